@@ -1,0 +1,1 @@
+"""Windows to alerts: frequent patterns, incidents and mutes."""

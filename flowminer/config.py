@@ -1,0 +1,117 @@
+"""Every setting, with its default and its checks. The top-level keys are the flags' names."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+AlertKind = Literal["frequent", "surge", "slow", "drop", "stale"]
+Severity = Literal["info", "warning", "critical"]
+KINDS: tuple[AlertKind, ...] = get_args(AlertKind)
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+def _http_url(text: str) -> str:
+    parts = urlsplit(text)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("must start with http:// or https:// and name a host")
+    if parts.username is not None:
+        raise ValueError("must hold no credentials; use username and password_file")
+    return text
+
+
+Url = Annotated[str, AfterValidator(_http_url)]
+
+
+class Route(Section):
+    """Which alerts an output takes."""
+
+    kinds: tuple[AlertKind, ...] = KINDS
+    min_severity: Severity = "info"
+
+    def takes(self, kind: AlertKind, severity: Severity) -> bool:
+        return kind in self.kinds and SEVERITIES.index(severity) >= SEVERITIES.index(self.min_severity)
+
+
+class Feed(Route):
+    path: Path | None = None  # standard output
+
+
+class Credentials(Section):
+    bearer_token_file: Path | None = None
+    username: str | None = None
+    password_file: Path | None = None
+
+    @model_validator(mode="after")
+    def _one_whole_scheme(self) -> Self:
+        if (self.username is None) != (self.password_file is None):
+            raise ValueError("username and password_file go together")
+        if self.username is not None and self.bearer_token_file is not None:
+            raise ValueError("give bearer_token_file or username, not both")
+        return self
+
+
+class Receiver(Route, Credentials):
+    min_severity: Severity = "warning"
+    ca_file: Path | None = None
+    labels: Mapping[Annotated[str, Field(pattern=r"^[a-zA-Z_][a-zA-Z0-9_]*$")], str] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _frequent_means_info(cls, given: Any) -> Any:
+        # Frequent alerts are `info`, so the default severity would silently undo the choice of that kind.
+        if isinstance(given, dict) and isinstance(given.get("kinds"), list) and "frequent" in given["kinds"]:
+            return {"min_severity": "info"} | given
+        return given
+
+
+class Alertmanager(Receiver):
+    urls: Annotated[tuple[Url, ...], Field(min_length=1)]
+
+
+class Webhook(Receiver):
+    url: Url | None = None
+    url_file: Path | None = None  # for a URL that is itself the secret
+
+    @model_validator(mode="after")
+    def _one_url(self) -> Self:
+        if (self.url is None) == (self.url_file is None):
+            raise ValueError("give either url or url_file")
+        return self
+
+
+class Http(Credentials):
+    tls_cert_file: Path | None = None
+    tls_key_file: Path | None = None
+    external_url: Url | None = None  # links in alerts; its host is also accepted on loopback, for a proxy
+
+    @model_validator(mode="after")
+    def _whole_key_pair(self) -> Self:
+        if (self.tls_cert_file is None) != (self.tls_key_file is None):
+            raise ValueError("tls_cert_file and tls_key_file go together")
+        return self
+
+
+class Config(Section):
+    paths: tuple[str, ...] = ()
+    state_dir: Path | None = None
+    listen: tuple[str, int] = ("127.0.0.1", 10417)
+    http: Http = Http()
+    feed: Feed = Feed()
+    alertmanagers: tuple[Alertmanager, ...] = ()
+    webhooks: tuple[Webhook, ...] = ()
+
+
+def load(file: Path | None, flags: Mapping[str, Any] | None = None) -> Config:
+    """The file's settings under the flags that were given."""
+    import yaml
+
+    return Config.model_validate((yaml.safe_load(file.read_text()) if file else {}) | dict(flags or {}))

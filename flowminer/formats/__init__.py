@@ -1,0 +1,1 @@
+"""Lines to typed columns and counted rejects."""

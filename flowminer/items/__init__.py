@@ -1,0 +1,1 @@
+"""Columns to field=value items: prefixes, buckets, matching and pattern text."""

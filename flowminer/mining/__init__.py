@@ -1,0 +1,1 @@
+"""Frequent sets and rules over weighted transactions of integers."""

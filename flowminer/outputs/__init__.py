@@ -1,0 +1,1 @@
+"""Where alerts and figures go: the feed, receivers, metrics and the page."""

@@ -1,0 +1,85 @@
+"""Frozen pictures of the pipeline and the daemon. Metrics, the API and the page read these and never mine."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from flowminer.alerts.model import Alert, Percentiles, Span
+
+
+@dataclass(frozen=True)
+class PatternView:
+    pattern: dict[str, str]
+    text: str  # "dstIP=10.2.9.0/24 srcPort=53"
+    count: int  # in the view's weight
+    support: float
+    trend: Sequence[float | None]  # its support in the last slides, oldest first; None where it was not maximal
+    names: Mapping[str, str]  # the config's names for its addresses
+
+
+@dataclass(frozen=True)
+class TrafficPoint:
+    time: str
+    flows: int  # since the point before
+    rate: float | None  # flows a second; None where rows have no time
+    rtt: Percentiles | None
+
+
+@dataclass(frozen=True)
+class SeriesView:
+    name: str
+    flows: int
+    last_read: float  # wall clock
+    allowance_seconds: float  # how long its late rows are waited for
+    stale: bool
+
+
+@dataclass(frozen=True)
+class View:
+    """What the pipeline knows. Counters run from the first start with this state."""
+
+    clock: str | None = None  # "event", "stamp", "arrival" or "rows"; None before the first flow
+    window: Span | None = None
+    provisional: bool = False  # input paused, so the window includes panes that are still open
+    weight: str = "flows"
+    min_support: float = 0.0
+    patterns: Sequence[PatternView] = ()  # maximal, by falling count, capped
+    pattern_total: int = 0  # before the cap
+    firing: Sequence[Alert] = ()  # with `time` when it fired, and count, support, window and evidence as of now
+    history: Sequence[Alert] = ()  # the `resolved` lines of recent incidents and stale series, newest first
+    learned: float = 0.0  # from 0 to 1; incidents are judged at 1
+    traffic: Sequence[TrafficPoint] = ()  # oldest first, bounded
+    rtt_unit: str | None = None
+    series: Sequence[SeriesView] = ()
+    flows: int = 0
+    rejected: Mapping[str, int] = field(default_factory=dict)  # every reason, zeros too
+    ignored: int = 0
+    late: int = 0  # too late for any window, or with a wild time
+    thinned: int = 0
+    slides: int = 0
+    refused_files: Mapping[str, str] = field(default_factory=dict)  # path to message
+
+
+@dataclass(frozen=True)
+class ReceiverHealth:
+    name: str  # holds no secret
+    delivered: int = 0
+    failures: int = 0  # attempts that failed
+    dropped: int = 0  # alerts given up on: refused for good, or pushed out of a full outbox
+    queued: int = 0
+    error: str | None = None  # of the last attempt
+
+
+@dataclass(frozen=True)
+class Health:
+    """What the daemon knows about itself."""
+
+    ready: bool = False  # kernels compiled, state open, watching
+    alive: bool = True  # the main loop has made progress lately
+    degraded: str | None = None  # why state or the feed cannot be written
+    reload_ok: bool = True
+    files: int = 0
+    unreadable_files: Mapping[str, str] = field(default_factory=dict)  # path to message
+    unread_bytes: int = 0
+    lag_seconds: float = 0.0  # how long input has been waiting to be read; 0 when caught up
+    slide_seconds: float = 0.0  # from closing the last pane to publishing it
+    receivers: Sequence[ReceiverHealth] = ()

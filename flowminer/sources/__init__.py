@@ -1,0 +1,1 @@
+"""Files to whole lines: discovery, rotation, compression and offsets."""

@@ -1,0 +1,1 @@
+"""Panes, clocks and the sliding window."""
