@@ -1,0 +1,138 @@
+"""Loops over rows of items: checking, packing, merging equal rows, and counting given sets by bitmaps."""
+
+import numpy as np
+
+from flowminer.mining.kernel import Array, empty_slots, kernel, scatter, step
+
+_BITMAP_WORDS = 1 << 21  # Rows are counted a block at a time, so that the bitmaps of all items take 16 MB.
+
+
+@kernel
+def well_formed(starts: Array, items: Array, weights: Array, item_count: int) -> bool:
+    if len(starts) != len(weights) + 1:
+        return False
+    bad = (starts[0] < 0) | (starts[len(weights)] > len(items))
+    total = np.uint64(0)
+    for row in range(len(weights)):
+        total += np.uint64(weights[row])
+        bad |= (starts[row] > starts[row + 1]) | (weights[row] < 0) | (np.int64(total) < 0)
+    for at in range(len(items)):
+        bad |= (items[at] < 0) | (items[at] >= item_count)
+    return not bad
+
+
+@kernel
+def pack(cells: Array, width: int, starts: Array, items: Array) -> None:
+    size = starts[0] = 0
+    for row in range(len(starts) - 1):
+        for at in range(row * width, (row + 1) * width):
+            item = cells[np.uint64(at)]
+            items[np.uint64(size)] = item
+            size += item >= 0
+        starts[row + 1] = size
+
+
+def merge(starts: Array, items: Array, weights: Array, item_count: int) -> tuple[Array, Array, Array]:
+    """The distinct rows in order of first appearance, without repeated items. The arguments are overwritten."""
+    last_row = np.full(item_count, -1, np.int64)
+    hashes = np.empty(len(weights), np.uint64)
+    rows = _merge(starts, items, weights, scatter(item_count), last_row, hashes, empty_slots(len(weights)))
+    return starts[: rows + 1].copy(), items[: starts[rows]].copy(), weights[:rows].copy()
+
+
+@kernel
+def _merge(
+    starts: Array, items: Array, weights: Array, keys: Array, last_row: Array, hashes: Array, slots: Array
+) -> int:
+    kept = end = 0
+    for row in range(len(weights)):
+        start, end = end, starts[row + 1]
+        size = starts[kept]
+        code = np.uint64(0)
+        for at in range(start, end):
+            item = items[at]
+            if last_row[item] != row:
+                last_row[item] = row
+                code += keys[item]
+                items[size] = item
+                size += 1
+        slot = np.int64(code) & (len(slots) - 1)
+        while slots[slot] >= 0:
+            other = slots[slot]
+            if hashes[other] == code and starts[other + 1] - starts[other] == size - starts[kept]:
+                same = True
+                for at in range(starts[other], starts[other + 1]):
+                    same &= last_row[items[at]] == row
+                if same:
+                    break
+            slot = (slot + 1) & (len(slots) - 1)
+        if slots[slot] >= 0:
+            weights[slots[slot]] += weights[row]
+        else:
+            slots[slot], hashes[kept], weights[kept] = kept, code, weights[row]
+            kept += 1
+            starts[kept] = size
+    return kept
+
+
+def count(set_starts: Array, set_items: Array, starts: Array, items: Array, weights: Array, item_count: int) -> Array:
+    """For each set, the weight of the rows that hold it."""
+    wanted, set_lines = np.unique(set_items, return_inverse=True)
+    known = (wanted >= 0) & (wanted < item_count)
+    line_of = np.full(item_count, len(wanted), np.uint32)  # Items that no set has share a spare line.
+    line_of[wanted[known]] = np.flatnonzero(known)
+    rows = np.flatnonzero(weights)
+    words = max(1, _BITMAP_WORDS // (len(wanted) + 1))
+    counts = np.zeros(len(set_starts) - 1, np.int64)
+    for first in range(0, len(rows), 64 * words):
+        block = rows[first : first + 64 * words]
+        bitmaps = np.zeros((len(wanted) + 1, (len(block) + 63) // 64), np.uint64)
+        _draw(starts, items, block, line_of, bitmaps)
+        block_weights = weights[block]
+        alike = bool(block_weights.min() == block_weights.max())
+        _intersect(set_starts, set_lines, bitmaps, block_weights, alike, np.empty_like(bitmaps[0]), counts)
+    return counts
+
+
+@kernel
+def _draw(starts: Array, items: Array, rows: Array, line_of: Array, bitmaps: Array) -> None:
+    for place in range(len(rows)):
+        word, bit = np.uint64(place >> 6), np.uint64(1) << np.uint64(place & 63)
+        for at in range(starts[rows[place]], starts[rows[place] + 1]):
+            bitmaps[line_of[np.uint32(items[np.uint64(at)])], word] |= bit
+
+
+@step
+def _ones(word: np.uint64) -> np.int64:
+    """LLVM knows this idiom, and emits the processor's own bit count."""
+    word -= (word >> np.uint64(1)) & np.uint64(0x5555555555555555)
+    word = (word & np.uint64(0x3333333333333333)) + ((word >> np.uint64(2)) & np.uint64(0x3333333333333333))
+    word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
+    return np.int64((word * np.uint64(0x0101010101010101)) >> np.uint64(56))
+
+
+@kernel
+def _intersect(
+    starts: Array, lines: Array, bitmaps: Array, weights: Array, alike: bool, common: Array, counts: Array
+) -> None:
+    for index in range(len(counts)):
+        for word in range(len(common)):
+            common[word] = ~np.uint64(0)
+        common[len(common) - 1] >>= np.uint64(-len(weights) & 63)
+        for at in range(starts[index], starts[index + 1]):
+            line = np.uint64(lines[at])
+            for word in range(len(common)):
+                common[word] &= bitmaps[line, word]
+        total = np.int64(0)
+        if alike:
+            for word in range(len(common)):
+                total += _ones(common[word])
+            total *= weights[0]
+        else:
+            for word in range(len(common)):
+                bits = common[word]
+                while bits:
+                    below = bits - np.uint64(1)
+                    total += weights[64 * word + _ones(below & ~bits)]
+                    bits &= below
+        counts[index] += total

@@ -1,0 +1,42 @@
+"""How the miner's inner loops are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels allocate nothing: their callers do. Without numba's runtime, passing an array on costs no reference count.
+_OPTIONS: dict[str, Any] = {"nogil": True, "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """A loop that Python calls."""
+    return cast(Function, njit(cache=True, **_OPTIONS)(function))
+
+
+def step(function: Function) -> Function:
+    """A part of a kernel of the same file. It is cached within its caller, and Python cannot call it."""
+    return cast(Function, njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+
+
+def record(**fields: str) -> np.dtype[np.void]:
+    return np.dtype(list(fields.items()), align=True)
+
+
+def scatter(count: int) -> NDArray[np.uint64]:
+    """Fixed, random-looking keys for 0 to count - 1. Their sum hashes a set in whatever order it is given."""
+    keys = np.arange(1, count + 1, dtype=np.uint64)
+    for _ in range(3):
+        keys *= np.uint64(0x9E3779B97F4A7C15)
+        keys ^= keys >> np.uint64(29)
+    return keys
+
+
+def empty_slots(entries: int) -> NDArray[np.int32]:
+    """A hash table, a power of two long, that so many entries leave at least half empty."""
+    return np.full(2 << entries.bit_length(), -1, np.int32)

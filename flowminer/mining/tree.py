@@ -1,0 +1,142 @@
+"""The FP-tree of all transactions.
+
+Items are ranked by falling count, and a path holds its items by rising rank. The nodes of one item lie side by side,
+so an entry of the header table is a range of nodes, and the tree is built item by item: no row is sorted and no
+child is searched for.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from flowminer.mining.kernel import Array, kernel, record
+from flowminer.mining.transactions import Hierarchy, Transactions
+
+NODE = record(
+    weight="i8",  # Of the rows that pass through the node.
+    carried="i8",  # While a conditional tree is made: the part of the weight that belongs to it. Otherwise 0.
+    sign="u4",  # The sum of a hash of those rows. Sets that stand in the same rows have the same sign.
+    carried_sign="u4",
+    parent="u4",
+    header="u4",
+    link="u4",  # While its own tree is built: its newest child. Later: its image in a conditional tree.
+)
+HEADER = record(
+    count="i8",
+    carried="i8",
+    sign="u4",
+    carried_sign="u4",
+    rank="i4",
+    start="u4",
+    end="u4",
+    reached="u4",  # Where its list of the nodes that carry weight ends. The list begins at start + its own index.
+    implied="b1",  # Its rows all hold one item that was already searched, so it leads to nothing closed.
+)
+
+
+class Tree(NamedTuple):
+    """Node 0 and header 0 are the root's; header r + 1 is that of rank r. Spare room follows, for conditional trees."""
+
+    nodes: Array
+    headers: Array
+    size: int
+    items: Array  # By rank.
+    parents: Array  # By rank: the rank of the wider item, or -1.
+
+
+def build(rows: Transactions, min_count: int, hierarchy: Hierarchy | None) -> Tree:
+    counts, places = np.zeros((2, rows.item_count), np.int64)
+    _count(rows.starts, rows.items, rows.weights, np.zeros(rows.item_count, np.int64), counts, places)
+    items = _ranked(counts, min_count, hierarchy)
+    ranks = np.full(rows.item_count + 1, -1, np.int32)  # The last cell is what a parent of -1 finds.
+    ranks[items] = np.arange(len(items))
+    parents = np.full(len(items), -1, np.int32) if hierarchy is None else ranks[hierarchy.parent[items]]
+
+    entries = int(places[items].sum())
+    nodes, headers = np.empty(2 * entries + 64, NODE), np.empty(4 * len(items) + 64, HEADER)
+    holders, tips = np.empty(entries + 1, np.uint32), np.zeros(len(rows), np.uint32)
+    _list_holders(rows.starts, rows.items, rows.weights, items, ranks, places, holders)
+    size = _grow(holders, places, items, counts, rows.weights, tips, nodes, headers)
+    return Tree(nodes, headers, size, items, parents)
+
+
+def _ranked(counts: Array, min_count: int, hierarchy: Hierarchy | None) -> Array:
+    """The frequent items by falling count. An item never comes before its ancestor, even if their counts are equal."""
+    items = (counts >= min_count).nonzero()[0]
+    depths = np.zeros(len(items), np.int64)
+    if hierarchy is not None:
+        above = hierarchy.parent[items]
+        while (inner := above >= 0).any():
+            depths += inner
+            above = np.where(inner, hierarchy.parent[above], -1)
+            if depths.max() > len(items):
+                raise ValueError("the hierarchy has a cycle, or a row lacks an ancestor of one of its items")
+    ranked: Array = items[np.lexsort((depths, -counts[items]))]
+    return ranked
+
+
+@kernel
+def _count(starts: Array, items: Array, weights: Array, last_row: Array, counts: Array, places: Array) -> None:
+    """An item that is repeated in a row counts once, but takes a place each time."""
+    for row in range(len(weights)):
+        weight = weights[row]
+        if weight:
+            for at in range(starts[row], starts[row + 1]):
+                item = np.uint32(items[np.uint64(at)])
+                counts[item] += weight if last_row[item] <= row else 0
+                last_row[item] = row + 1
+                places[item] += 1
+
+
+@kernel
+def _list_holders(
+    starts: Array, items: Array, weights: Array, ranked: Array, ranks: Array, places: Array, holders: Array
+) -> None:
+    """Lists the rows of each frequent item, in order of rank, and leaves in `places` where each list ends."""
+    size = 0
+    for rank in range(len(ranked)):
+        places[ranked[rank]], size = size, size + places[ranked[rank]]
+    for item in range(len(places)):
+        if ranks[item] < 0:
+            places[item] = size  # One spare cell takes all infrequent items, which saves a branch below.
+    for row in range(len(weights)):
+        if weights[row]:
+            for at in range(starts[row], starts[row + 1]):
+                entry = np.uint32(items[np.uint64(at)])
+                holders[np.uint64(places[entry])] = row
+                places[entry] += ranks[entry] >= 0
+
+
+@kernel
+def _grow(
+    holders: Array, ends: Array, ranked: Array, counts: Array, weights: Array, tips: Array, nodes: Array, headers: Array
+) -> int:
+    """Lengthens the paths of all rows by one item at a time. `tips` holds the node that each row has come to."""
+    nodes[0]["header"] = nodes[0]["link"] = nodes[0]["carried"] = 0
+    headers[0]["start"] = headers[0]["reached"] = 0
+    size, end = 1, 0
+    for rank in range(len(ranked)):
+        first, start, end = size, end, ends[ranked[rank]]
+        total_sign = 0
+        for at in range(start, end):
+            row = holders[np.uint64(at)]
+            tip = tips[row]
+            if tip >= first:
+                continue
+            child = nodes[tip]["link"]
+            if child < first:
+                child = nodes[tip]["link"] = np.uint32(size)
+                size += 1
+                node = nodes[child]
+                node["weight"] = node["carried"] = node["sign"] = node["carried_sign"] = node["link"] = 0
+                node["parent"], node["header"] = tip, rank + 1
+            mixed = (np.int64(row) + 1) * 0x2545F4914F6CDD1D
+            sign = ((mixed ^ (mixed >> 31)) * 0x2545F4914F6CDD1D) >> 32
+            nodes[child]["weight"] += weights[row]
+            nodes[child]["sign"] += sign
+            total_sign += sign
+            tips[row] = child
+        header = headers[rank + 1]
+        header["count"], header["sign"], header["rank"] = counts[ranked[rank]], total_sign, rank
+        header["start"], header["end"], header["reached"], header["implied"] = first, size, first + rank + 1, False
+    return size
