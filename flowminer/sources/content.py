@@ -14,6 +14,8 @@ from typing import BinaryIO
 MAX_INFLATION = 200
 FREE_INFLATION_BYTES = 128 << 20
 
+LOOK_BACK_BYTES = 4096  # this much before a released offset can still be read at no cost
+
 _PIECE_BYTES = 1 << 18
 _ZSTD_FEED_BYTES = 512  # zstandard has no cap on a call's output, and these can hold 16 MiB
 
@@ -66,13 +68,14 @@ class Sequential(Content):
 
     def _begin(self, head: bytes) -> None:
         self._source = _Source(self.file, head)
-        self._pieces = (self._inflate or _pieces)(io.BufferedReader(self._source))
+        source = io.BufferedReader(self._source)
+        self._pieces = self._inflate(source) if self._inflate else _pieces(source)
         self._buffer = bytearray()
         self._start = self._released = 0
         self.error = None
 
     def _trim(self) -> None:
-        spare = max(0, min(self._released - self._start, len(self._buffer)))
+        spare = max(0, min(self._released - LOOK_BACK_BYTES - self._start, len(self._buffer)))
         del self._buffer[:spare]
         self._start += spare
 
@@ -97,7 +100,7 @@ class Sequential(Content):
 
 
 def open_content(file: BinaryIO) -> Content:
-    """Tells compression by the first bytes. `file` is buffered, so that only its end makes a read short."""
+    """Tells compression by the first bytes."""
     has_size = file.seekable() and file.seek(0, os.SEEK_END) > 0  # a device can seek, but has no end
     if has_size:
         file.seek(0)
@@ -128,7 +131,7 @@ def _pieces(file: io.BufferedIOBase) -> Iterator[bytes]:
         yield piece
 
 
-def _zstd_pieces(file: io.BufferedIOBase) -> Iterator[bytes]:
+def _zstd_pieces(file: BinaryIO) -> Iterator[bytes]:
     # zstandard's own stream reader takes a truncated frame for the end.
     import zstandard
 
@@ -146,9 +149,9 @@ def _zstd_pieces(file: io.BufferedIOBase) -> Iterator[bytes]:
             data = frame.unused_data or file.read(_ZSTD_FEED_BYTES)
 
 
-_ARCHIVES: list[tuple[bytes, Callable[[io.BufferedIOBase], Iterator[bytes]]]] = [
+_ARCHIVES: list[tuple[bytes, Callable[[BinaryIO], Iterator[bytes]]]] = [
     (rb"\x1f\x8b", lambda file: _pieces(gzip.GzipFile(fileobj=file))),
     (rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", _zstd_pieces),
     (rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)", lambda file: _pieces(bz2.BZ2File(file))),
-    (rb"\xfd7zXZ\x00", lambda file: _pieces(lzma.LZMAFile(file))),
+    (rb"\xfd7zXZ\x00", lambda file: _pieces(lzma.LZMAFile(file))),  # noqa: SIM115
 ]

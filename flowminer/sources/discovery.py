@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 from flowminer.errors import InputError
-from flowminer.sources.names import age_of, has_flow_extension, is_rotated, series_of
+from flowminer.sources.names import age_of, has_flow_extension, is_rotated, series_of, unrotated
 
 OnError = Callable[[str, OSError], None]
 
@@ -49,6 +49,18 @@ def walk(path: str, exclude: Collection[Path], on_error: OnError) -> Iterator[tu
         name = os.path.basename(match)
         if not _LEFT_ALONE.search(name) and (not any_kind or has_flow_extension(name) or os.path.isdir(match)):
             yield from walker.visit(match, named=False)
+
+
+def walk_rotated(path: str, exclude: Collection[Path]) -> Iterator[tuple[str, os.stat_result]]:
+    """What rotation made of a PATH that is a file or a glob, such as flows.csv.1 of flows.csv."""
+    if os.path.isdir(path):
+        return
+    patterns = {path} if is_glob(path) else {glob.escape(path), glob.escape(os.path.realpath(path))}
+    walker = _Walker(exclude, lambda path, error: None)
+    for pattern in patterns:
+        for match in glob.iglob(pattern + "[-._]*", recursive=True):
+            if unrotated(match) != match and os.path.isfile(match):
+                yield from walker.visit(match, named=False)
 
 
 def is_glob(path: str) -> bool:

@@ -43,8 +43,8 @@ class Lines(NamedTuple):
     whole: bool  # if not, this is one line with no line end yet, or nothing at all
 
 
-def layout_of(content: Content) -> Layout:
-    start = _skip_nuls(content)
+def layout_of(content: Content, known_nuls: int = 0) -> Layout:
+    start = _skip_nuls(content, known_nuls)
     head = content.read(start, _PROBE_BYTES)
     mark = next((mark for mark in _MARKS if head.startswith(mark)), b"")
     codec = _MARKS.get(mark, "ascii")
@@ -97,9 +97,9 @@ def _shorten(data: bytes) -> bytes:
     return b"".join([*parts, data[kept_from:]]) if parts else data
 
 
-def _skip_nuls(content: Content) -> int:
+def _skip_nuls(content: Content, position: int) -> int:
     """A writer that keeps its position through a truncation leaves a hole as long as all it ever wrote."""
-    position, size = 0, _PROBE_BYTES
+    size = _PROBE_BYTES
     while (piece := content.read(position, size)).startswith(b"\0"):
         position += len(piece) if piece == bytes(len(piece)) else len(piece) - len(piece.lstrip(b"\0"))
         content.release(position)

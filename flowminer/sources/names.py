@@ -68,6 +68,13 @@ def is_rotated(path: str) -> bool:
     return bool(_split(os.path.basename(path))[2])
 
 
+def unrotated(path: str) -> str:
+    """The name before any rotation or compression."""
+    folder, name = os.path.split(path)
+    stem, extension, _ = _split(name)
+    return os.path.join(folder, stem + extension)
+
+
 def _split(name: str) -> tuple[str, str, str]:
     """The stem, the extension and the rotation suffix."""
     name = uncompressed(name)

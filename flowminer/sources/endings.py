@@ -1,0 +1,84 @@
+"""Judges a last line that has no line end: is it a row, or the first half of one?"""
+
+import math
+import re
+from enum import Enum
+from typing import NamedTuple
+
+
+class Look(Enum):
+    WHOLE = "ends as the rows before it do"
+    UNSURE = "has all its fields, but the last could be cut"
+    TORN = "lacks fields, cuts a known value short, or stops where a write buffer would"
+
+
+class Arrival(Enum):
+    CLOSED = "deleted, or a complete archive"
+    ROTATED = "rotated away, or followed by a newer file"
+    FOUND = "never seen growing"
+    GROWING = "seen growing"
+
+
+# The seconds for which the file must be still before the line is handed on.
+PATIENCE = {
+    Arrival.CLOSED: {Look.WHOLE: 0, Look.UNSURE: 0, Look.TORN: 0},
+    Arrival.ROTATED: {Look.WHOLE: 0, Look.UNSURE: 10, Look.TORN: 600},
+    Arrival.FOUND: {Look.WHOLE: 2, Look.UNSURE: 30, Look.TORN: 3600},
+    Arrival.GROWING: {Look.WHOLE: 60, Look.UNSURE: 3600, Look.TORN: math.inf},
+}
+
+_SEPARATORS = (b"\t", b"|", b";", b",")
+
+
+class Ending(NamedTuple):
+    text: bytes  # with a newline added
+    end: int
+    look: Look
+    separator: bytes | None  # None for runs of spaces
+    fields: int  # in the line before
+
+    @property
+    def lacks_fields(self) -> bool:
+        return self._count(self.text) < self.fields
+
+    def joined(self, line: bytes, writer_moved_on: bool) -> bytes | None:
+        """The row, if `line`, the first of the next file, is its second half.
+
+        A line with all its fields is a row of its own, unless this file's writer is known to have moved on.
+        """
+        row = self.text[:-1] + line
+        if self.text.startswith(b"{"):
+            return row if self.look is Look.TORN and not line.startswith(b'{"') else None
+        is_half = self._count(line) < self.fields or writer_moved_on
+        return row if is_half and self._count(row) == self.fields and not line.startswith(b"#") else None
+
+    def _count(self, line: bytes) -> int:
+        return len(_fields(line, self.separator))
+
+
+def judge(text: bytes, end: int, before: list[bytes], stops_at_block: bool) -> Ending:
+    """`before` holds the lines that come just before `text`."""
+    before = [line for line in before if line.strip()]
+    model = before[-1] if before else text
+    separator = max(_SEPARATORS, key=model.count) if any(sign in model for sign in _SEPARATORS) else None
+    ending = Ending(text, end, Look.UNSURE, separator, len(_fields(model, separator)))
+    if text.startswith(b"{"):
+        closed = text.rstrip().endswith(b"}") and text.count(b"{") <= text.count(b"}")
+        return ending._replace(look=Look.WHOLE if closed else Look.TORN, fields=0 if closed else len(text) + 2)
+    if ending.lacks_fields or not text.strip():
+        return ending._replace(look=Look.TORN)
+
+    last = _fields(text, separator)[-1]
+    values = [_fields(line, separator)[-1] for line in before]
+    extended = [value for value in values if value != last and value.startswith(last)]
+    if last in values and not extended:
+        return ending._replace(look=Look.WHOLE)
+    # Only a value that recurs is evidence: in a column of measurements, 12 is no cut 12.5.
+    cuts_known_value = last not in values and len(extended) > len(set(extended))
+    return ending._replace(look=Look.TORN) if cuts_known_value or stops_at_block else ending
+
+
+def _fields(line: bytes, separator: bytes | None) -> list[bytes]:
+    return re.sub(rb'"[^"]*"', lambda quoted: quoted[0].replace(separator or b" ", b"_"), line.rstrip(b"\r\n")).split(
+        separator
+    )
