@@ -1,0 +1,86 @@
+"""Lines cut into cells, with a verdict on each."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flowminer.formats.delimited import split_delimited
+from flowminer.formats.dialects import FOOTERS
+from flowminer.formats.keyed import NEW_KEY, UNUSED_KEY, split_json, triage
+from flowminer.formats.layout import JSON, Header, Layout
+from flowminer.formats.machine import Spans, Status, Text, padded
+from flowminer.formats.names import name_hash, name_table
+from flowminer.formats.options import ReadOptions
+from flowminer.formats.plan import known_names
+from flowminer.formats.values import FIELDS
+from flowminer.formats.verdicts import MAX_COLUMNS
+
+_MAX_LINES = 250_000
+_SHORT_LINE = 16  # room is made for lines of this size; where they are shorter, a table takes only the first
+_FOOTERS = name_table(dict.fromkeys(map(name_hash, FOOTERS.split()), 1))
+
+
+@dataclass(frozen=True)
+class Table:
+    text: Text
+    starts: NDArray[np.uint32]  # of each line, and of the one after the last
+    status: Status
+    cells: dict[int, Spans]  # by column. Only a line whose status is FLOW has any.
+
+    def line(self, number: int) -> bytes:
+        return self.text[self.starts[number] : self.starts[number + 1]].tobytes()
+
+    def head(self, lines: int) -> "Table":
+        cells = {column: spans[:lines] for column, spans in self.cells.items()}
+        return Table(self.text, self.starts[: lines + 1], self.status[:lines], cells)
+
+
+def split(data: memoryview, layout: Layout, options: ReadOptions) -> Table:
+    """Cuts the first lines of `data`, which are all of them unless there are very many."""
+    header = layout.header or Header((), ",")
+    wanted = layout.plan.wanted(options) if layout.plan else []
+    text = padded(data)
+    room = min(len(data) // _SHORT_LINE + 16, _MAX_LINES)
+    spans = np.empty((len(wanted), room, 2), np.uint32)
+    starts, status = np.empty(room + 1, np.uint32), np.empty(room, np.uint8)
+    if header.delimiter == JSON:
+        keys = _key_table(header.names, tuple(wanted), _given_names(options))
+        lines = split_json(text, len(data), keys, spans, starts, status)
+    else:
+        columns = np.array(wanted, np.int64)
+        named = (column for column in reversed(range(len(header.names))) if header.names[column])
+        least = max([next(named, 0), *wanted]) + 1
+        most = len(header.names) if header.line else MAX_COLUMNS
+        lines = split_delimited(text, len(data), ord(header.delimiter), least, most, columns, spans, starts, status)
+    return Table(text, starts, status, dict(zip(wanted, spans, strict=True))).head(lines)
+
+
+def classify(table: Table, lines: NDArray[np.intp], layout: Layout, options: ReadOptions) -> Status:
+    """For each of these lines: SKIPPED, perhaps a HEADER, or FLOW if it is neither."""
+    found = np.zeros(len(lines), np.uint8)
+    header = np.frombuffer(bytearray(layout.header.line if layout.header else "", "latin-1"), np.uint8)
+    totals = layout.plan.dialect.totals if layout.plan else 0
+    triage(table.text, table.starts, lines, header, _field_table(_given_names(options)), _FOOTERS, totals, found)
+    return found
+
+
+def _given_names(options: ReadOptions) -> tuple[str, ...]:
+    return tuple(name for name in options.columns.values() if isinstance(name, str))
+
+
+@lru_cache(maxsize=16)
+def _field_table(given: tuple[str, ...]) -> NDArray[np.int64]:
+    return name_table(dict.fromkeys(map(name_hash, [*known_names(FIELDS), *given]), 1))
+
+
+@lru_cache(maxsize=16)
+def _known_hashes(given: tuple[str, ...]) -> list[int]:
+    return [name_hash(name) for name in [*known_names(), *given]]
+
+
+@lru_cache(maxsize=64)
+def _key_table(names: tuple[str, ...], wanted: tuple[int, ...], given: tuple[str, ...]) -> NDArray[np.int64]:
+    slots = dict.fromkeys(_known_hashes(given), NEW_KEY) | dict.fromkeys(map(name_hash, names), UNUSED_KEY)
+    return name_table(slots | {name_hash(names[column]): slot for slot, column in enumerate(wanted)})
