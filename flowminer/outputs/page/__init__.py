@@ -1,0 +1,1 @@
+"""The web page and the replay report: one set of templates, with charts drawn on the server."""
