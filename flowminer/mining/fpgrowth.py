@@ -4,7 +4,7 @@ import numpy as np
 
 from flowminer.mining import limits, search, tree
 from flowminer.mining.families import spell_out
-from flowminer.mining.kernel import Array
+from flowminer.mining.kernel import Array, aligned
 from flowminer.mining.kinds import Kind
 from flowminer.mining.lookup import condensed
 from flowminer.mining.transactions import Hierarchy, Itemsets, Transactions
@@ -78,7 +78,7 @@ def _space(root: tree.Tree) -> search.Space:
 
 
 def _longer(array: Array, used: int, most: int | None = None) -> Array:
-    longer = np.empty(min(4 * len(array), most or 4 * len(array)), array.dtype)
+    longer = aligned(min(4 * len(array), most or 4 * len(array)), array.dtype)
     longer[:used].view(np.uint8)[:] = array[:used].view(np.uint8)  # numpy would copy records field by field.
     return longer
 

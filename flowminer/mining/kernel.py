@@ -21,11 +21,18 @@ def kernel(function: Function) -> Function:
 
 def step(function: Function) -> Function:
     """A part of a kernel of the same file. It is cached within its caller, and Python cannot call it."""
-    return cast(Function, njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
+    return cast(Function, njit(forceinline=True, **options)(function))
 
 
 def record(**fields: str) -> np.dtype[np.void]:
     return np.dtype(list(fields.items()), align=True)
+
+
+def aligned(count: int, dtype: np.dtype[Any]) -> Array:
+    """An unfilled array that starts on a cache line."""
+    raw = np.empty(count * dtype.itemsize + 64, np.uint8)
+    return np.frombuffer(raw.data, dtype, count, -raw.ctypes.data % 64)
 
 
 def scatter(count: int) -> NDArray[np.uint64]:

@@ -4,8 +4,9 @@ from flowminer.mining.kinds import Kind
 
 MAX_PATTERNS = 5_000_000
 MAX_PATTERN_ITEMS = 100_000_000
-MAX_RULES = 20_000_000
-MAX_CANDIDATES = 2_000_000
+MAX_RULES = 10_000_000
+MAX_RULES_TRIED = 50_000_000  # Those that are confident enough, whatever their lift.
+MAX_CANDIDATES = 3_000_000
 MAX_CONDITIONAL_NODES = 30_000_000
 
 

@@ -9,6 +9,7 @@ from flowminer.mining.kinds import Kind
 from flowminer.mining.transactions import Hierarchy, Itemsets
 
 MISSING = -1
+_OUTSIDE, _LEFT, _RIGHT = np.arange(3, dtype=np.uint8)
 
 
 class Index(NamedTuple):
@@ -20,14 +21,14 @@ class Index(NamedTuple):
     keys: Array
     hashes: Array
     slots: Array
-    wanted: Array  # By item: whether it is in the set being looked for.
+    sides: Array  # By item: its side of the rule at hand. A set is looked up by the side that its items are on.
 
 
 def indexed(sets: Itemsets, item_count: int = 0) -> Index:
     item_count = max(item_count, int(sets.items.max(initial=0)) + 1)
-    hashes, wanted = np.empty(len(sets), np.int64), np.zeros(item_count, np.bool_)
+    hashes, sides = np.empty(len(sets), np.int64), np.zeros(item_count, np.uint8)
     keys = scatter(item_count).view(np.int64)
-    index = Index(sets.starts, sets.items, sets.counts, keys, hashes, empty_slots(len(sets)), wanted)
+    index = Index(sets.starts, sets.items, sets.counts, keys, hashes, empty_slots(len(sets)), sides)
     _fill(index)
     return index
 
@@ -55,15 +56,15 @@ def _fill(index: Index) -> None:
 
 
 @step
-def _find(index: Index, code: Any, length: Any, wanted: Any) -> int:
-    """The set of this hash and length whose items are all marked `wanted`, or MISSING."""
+def _find(index: Index, code: Any, length: Any, side: Any) -> int:
+    """The set of this hash and length whose items are all on this side, or MISSING."""
     slot = code & (len(index.slots) - 1)
     while index.slots[slot] >= 0:
         number: int = index.slots[slot]
         if index.hashes[number] == code and index.starts[number + 1] - index.starts[number] == length:
             matches = 0
             for at in range(index.starts[number], index.starts[number + 1]):
-                matches += index.wanted[np.uint32(index.items[np.uint64(at)])] == wanted
+                matches += index.sides[np.uint32(index.items[np.uint64(at)])] == side
             if matches == length:
                 return number
         slot = (slot + 1) & (len(index.slots) - 1)
@@ -75,20 +76,82 @@ def _strike_wider(index: Index, parents: Array, only_equal: bool, keep: Array) -
     for number in range(len(keep)):
         start, end = index.starts[number], index.starts[number + 1]
         for at in range(start, end):
-            index.wanted[index.items[at]] = True
+            index.sides[index.items[at]] = _LEFT
         for at in range(start, end):
             item, parent = index.items[at], parents[index.items[at]]
-            index.wanted[item] = False
+            index.sides[item] = _OUTSIDE
             code, length = index.hashes[number] - index.keys[item], end - start - 1
             for widened in range(1 + (parent >= 0)):  # The item is first dropped, then replaced by its parent.
                 if widened:
-                    index.wanted[parent] = True
+                    index.sides[parent] = _LEFT
                     code += index.keys[parent]
-                wider = _find(index, code, length + widened, True)
+                wider = _find(index, code, length + widened, _LEFT)
                 if wider != MISSING and (not only_equal or index.counts[wider] == index.counts[number]):
                     keep[wider] = False
                 if widened:
-                    index.wanted[parent] = False
-            index.wanted[item] = True
+                    index.sides[parent] = _OUTSIDE
+            index.sides[item] = _LEFT
         for at in range(start, end):
-            index.wanted[index.items[at]] = False
+            index.sides[index.items[at]] = _OUTSIDE
+
+
+@step
+def _parts_a_field(index: Index, fields: Array, start: int, end: int) -> bool:
+    for first in range(start, end):
+        for second in range(start, first):
+            one, other = index.items[first], index.items[second]
+            if fields[one] == fields[other] and index.sides[one] != index.sides[other]:
+                return True
+    return False
+
+
+@kernel
+def split(
+    index: Index, fields: Array, ceilings: Array, least_ratio: float, max_tried: int, moved: Array, found: Array
+) -> tuple[int, int]:
+    """Lists in `found` the (antecedent, consequent, union) of rules, until it is full or too many were tried.
+
+    The antecedent's count is at most the union's ceiling, and the union's count is at least `least_ratio` times the
+    product of the sides' counts. Returns how many were listed, or MISSING if a subset is, and how many were tried.
+    """
+    items, counts = index.items, index.counts
+    size = tried = 0
+    for union in range(len(counts)):
+        start, end = index.starts[union], index.starts[union + 1]
+        repeats_a_field = False
+        for at in range(start, end):
+            index.sides[items[at]] = _LEFT
+            for earlier in range(start, at):
+                repeats_a_field |= fields[items[at]] == fields[items[earlier]]
+        # Items move to the consequent one by one. That never raises confidence, so a failure ends its branch.
+        at, taken, code = start, 0, 0
+        while at < end or taken:
+            if at < end and taken + 1 < end - start:
+                index.sides[items[at]], moved[taken] = _RIGHT, at
+                code += index.keys[items[at]]
+                taken += 1
+                at += 1
+                antecedent = _find(index, index.hashes[union] - code, end - start - taken, _LEFT)
+                if antecedent == MISSING:
+                    return MISSING, tried
+                if counts[antecedent] <= ceilings[union]:
+                    consequent = _find(index, code, taken, _RIGHT)
+                    if consequent == MISSING:
+                        return MISSING, tried
+                    lifted = counts[union] >= least_ratio * counts[antecedent] * counts[consequent]
+                    if lifted and not (repeats_a_field and _parts_a_field(index, fields, start, end)):
+                        found[size, 0], found[size, 1], found[size, 2] = antecedent, consequent, union
+                        size += 1
+                    tried += 1
+                    if size == len(found) or tried > max_tried:
+                        return size, tried
+                    continue
+            elif taken == 0:
+                break
+            taken -= 1
+            index.sides[items[moved[taken]]] = _LEFT
+            code -= index.keys[items[moved[taken]]]
+            at = moved[taken] + 1
+        for at in range(start, end):
+            index.sides[items[at]] = _OUTSIDE
+    return size, tried

@@ -60,10 +60,11 @@ def _carry(space: Space, index: Any, weight: Any, sign: Any) -> None:
     header = space.headers[node["header"]]
     # Written always and kept only the first time: a branch here would be mispredicted half the time.
     space.reached[header["reached"]] = index
-    header["reached"] += node["carried"] == 0
+    is_first = node["carried"] == 0
+    header["reached"] += is_first
     space.busy[node["header"] >> np.uint32(5)] = True
     node["carried"] += weight
-    node["carried_sign"] += sign
+    node["note"] = sign + (node["note"] & (is_first - 1))
 
 
 @step
@@ -84,8 +85,8 @@ def _gather(space: Space, root: int, chosen: int) -> int:
             for place in range(header["start"] + at, header["reached"]):
                 node = nodes[space.reached[np.uint64(place)]]
                 weight += node["carried"]
-                sign += node["carried_sign"]
-                _carry(space, node["parent"], node["carried"], node["carried_sign"])
+                sign += node["note"]
+                _carry(space, node["parent"], node["carried"], node["note"])
             header["carried"], header["carried_sign"] = weight, sign
             space.met[np.uint64(met)] = at
             met += 1
@@ -95,13 +96,13 @@ def _gather(space: Space, root: int, chosen: int) -> int:
 
 @step
 def _project(space: Space, frame: Any, child: Any, met: int, least: int, most: int) -> None:
-    """Builds the conditional tree of the gathered items whose counts are in [least, most], and wipes what was carried."""
+    """Builds the conditional tree of the gathered items with counts in [least, most], and wipes what was carried."""
     nodes, headers = space.nodes, space.headers
     size, top = frame["nodes_end"], frame["headers_end"]
     root = headers[frame["root"]]
     root["reached"] = root["start"] + frame["root"]
-    nodes[root["start"]]["link"], nodes[root["start"]]["carried"] = size, 0
-    nodes[size]["header"], nodes[size]["link"], nodes[size]["carried"] = top, 0, 0
+    nodes[root["start"]]["note"], nodes[root["start"]]["carried"] = size, 0
+    nodes[size]["header"], nodes[size]["note"], nodes[size]["carried"] = top, 0, 0
     headers[top]["start"], headers[top]["reached"] = size, size + top
     child["root"] = top
     size += 1
@@ -113,25 +114,25 @@ def _project(space: Space, frame: Any, child: Any, met: int, least: int, most: i
             first = size
             for place in range(header["start"] + at, header["reached"]):
                 node = nodes[space.reached[np.uint64(place)]]
-                above = nodes[node["parent"]]["link"]
+                above = nodes[node["parent"]]["note"]
                 fresh = nodes[np.uint64(size)]
-                fresh["weight"] = fresh["carried"] = fresh["sign"] = fresh["carried_sign"] = fresh["link"] = 0
+                fresh["weight"] = fresh["carried"] = fresh["sign"] = fresh["note"] = 0
                 fresh["parent"], fresh["header"] = above, top
-                is_new = nodes[above]["link"] < first
-                image = np.uint32(size) if is_new else nodes[above]["link"]
+                is_new = nodes[above]["note"] < first
+                image = np.uint32(size) if is_new else nodes[above]["note"]
                 size += is_new
-                nodes[above]["link"] = node["link"] = image
+                nodes[image]["sign"] += node["note"]
+                nodes[above]["note"] = node["note"] = image
                 nodes[image]["weight"] += node["carried"]
-                nodes[image]["sign"] += node["carried_sign"]
-                node["carried"] = node["carried_sign"] = 0
+                node["carried"] = 0
             new = headers[np.uint64(top)]
             new["count"], new["sign"], new["rank"] = header["carried"], header["carried_sign"], header["rank"]
             new["start"], new["end"], new["reached"], new["implied"] = first, size, first + top, False
         else:
             for place in range(header["start"] + at, header["reached"]):
                 node = nodes[space.reached[np.uint64(place)]]
-                node["link"] = nodes[node["parent"]]["link"]
-                node["carried"] = node["carried_sign"] = 0
+                node["note"] = nodes[node["parent"]]["note"]
+                node["carried"] = 0
         header["reached"] = header["start"] + at
         space.busy[at >> np.uint32(5)] = False
     child["next"], child["headers_end"], child["nodes_end"] = top, top + 1, size
@@ -162,7 +163,7 @@ def _closed_before(space: Space, header: Any, length: int) -> bool:
 
 
 @step
-def _file_maximal(space: Space, index: Any, below: int) -> None:
+def _file_maximal(space: Space, index: Any, below: Any) -> None:
     """Chains a set to the next of its items that the root will try."""
     found = space.sets[index]
     best = -1
@@ -175,7 +176,7 @@ def _file_maximal(space: Space, index: Any, below: int) -> None:
 
 
 @step
-def _narrow_focus(space: Space, state: Any, frame: Any, rank: int) -> int:
+def _narrow_focus(space: Space, state: Any, frame: Any, rank: Any) -> int:
     """Lists, after the frame's own, those of its maximal sets that may also hold `rank`. Returns the list's end."""
     end: int = frame["focus_end"]
     if state["depth"] == 0:
@@ -220,7 +221,7 @@ def _specific_items(space: Space, length: int) -> int:
 
 
 @step
-def _record(space: Space, state: Any, length: int, count: int, key: int) -> None:
+def _record(space: Space, state: Any, length: int, count: int, key: Any) -> None:
     found, start = space.sets[state["sets"]], state["items"]
     found["start"], found["length"], found["count"], found["key"] = start, length, count, key
     optional = -1 if state["goal"] == FAMILIES else 0
@@ -304,6 +305,8 @@ def search(states: Array, arrays: tuple[Array, ...]) -> int:
         if goal == MAXIMAL:
             subsumed = _subsumed(space, frame["focus_end"], focus_end, reach_mask, reach)
             wanted, descend = not (subsumed or descend), descend and not subsumed
+            if not descend and reach == frame["length"] + untried:
+                frame["next"] = frame["root"]  # All that this tree has left lies within one frequent set.
         elif goal == CLOSED:
             wanted = True
         else:

@@ -36,7 +36,7 @@ def _joined(parts: Sequence["Transactions | Itemsets"]) -> tuple[Int64s, Int32s]
 
 @dataclass(frozen=True, eq=False)
 class Transactions:
-    """Row r is `items[starts[r]:starts[r + 1]]`, in any order and perhaps with repeats, and counts `weights[r]` times."""
+    """Row r is `items[starts[r]:starts[r + 1]]`, in any order, perhaps with repeats. It weighs `weights[r]`."""
 
     starts: Int64s
     items: Int32s
@@ -53,7 +53,7 @@ class Transactions:
     def from_matrix(cls, matrix: NDArray[Any], weights: NDArray[Any], item_count: int) -> Self:
         """One transaction for each row of the matrix. A negative cell is no item."""
         starts, items = np.empty(len(matrix) + 1, np.int64), np.empty(matrix.size, np.int32)
-        counting.pack(np.require(matrix, np.int32, "CW").reshape(-1), matrix.shape[1], starts, items)
+        counting.pack(np.require(matrix, np.int32, ["C", "W"]).reshape(-1), matrix.shape[1], starts, items)
         return cls(starts, items[: starts[-1]], weights, item_count)
 
     def __len__(self) -> int:
@@ -112,6 +112,14 @@ class Hierarchy:
 
     def __post_init__(self) -> None:
         _settle(self, parent=np.int32)
+
+    @property
+    def roots(self) -> Int32s:
+        """For each item, its widest ancestor, or itself."""
+        roots = np.arange(len(self.parent), dtype=np.int32)
+        while (inner := self.parent[roots] >= 0).any():
+            roots[inner] = self.parent[roots[inner]]
+        return roots
 
 
 def needed(support: Fraction, total: int) -> int:

@@ -9,17 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flowminer.mining.kernel import Array, kernel, record
+from flowminer.mining.kernel import Array, aligned, kernel, record
 from flowminer.mining.transactions import Hierarchy, Transactions
 
 NODE = record(
     weight="i8",  # Of the rows that pass through the node.
     carried="i8",  # While a conditional tree is made: the part of the weight that belongs to it. Otherwise 0.
     sign="u4",  # The sum of a hash of those rows. Sets that stand in the same rows have the same sign.
-    carried_sign="u4",
     parent="u4",
     header="u4",
-    link="u4",  # While its own tree is built: its newest child. Later: its image in a conditional tree.
+    # One cell with three uses in turn, which keeps a node to half a cache line: its newest child while its own tree is
+    # built, the sign of what it carries, and then its image in the conditional tree.
+    note="u4",
 )
 HEADER = record(
     count="i8",
@@ -53,7 +54,7 @@ def build(rows: Transactions, min_count: int, hierarchy: Hierarchy | None) -> Tr
     parents = np.full(len(items), -1, np.int32) if hierarchy is None else ranks[hierarchy.parent[items]]
 
     entries = int(places[items].sum())
-    nodes, headers = np.empty(2 * entries + 64, NODE), np.empty(4 * len(items) + 64, HEADER)
+    nodes, headers = aligned(2 * entries + 64, NODE), np.empty(4 * len(items) + 64, HEADER)
     holders, tips = np.empty(entries + 1, np.uint32), np.zeros(len(rows), np.uint32)
     _list_holders(rows.starts, rows.items, rows.weights, items, ranks, places, holders)
     size = _grow(holders, places, items, counts, rows.weights, tips, nodes, headers)
@@ -112,23 +113,23 @@ def _grow(
     holders: Array, ends: Array, ranked: Array, counts: Array, weights: Array, tips: Array, nodes: Array, headers: Array
 ) -> int:
     """Lengthens the paths of all rows by one item at a time. `tips` holds the node that each row has come to."""
-    nodes[0]["header"] = nodes[0]["link"] = nodes[0]["carried"] = 0
+    nodes[0]["header"] = nodes[0]["note"] = nodes[0]["carried"] = 0
     headers[0]["start"] = headers[0]["reached"] = 0
     size, end = 1, 0
     for rank in range(len(ranked)):
         first, start, end = size, end, ends[ranked[rank]]
-        total_sign = 0
+        total_sign = np.int64(0)
         for at in range(start, end):
             row = holders[np.uint64(at)]
             tip = tips[row]
             if tip >= first:
                 continue
-            child = nodes[tip]["link"]
+            child = nodes[tip]["note"]
             if child < first:
-                child = nodes[tip]["link"] = np.uint32(size)
+                child = nodes[tip]["note"] = np.uint32(size)
                 size += 1
                 node = nodes[child]
-                node["weight"] = node["carried"] = node["sign"] = node["carried_sign"] = node["link"] = 0
+                node["weight"] = node["carried"] = node["sign"] = node["note"] = 0
                 node["parent"], node["header"] = tip, rank + 1
             mixed = (np.int64(row) + 1) * 0x2545F4914F6CDD1D
             sign = ((mixed ^ (mixed >> 31)) * 0x2545F4914F6CDD1D) >> 32
