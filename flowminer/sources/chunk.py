@@ -14,3 +14,4 @@ class Chunk:
     data: bytes  # ASCII-compatible; ends with a newline
     stamp: datetime | None  # the time in the file's name; naive unless the name gives a zone
     modified: float  # the file's mtime, which dates rows that have no year
+    growing: bool = False  # the file was seen to grow, so it was not dropped whole

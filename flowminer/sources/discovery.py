@@ -5,13 +5,16 @@ import os
 import re
 import stat
 from collections.abc import Callable, Collection, Iterator, Sequence
+from fnmatch import fnmatch
 from pathlib import Path
 
 from flowminer.errors import InputError
-from flowminer.sources.names import age_of, has_flow_extension, is_rotated, series_of, unrotated
+from flowminer.sources.content import open_content
+from flowminer.sources.names import age_of, has_flow_extension, is_rotated, series_of, uncompressed, unrotated
 
 OnError = Callable[[str, OSError], None]
 
+_COMPARED_BYTES = 1 << 20
 _LEFT_ALONE = re.compile(
     r"^[.~#]|^_(?:temporary|tmp|success|spark_metadata|delta_log)\b|^(?:lost\+found|__pycache__|__macosx)$"
     r"|\.(?:tmp|temp|part|partial|filepart|crdownload|inprogress|swp)(?:\.[a-z][a-z0-9.]*)?$|~$"
@@ -32,8 +35,11 @@ def find_files(paths: Sequence[str], exclude: Collection[Path] = ()) -> list[Pat
         found = list(walk(path, exclude, refuse))
         if not found:
             raise InputError(f"{path}: {_why_nothing(path)}")
+        names = {name for name, _ in found}
         for name, status in sorted(found, key=lambda entry: (os.path.islink(entry[0]), entry[0])):
-            files.setdefault((status.st_dev, status.st_ino), name)
+            plain = uncompressed(name)
+            if not (plain != name and plain in names and _is_archive_of(name, plain)):
+                files.setdefault((status.st_dev, status.st_ino), name)
     return [Path(name) for name in sorted(files.values(), key=lambda name: (series_of(name), age_of(name)))]
 
 
@@ -58,13 +64,24 @@ def walk_rotated(path: str, exclude: Collection[Path]) -> Iterator[tuple[str, os
     patterns = {path} if is_glob(path) else {glob.escape(path), glob.escape(os.path.realpath(path))}
     walker = _Walker(exclude, lambda path, error: None)
     for pattern in patterns:
-        for match in glob.iglob(pattern + "[-._]*", recursive=True):
-            if unrotated(match) != match and os.path.isfile(match):
-                yield from walker.visit(match, named=False)
+        stem, extension = os.path.splitext(pattern)
+        for match in {*glob.iglob(f"{pattern}[-._]*", recursive=True), *glob.iglob(f"{stem}[-._]*{extension}*")}:
+            sources = (uncompressed(match), unrotated(match), series_of(match))
+            if any(source != match and fnmatch(source, pattern.replace("**/", "*")) for source in sources):
+                yield from walker.visit(match, named=False) if os.path.isfile(match) else ()
 
 
 def is_glob(path: str) -> bool:
     return any(sign in path for sign in "*?[")
+
+
+def _is_archive_of(archive: str, plain: str) -> bool:
+    """Both are there while the file is being compressed, and after gzip --keep."""
+    try:
+        with open(archive, "rb") as packed, open(plain, "rb") as file:
+            return file.read(_COMPARED_BYTES).startswith(open_content(packed).read(0, _COMPARED_BYTES))
+    except OSError:
+        return False  # whoever reads the files reports it
 
 
 def _why_nothing(path: str) -> str:

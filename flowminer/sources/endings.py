@@ -13,14 +13,14 @@ class Look(Enum):
 
 
 class Arrival(Enum):
-    CLOSED = "deleted, or a complete archive"
+    CLOSED = "deleted, or a complete archive whose last line does not look torn"
     ROTATED = "rotated away, or followed by a newer file"
     FOUND = "never seen growing"
     GROWING = "seen growing"
 
 
 # The seconds for which the file must be still before the line is handed on.
-PATIENCE = {
+PATIENCE: dict[Arrival, dict[Look, float]] = {
     Arrival.CLOSED: {Look.WHOLE: 0, Look.UNSURE: 0, Look.TORN: 0},
     Arrival.ROTATED: {Look.WHOLE: 0, Look.UNSURE: 10, Look.TORN: 600},
     Arrival.FOUND: {Look.WHOLE: 2, Look.UNSURE: 30, Look.TORN: 3600},
@@ -74,11 +74,10 @@ def judge(text: bytes, end: int, before: list[bytes], stops_at_block: bool) -> E
     if last in values and not extended:
         return ending._replace(look=Look.WHOLE)
     # Only a value that recurs is evidence: in a column of measurements, 12 is no cut 12.5.
-    cuts_known_value = last not in values and len(extended) > len(set(extended))
+    cuts_known_value = last not in values and (not last or len(extended) > len(set(extended)))
     return ending._replace(look=Look.TORN) if cuts_known_value or stops_at_block else ending
 
 
 def _fields(line: bytes, separator: bytes | None) -> list[bytes]:
-    return re.sub(rb'"[^"]*"', lambda quoted: quoted[0].replace(separator or b" ", b"_"), line.rstrip(b"\r\n")).split(
-        separator
-    )
+    bare = re.sub(rb'"[^"]*"', lambda quoted: quoted[0].replace(separator or b" ", b"_"), line.rstrip(b"\r\n"))
+    return bare.split(separator)

@@ -180,7 +180,8 @@ def _is_rotation(stream: Stream, path: str) -> bool:
     if uncompressed(old) == uncompressed(path):
         return old != path
     if unrotated(path) != path and os.path.basename(unrotated(path)) == os.path.basename(unrotated(old)):
-        return stream.has_rows or os.path.dirname(path) == os.path.dirname(old)
+        grew_older = age_of(os.path.basename(path))[:-1] <= age_of(os.path.basename(old))[:-1]
+        return grew_older and (stream.has_rows or os.path.dirname(path) == os.path.dirname(old))
     gained_stamp = unrotated(stream.origin) == stream.series and unrotated(path) != series_of(path)
     return gained_stamp and os.path.basename(series_of(path)) == os.path.basename(stream.series)
 

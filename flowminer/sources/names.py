@@ -26,7 +26,11 @@ _TIME_OF_DAY = re.compile(r"(?<![\d:])(\d\d):(\d\d):(\d\d)(?:-\d\d:\d\d:\d\d)?(?
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
 _AWS_HASH = re.compile(r"(?<=\dT\d{4}Z)_[0-9a-zA-Z]{8,}$")
 _COUNTER = re.compile(
-    r"(?:(?<=part)|(?<=chunk)|(?<=batch)|(?<=segment))[-_]?\d+|(?<![^-_.])0\d{2,}(?![^-_.])|(?<=[a-z])0\d{3,}$", re.I
+    r"(?P<word>(?<![a-z])(?:part|chunk|batch|segment))[-_]?\d+"
+    r"|(?P<plain>(?:^|(?<![a-z])(?:flows?|flowevents?|events?|export|data|dump|capture|file|log))[-_.]?)\d{3,9}(?![^-_])"
+    r"|(?P<source>(?:cluster|probe|node|host|router|sensor|site|switch|vlan|port)[-_]?\d+|(?:\d+\.){3}\d+)"
+    r"|(?<![^-_.])0\d{2,}(?![^-_.])|(?<=[a-z])0\d{3,}$",
+    re.I,
 )
 _DATED_FOLDERS = re.compile(
     r"(?<![^/])(?:(?:year=)?(?:19|20)\d\d(?:[-/](?:month=|day=|hour=|minute=)?\d\d?){1,4})(?![^/])"
@@ -95,11 +99,15 @@ def _parse(path: str) -> _Name:
         changing.append(match[0])
         return _GAP
 
+    def remove_counter(match: re.Match[str]) -> str:
+        return match["source"] or (match["word"] or match["plain"] or "") + remove(match)
+
     bare_folder = _CALENDAR.sub(remove, _DATED_FOLDERS.sub(remove, folder))
     day = "-".join(f"{number:02}" for number in _numbers(" ".join(changing)))
     bare_stem = stem = _UUID.sub(_GAP, _AWS_HASH.sub(_GAP, stem))
-    for pattern in (_CALENDAR, _EPOCH, _TIME_OF_DAY, _COUNTER):
+    for pattern in (_CALENDAR, _EPOCH, _TIME_OF_DAY):
         bare_stem = pattern.sub(remove, bare_stem)
+    bare_stem = _COUNTER.sub(remove_counter, bare_stem)
     folders = [_close_gaps(part) for part in bare_folder.split("/") if _close_gaps(part) or not part]
     series = os.path.join(
         "/".join(folders) or "/" * folder.startswith("/"), (_close_gaps(bare_stem) or "*") + extension

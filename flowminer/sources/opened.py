@@ -39,6 +39,9 @@ class Opened:
     def status(self) -> os.stat_result:
         return os.fstat(self._file.fileno())
 
+    def position(self) -> int:
+        return self._file.tell()
+
     def close(self) -> None:
         self._file.close()
 
@@ -108,7 +111,8 @@ class OpenFiles:
         self._files: dict[Inode, Opened] = {}
 
     def get(self, file: Sighting, keep_place: bool = False) -> Opened:
-        opened = self._files[file.inode] = self._files.pop(file.inode, None) or Opened(file)
+        opened = self._files.pop(file.inode) if file.inode in self._files else Opened(file)
+        self._files[file.inode] = opened
         if len(self._files) > MAX_OPEN_FILES:
             self.close(next(iter(self._files)))
         opened.refresh(keep_place)

@@ -3,7 +3,7 @@
 import os
 
 from flowminer.sources.content import LOOK_BACK_BYTES
-from flowminer.sources.endings import PATIENCE, Arrival, judge
+from flowminer.sources.endings import PATIENCE, Arrival, Look, judge
 from flowminer.sources.lines import Lines, cut
 from flowminer.sources.names import is_rotated
 from flowminer.sources.opened import MARK_BYTES, MovedError, Opened, OpenFiles
@@ -71,10 +71,11 @@ class Reader:
         assert stream.ending
         opened = self._files.held(stream.file.inode)
         is_archive = opened and opened.is_archive
-        # The copy of a live file may stop in mid-row, and then the rest of the row is yet to come.
-        if (is_archive and not stream.copied and not is_rotated(stream.file.path)) or _is_deleted(stream, opened):
+        rotated = superseded or stream.gone or stream.copied or _was_rotated(stream)
+        # An archive may gain another member, and one made by rotation may have the rest of its row in the next file.
+        if _is_deleted(stream, opened) or (is_archive and not rotated and stream.ending.look is not Look.TORN):
             arrival = Arrival.CLOSED
-        elif superseded or stream.gone or stream.copied or _was_rotated(stream):
+        elif rotated or is_archive:
             arrival = Arrival.ROTATED
         else:
             arrival = Arrival.GROWING if stream.grew else Arrival.FOUND

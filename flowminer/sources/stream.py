@@ -68,7 +68,7 @@ class Stream:
         """Takes `file` as this stream's home."""
         if file.path != self.file.path:
             self.age = age_of(file.path)
-        if not file.same_version(self.file) or self.gone:
+        if file != self.file or self.gone:
             self.done = self.done and file.same_version(self.file)
             self.changed_at, self.settled, self.fault = now, False, None
         if file.inode == self.file.inode and file.size > self.file.size > 0:

@@ -12,7 +12,7 @@ from flowminer.sources.chunk import Chunk
 from flowminer.sources.content import ContentError, TruncatedError
 from flowminer.sources.discovery import walk, walk_rotated
 from flowminer.sources.identity import Matching
-from flowminer.sources.names import Age, series_of, stamp_of
+from flowminer.sources.names import Age, is_rotated, series_of, stamp_of
 from flowminer.sources.opened import MovedError, OpenFiles
 from flowminer.sources.reading import Reader
 from flowminer.sources.stream import Inode, Sighting, Stream
@@ -62,8 +62,10 @@ class Tailer:
 
         def begin(file: Sighting) -> Stream | None:
             # Beside a file that is followed by name, only what was rotated since we began is ours to read.
-            if file.inode in unasked and file.mtime_ns <= oldest.get(series_of(file.path), file.mtime_ns):
-                return None
+            if file.inode in unasked:
+                is_later = file.mtime_ns > oldest.get(series_of(file.path), file.mtime_ns)
+                if not (is_later and is_rotated(file.path)):
+                    return None
             self._streams.append(Stream(self._next_id, file.path, file, changed_at=now, settled=False))
             self._next_id += 1
             return self._streams[-1]
@@ -93,12 +95,12 @@ class Tailer:
                     data = self._reader.take(stream, limit) if stream.ready else self._reader.take_ending(stream)
             if data:
                 stamp, modified = stamp_of(source.origin), source.file.mtime_ns / 1e9
-                return Chunk(source.id, series, source.file.path, data, stamp, modified)
+                return Chunk(source.id, series, source.file.path, data, stamp, modified, source.grew)
         return None
 
     @property
     def unread_bytes(self) -> int:
-        """An archive counts with its size on disk until it is read to its end."""
+        """Bytes on disk, compressed or not. A last line that waits for its end is no backlog."""
         return sum(self._unread(stream) for queue in self._unfinished.values() for stream in queue if not stream.done)
 
     def snapshot(self) -> dict[str, Any]:
@@ -139,7 +141,7 @@ class Tailer:
                 stream.see(Sighting.of(stream.file.path, status), self._now)
                 lingers = stream.still_for(self._now) <= LINGER_SECONDS or not was_gone
                 unread = not stream.done and not stream.fault and not stream.stalled
-                drains = unread or (lingers and status.st_nlink > 0 and self._is_asked_for(stream))
+                drains = (unread or (lingers and status.st_nlink > 0)) and self._is_asked_for(stream)
         stream.gone, stream.gone_at = True, self._now if gone_at is None else min(gone_at, self._now)
         return drains
 
@@ -215,7 +217,9 @@ class Tailer:
 
     def _unread(self, stream: Stream) -> int:
         opened = self._open_files.held(stream.file.inode)
-        return stream.file.size if opened and opened.is_archive else max(0, stream.file.size - stream.offset)
+        if stream.ending:
+            return 0
+        return max(0, stream.file.size - (opened.position() if opened and opened.is_archive else stream.offset))
 
     @contextmanager
     def _trying(self, stream: Stream) -> Iterator[None]:
