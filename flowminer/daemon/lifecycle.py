@@ -1,0 +1,176 @@
+"""Wires the daemon's parts, starts them, reloads them, and stops them in reverse."""
+
+import json
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import NamedTuple
+
+from flowminer.alerts.model import Alert
+from flowminer.config import Config
+from flowminer.daemon.loop import Loop
+from flowminer.daemon.notify import Notifier
+from flowminer.daemon.publisher import PIPELINE_KEY, TAILER_KEY, Publisher
+from flowminer.daemon.signals import Signals
+from flowminer.daemon.store import Store, is_damage
+from flowminer.errors import FlowminerError, UsageError
+from flowminer.outputs.delivery import Delivery
+from flowminer.outputs.endpoint import Endpoint, endpoints
+from flowminer.outputs.feed import FeedWriter
+from flowminer.outputs.server import Server
+from flowminer.outputs.view import Health, View
+from flowminer.pipeline import Pipeline, warm_up
+from flowminer.sources.tailer import Tailer
+from flowminer.sources.watcher import Watcher
+
+log = logging.getLogger(__name__)
+
+
+class _Parts(NamedTuple):
+    tailer: Tailer
+    pipeline: Pipeline
+    publisher: Publisher
+
+
+class Daemon:
+    def __init__(self, load_config: Callable[[], Config], signals: Signals) -> None:
+        self._load_config = load_config
+        self._config = _with_paths(load_config())
+        self._signals = signals
+        self._notifier = Notifier()
+        self._server = Server(self._config, self._view, self._health)
+        self._watcher = Watcher(self._config.paths, self._files_changed)
+        self._loop: Loop | None = None
+        self._reload_ok = True
+
+    @property
+    def url(self) -> str:
+        return self._server.url
+
+    def start(self, cleanup: ExitStack, on_alert: Callable[[Alert], None] | None) -> Loop:
+        """What a user may have got wrong is tried before the slow compile."""
+        receivers = endpoints(self._config)
+        store = self._open_store(cleanup)
+        self._server.start()
+        cleanup.callback(self._server.stop)
+
+        log.info("Loading the kernels. The first start compiles them, which may take a while.")
+        self._notifier.status("Loading the kernels")
+        with self._signals.interruptible():
+            warm_up()
+
+        tailer, pipeline, publisher = self._resume(store, receivers)
+        cleanup.callback(tailer.close)
+        cleanup.callback(publisher.drain)
+        for worker in publisher.workers:
+            worker.start()
+        self._loop = Loop(tailer, pipeline, publisher, on_alert)
+        self._watcher.start()
+        cleanup.callback(self._watcher.stop)
+        log.info("Watching %s. The page and the metrics are at %s", ", ".join(self._config.paths), self.url)
+        self._notifier.ready()
+        return self._loop
+
+    def serve(self, loop: Loop) -> int:
+        status, dead = "", None
+        while not self._signals.stop and (dead := self._dead_thread(loop)) is None:
+            if self._signals.reload:
+                self._reload(loop)
+            rest = loop.step()
+            self._notifier.progress()
+            if status != (status := loop.publisher.degraded() or "Watching"):
+                self._notifier.status(status)
+            self._signals.wait(rest)
+        self._notifier.stopping()
+        if dead is not None:
+            log.error("Stopping, because the thread of %s has died.", dead)
+        loop.finish()
+        return 0 if dead is None else 1
+
+    def _open_store(self, cleanup: ExitStack) -> Store | None:
+        if self._config.state_dir is None:
+            log.warning("Running from memory: a restart reads the files from their start. --state-dir keeps state.")
+            return None
+        store = Store(self._config.state_dir)
+        cleanup.callback(store.close)
+        store.open()
+        return store
+
+    def _resume(self, store: Store | None, receivers: Sequence[Endpoint]) -> _Parts:
+        if store is not None and store.records:
+            try:
+                pipeline = Pipeline.restore(self._config, json.loads(store.records[PIPELINE_KEY]), store.load)
+                parts = self._assemble(pipeline, store, receivers)
+            except Exception as error:
+                if not is_damage(error):
+                    raise FlowminerError(f"cannot read the state in {store.folder}: {error!r}") from None
+                store.set_aside(error)
+            else:
+                log.info("Resuming from the state in %s.", store.folder)
+                return parts
+        elif store is not None:
+            log.info("There is no state in %s yet, so the files are read from their start.", store.folder)
+        return self._assemble(Pipeline(self._config), store, receivers)
+
+    def _assemble(self, pipeline: Pipeline, store: Store | None, receivers: Sequence[Endpoint]) -> _Parts:
+        records: Mapping[str, str] = store.records if store else {}
+        feed = FeedWriter(self._config.feed, records)
+        publisher = Publisher(store, feed, Delivery(receivers, self._link(), records))
+        ours = [feed.path, store.folder] if store else [feed.path]
+        tailer = Tailer(self._config.paths, json.loads(records[TAILER_KEY]) if records else None, ours)
+        return _Parts(tailer, pipeline, publisher)
+
+    def _reload(self, loop: Loop) -> None:
+        self._signals.reload = False
+        self._notifier.reloading()
+        try:
+            config = self._with_fixed_settings(_with_paths(self._load_config()))
+            receivers = endpoints(config)
+            self._server.reconfigure(config)
+        except FlowminerError as error:
+            log.error("The old config stays in force: %s", error)
+            self._reload_ok = False
+        else:
+            self._config, self._reload_ok = config, True
+            loop.reconfigure(config)
+            loop.publisher.delivery.reconfigure(receivers, self._link())
+            self._watcher.set_paths(config.paths)
+            log.info("Reloaded the config.")
+        self._notifier.ready()
+
+    def _with_fixed_settings(self, new: Config) -> Config:
+        old = self._config
+        pairs = {
+            "state_dir": (old.state_dir, new.state_dir),
+            "listen": (old.listen, new.listen),
+            "feed.path": (old.feed.path, new.feed.path),
+        }
+        if changed := [key for key, (before, after) in pairs.items() if before != after]:
+            log.warning("A change of %s takes a restart.", " and ".join(changed))
+        feed = new.feed.model_copy(update={"path": old.feed.path})
+        return new.model_copy(update={"state_dir": old.state_dir, "listen": old.listen, "feed": feed})
+
+    def _dead_thread(self, loop: Loop) -> str | None:
+        if not self._server.alive():
+            return "the HTTP server"
+        return next((worker.name for worker in loop.publisher.workers if not worker.alive()), None)
+
+    def _link(self) -> str:
+        return self._config.http.external_url or self.url
+
+    def _files_changed(self) -> None:
+        if self._loop is not None and self._loop.files_changed():
+            self._signals.wake()
+
+    def _view(self) -> View:
+        return self._loop.view if self._loop else View()
+
+    def _health(self) -> Health:
+        return replace(self._loop.health(), reload_ok=self._reload_ok) if self._loop else Health()
+
+
+def _with_paths(config: Config) -> Config:
+    if not config.paths:
+        raise UsageError("Nothing to watch: give a PATH, or `paths` in the config.")
+    return config

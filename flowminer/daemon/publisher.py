@@ -1,0 +1,93 @@
+"""Commit, then publish: no line reaches an output before the state that made it is on disk."""
+
+import json
+import logging
+import time
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+
+from flowminer.alerts.model import Alert
+from flowminer.daemon.blobs import Arrays
+from flowminer.daemon.history import KEPT_INCIDENTS
+from flowminer.daemon.store import Store, StoreError
+from flowminer.outputs.courier import Courier
+from flowminer.outputs.delivery import Delivery
+from flowminer.outputs.feed import FeedWriter
+from flowminer.pipeline import Pipeline
+from flowminer.sources.tailer import Tailer
+
+log = logging.getLogger(__name__)
+
+TAILER_KEY = "tailer"
+PIPELINE_KEY = "pipeline"
+RETRY_SECONDS = 5.0
+DRAIN_SECONDS = 2.0
+
+
+class Publisher:
+    def __init__(self, store: Store | None, feed: FeedWriter, delivery: Delivery) -> None:
+        self.feed = feed
+        self.delivery = delivery
+        self._store = store
+        self._store_error: str | None = None
+        self._retry_at = 0.0
+        self._unsaved: deque[Alert] = deque(maxlen=2 * KEPT_INCIDENTS)
+        self._drain_by: float | None = None
+        self._saved_progress: list[tuple[int, int]] = []
+
+    @property
+    def workers(self) -> list[FeedWriter | Courier]:
+        return [self.feed, *self.delivery.couriers]
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether the last commit failed."""
+        return self._store_error is not None
+
+    def degraded(self) -> str | None:
+        return self._store_error or self.feed.trouble()
+
+    def queue(self, alerts: Sequence[Alert], now: float) -> None:
+        self.feed.queue(alerts)
+        self.delivery.queue(alerts, now)
+        self._unsaved.extend(alert for alert in alerts if alert["kind"] != "frequent")
+
+    def commit(self, tailer: Tailer, pipeline: Pipeline, last: bool = False) -> None:
+        """Publishes what is queued even if it cannot be saved: a repeated page is better than none."""
+        if self._store is not None and (last or time.monotonic() >= self._retry_at):
+            snapshot = pipeline.snapshot()
+            inputs = {TAILER_KEY: json.dumps(tailer.snapshot()), PIPELINE_KEY: json.dumps(snapshot.meta)}
+            self._save(self._store, inputs, snapshot.blobs)
+        for worker in self.workers:
+            worker.release()
+
+    def acknowledge(self) -> None:
+        """Saves what the outputs have sent since the commit, so that a crash repeats as little as it can."""
+        store = self._store
+        if store is not None and store.records and not self.is_behind and self._progress() != self._saved_progress:
+            self._save(store, {key: store.records[key] for key in (TAILER_KEY, PIPELINE_KEY)}, None)
+
+    def drain(self) -> None:
+        """Gives the outputs a moment to finish. What is left stays in the state for the next start."""
+        self._drain_by = self._drain_by or time.monotonic() + DRAIN_SECONDS
+        for worker in self.workers:
+            worker.stop()
+        for worker in self.workers:
+            worker.join(self._drain_by)
+
+    def _progress(self) -> list[tuple[int, int]]:
+        return [(health.delivered, health.queued) for health in (worker.health() for worker in self.workers)]
+
+    def _save(self, store: Store, inputs: dict[str, str], blobs: Mapping[str, Callable[[], Arrays]] | None) -> None:
+        self._saved_progress = self._progress()
+        try:
+            store.commit(inputs | self.feed.records() | self.delivery.records(), blobs, self._unsaved)
+        except StoreError as error:
+            if not self.is_behind:
+                log.error("%s. Alerting goes on from memory, and saving is tried again.", error)
+            self._store_error, self._retry_at = str(error), time.monotonic() + RETRY_SECONDS
+        else:
+            if self.is_behind:
+                log.info("The state is being saved again.")
+            self._store_error = None
+            self._unsaved.clear()
