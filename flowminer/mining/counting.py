@@ -22,6 +22,19 @@ def well_formed(starts: Array, items: Array, weights: Array, item_count: int) ->
 
 
 @kernel
+def climb(parents: Array, depths: Array, roots: Array) -> bool:
+    """Fills in each item's depth and root. Returns whether the parents form a forest."""
+    for item in range(len(parents)):
+        roots[item] = item
+        while parents[roots[item]] != -1:
+            roots[item] = parents[roots[item]]
+            depths[item] += 1
+            if not 0 <= roots[item] < len(parents) or depths[item] > len(parents):
+                return False
+    return True
+
+
+@kernel
 def pack(cells: Array, width: int, starts: Array, items: Array) -> None:
     size = starts[0] = 0
     for row in range(len(starts) - 1):

@@ -4,7 +4,10 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from llvmlite import ir
 from numba import njit
+from numba.core import cgutils, types
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -23,6 +26,23 @@ def step(function: Function) -> Function:
     """A part of a kernel of the same file. It is cached within its caller, and Python cannot call it."""
     options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
     return cast(Function, njit(forceinline=True, **options)(function))
+
+
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Starts to load an element: a walk up a large tree mostly waits for memory."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.gep(data, [builder.zext(arguments[1], cgutils.intp_t)])
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
+        hints = map(cgutils.int32_t, (1, 3, 1))  # For writing, into every cache level, as data.
+        builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), *hints])
+
+    return types.void(array, index), emit
+
+
+prefetch: Callable[[Array, Any], None] = cast(Any, intrinsic)(_prefetch)
 
 
 def record(**fields: str) -> np.dtype[np.void]:

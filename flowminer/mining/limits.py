@@ -7,7 +7,8 @@ MAX_PATTERN_ITEMS = 100_000_000
 MAX_RULES = 10_000_000
 MAX_RULES_TRIED = 50_000_000  # Those that are confident enough, whatever their lift.
 MAX_CANDIDATES = 3_000_000
-MAX_CONDITIONAL_NODES = 30_000_000
+MAX_CONDITIONAL_TREES = 30_000_000  # Even a short answer can be hard to find: the longest set is NP-hard.
+MAX_CONDITIONAL_NODES = 30_000_000  # At one time, beyond four times the nodes of the first tree.
 
 
 class TooManyPatterns(Exception):

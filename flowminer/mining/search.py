@@ -7,51 +7,18 @@ An item that stands in every row of a conditional tree (a perfect extension) joi
 tree. Items are tried from the rarest up, so whatever could subsume a pattern has been found before it.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from flowminer.mining.kernel import Array, kernel, record, step
+from flowminer.mining.kernel import Array, kernel, prefetch, step
+from flowminer.mining.space import Space
 
 # What is recorded. FAMILIES: each pattern with its perfect extensions, as ~rank, of which any subset may be added.
 # RECORDS: each pattern that is longer than all before it.
 MAXIMAL, CLOSED, FAMILIES, RECORDS = range(4)
 DONE, PAUSED, NEEDS_NODES, NEEDS_HEADERS, NEEDS_SETS, NEEDS_ITEMS, NEEDS_FOCUS = range(7)
 _WORK_BETWEEN_PAUSES = 1 << 24  # Python sees Ctrl-C only between calls.
-
-STATE = record(goal="i8", min_count="i8", shortest="i8", deepest="i8", depth="i8", sets="i8", items="i8", filed="i8")
-FRAME = record(
-    root="i8",  # The header of the tree's root. Those of its items follow.
-    next="i8",  # The header to try next, counting down.
-    headers_end="i8",
-    nodes_end="i8",
-    length="i8",  # Of the path that the tree is conditional on.
-    mask="i8",  # One bit for each rank on that path, modulo 64.
-    # The maximal sets that may hold the path: a range of `focus`, and all sets from `first_set` on.
-    focus_start="i8",
-    focus_end="i8",
-    first_set="i8",
-)
-SET = record(start="i8", count="i8", key="i8", length="i4", next="i4")  # key: a mask if maximal, a sign if closed.
-
-
-class Space(NamedTuple):
-    """All the memory of one search."""
-
-    nodes: Array
-    reached: Array  # For each header, the nodes that carry weight.
-    headers: Array
-    busy: Array  # For each 32 headers, whether any has such nodes.
-    frames: Array
-    sets: Array
-    items: Array  # The ranks in the sets.
-    buckets: Array  # Chains of sets: by sign if closed; if maximal, by the next of their items that the root will try.
-    focus: Array
-    path: Array
-    met: Array  # The headers that have nodes with weight, from the rarest up.
-    marks: Array  # By rank: a set that is known to hold it.
-    covered: Array
-    parents: Array
 
 
 @step
@@ -64,6 +31,7 @@ def _carry(space: Space, index: Any, weight: Any, sign: Any) -> None:
     header["reached"] += is_first
     space.busy[node["header"] >> np.uint32(5)] = True
     node["carried"] += weight
+    prefetch(space.nodes, node["parent"])
     node["note"] = sign + (node["note"] & (is_first - 1))
 
 
@@ -95,8 +63,11 @@ def _gather(space: Space, root: int, chosen: int) -> int:
 
 
 @step
-def _project(space: Space, frame: Any, child: Any, met: int, least: int, most: int) -> None:
-    """Builds the conditional tree of the gathered items with counts in [least, most], and wipes what was carried."""
+def _project(space: Space, frame: Any, child: Any, met: int, least: int, most: int) -> int:
+    """Builds the conditional tree of the gathered items with counts in [least, most], and wipes what was carried.
+
+    Returns the weight of the rows that have all the new tree's items.
+    """
     nodes, headers = space.nodes, space.headers
     size, top = frame["nodes_end"], frame["headers_end"]
     root = headers[frame["root"]]
@@ -104,7 +75,7 @@ def _project(space: Space, frame: Any, child: Any, met: int, least: int, most: i
     nodes[root["start"]]["note"], nodes[root["start"]]["carried"] = size, 0
     nodes[size]["header"], nodes[size]["note"], nodes[size]["carried"] = top, 0, 0
     headers[top]["start"], headers[top]["reached"] = size, size + top
-    child["root"] = top
+    child["root"], spine = top, size
     size += 1
     for turn in range(met):
         at = space.met[np.uint64(met - 1 - turn)]
@@ -125,6 +96,7 @@ def _project(space: Space, frame: Any, child: Any, met: int, least: int, most: i
                 nodes[above]["note"] = node["note"] = image
                 nodes[image]["weight"] += node["carried"]
                 node["carried"] = 0
+            spine = np.int64(nodes[spine]["note"]) if spine and nodes[spine]["note"] >= first else 0
             new = headers[np.uint64(top)]
             new["count"], new["sign"], new["rank"] = header["carried"], header["carried_sign"], header["rank"]
             new["start"], new["end"], new["reached"], new["implied"] = first, size, first + top, False
@@ -136,6 +108,7 @@ def _project(space: Space, frame: Any, child: Any, met: int, least: int, most: i
         header["reached"] = header["start"] + at
         space.busy[at >> np.uint32(5)] = False
     child["next"], child["headers_end"], child["nodes_end"] = top, top + 1, size
+    return nodes[spine]["weight"] if spine and top > child["root"] else 0
 
 
 @step
@@ -283,6 +256,7 @@ def search(states: Array, arrays: tuple[Array, ...]) -> int:
             continue
 
         met = _gather(space, frame["root"], chosen)
+        state["trees"] += 1
         work += 16 + met * (header["end"] - header["start"])
         for at in range(met):
             other = headers[space.met[at]]
@@ -302,9 +276,13 @@ def search(states: Array, arrays: tuple[Array, ...]) -> int:
                     reach_mask |= 1 << (other["rank"] & 63)
 
         descend = reach > length and reach >= state["shortest"]
+        subsumed = goal == MAXIMAL and _subsumed(space, frame["focus_end"], focus_end, reach_mask, reach)
+        descend &= not subsumed
+        with_all = _project(space, frame, child, met, min_count, count - 1 if descend else 0)
         if goal == MAXIMAL:
-            subsumed = _subsumed(space, frame["focus_end"], focus_end, reach_mask, reach)
-            wanted, descend = not (subsumed or descend), descend and not subsumed
+            if with_all >= min_count:
+                length, mask, count, descend = reach, reach_mask, with_all, False
+            wanted = not (subsumed or descend)
             if not descend and reach == frame["length"] + untried:
                 frame["next"] = frame["root"]  # All that this tree has left lies within one frequent set.
         elif goal == CLOSED:
@@ -319,7 +297,6 @@ def search(states: Array, arrays: tuple[Array, ...]) -> int:
             if goal == MAXIMAL:
                 _file_maximal(space, state["sets"] - 1, np.int64(path[0]))
 
-        _project(space, frame, child, met, min_count, count - 1 if descend else 0)
         if descend:
             child["length"], child["mask"], child["first_set"] = length, mask, state["sets"]
             child["focus_start"], child["focus_end"] = frame["focus_end"], focus_end

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import chain, pairwise
 from typing import Any, Self
@@ -109,17 +109,16 @@ class Hierarchy:
     """`parent[item]` is the next wider item (host, /24, /16), or -1. A row that has an item has its ancestors too."""
 
     parent: Int32s
+    depths: Int32s = field(init=False)  # How many ancestors each item has.
+    roots: Int32s = field(init=False)  # The widest of them, or the item itself.
 
     def __post_init__(self) -> None:
         _settle(self, parent=np.int32)
-
-    @property
-    def roots(self) -> Int32s:
-        """For each item, its widest ancestor, or itself."""
-        roots = np.arange(len(self.parent), dtype=np.int32)
-        while (inner := self.parent[roots] >= 0).any():
-            roots[inner] = self.parent[roots[inner]]
-        return roots
+        depths, roots = np.zeros((2, len(self.parent)), np.int32)
+        if not counting.climb(self.parent, depths, roots):
+            raise ValueError("each parent must be an item or -1, and no item its own ancestor")
+        object.__setattr__(self, "depths", depths)
+        object.__setattr__(self, "roots", roots)
 
 
 def needed(support: Fraction, total: int) -> int:

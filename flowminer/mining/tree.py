@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flowminer.mining.kernel import Array, aligned, kernel, record
+from flowminer.mining.kernel import Array, aligned, kernel, prefetch, record
 from flowminer.mining.transactions import Hierarchy, Transactions
 
 NODE = record(
@@ -64,14 +64,7 @@ def build(rows: Transactions, min_count: int, hierarchy: Hierarchy | None) -> Tr
 def _ranked(counts: Array, min_count: int, hierarchy: Hierarchy | None) -> Array:
     """The frequent items by falling count. An item never comes before its ancestor, even if their counts are equal."""
     items = (counts >= min_count).nonzero()[0]
-    depths = np.zeros(len(items), np.int64)
-    if hierarchy is not None:
-        above = hierarchy.parent[items]
-        while (inner := above >= 0).any():
-            depths += inner
-            above = np.where(inner, hierarchy.parent[above], -1)
-            if depths.max() > len(items):
-                raise ValueError("the hierarchy has a cycle, or a row lacks an ancestor of one of its items")
+    depths = np.zeros(len(items), np.int32) if hierarchy is None else hierarchy.depths[items]
     ranked: Array = items[np.lexsort((depths, -counts[items]))]
     return ranked
 
@@ -120,6 +113,7 @@ def _grow(
         first, start, end = size, end, ends[ranked[rank]]
         total_sign = np.int64(0)
         for at in range(start, end):
+            prefetch(nodes, tips[holders[np.uint64(min(at + 16, end - 1))]])
             row = holders[np.uint64(at)]
             tip = tips[row]
             if tip >= first:

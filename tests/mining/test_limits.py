@@ -70,6 +70,12 @@ def test_conditional_trees_are_bounded(monkeypatch):
         mine(each_lacking_one(200), 1, "maximal")
 
 
+def test_a_hopeless_search_for_the_longest_ends(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_CONDITIONAL_TREES", 1000)
+    with pytest.raises(TooManyPatterns, match="1,000 conditional trees"):
+        mine(each_lacking_one(60), 30, "longest")
+
+
 def test_the_longest_is_found_without_listing_the_shorter():
     rows = [[item for item in range(40) if item != row] for row in range(40)] + [range(100, 160)] * 20
     assert naive.as_dict(mine(naive.transactions(rows), 20, "longest")) == {tuple(range(100, 160)): 20}
@@ -77,11 +83,12 @@ def test_the_longest_is_found_without_listing_the_shorter():
 
 def test_deeply_nested_trees_need_no_deep_stack():
     before = threading.stack_size(256 * 1024)
-    data = each_lacking_one(300)
+    data = naive.transactions([range(length) for length in range(1, 601)])
     mine(naive.transactions([[0]]), 1)  # The compiler does need a deep stack.
     try:
         with ThreadPoolExecutor(1) as pool:
-            assert pool.submit(mine, data, 1).result().lengths.tolist() == [299] * 300
+            assert pool.submit(mine, each_lacking_one(300), 1).result().lengths.tolist() == [299] * 300
+            assert sorted(pool.submit(mine, data, 1, "closed").result().lengths) == list(range(1, 601))
     finally:
         threading.stack_size(before)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from flowminer.mining import counting
-from flowminer.mining.transactions import Itemsets, Transactions, count_sets, merged, needed
+from flowminer.mining.transactions import Hierarchy, Itemsets, Transactions, count_sets, merged, needed
 from tests.mining import naive
 
 
@@ -49,6 +49,12 @@ def test_a_matrix_without_cells(shape):
 def test_malformed_rows_never_reach_a_kernel(starts, items, weights):
     with pytest.raises(ValueError):
         Transactions(starts, items, weights, 3)
+
+
+@pytest.mark.parametrize("parents", [[0], [1, 0], [-1, 2], [-2]])
+def test_a_hierarchy_must_be_a_forest(parents):
+    with pytest.raises(ValueError):
+        Hierarchy(parents)
 
 
 @pytest.mark.parametrize("bitmap_words", [1, 1 << 21], ids=["many blocks", "one block"])
