@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from flowminer.formats.machine import Spans, Text, byte_at
+from flowminer.formats.machine import Spans, Text, byte_at, inner, signed
 from flowminer.formats.values import Form
 
 _IPV4, _IPV6, _MAC = int(Form.IPV4), int(Form.IPV6), int(Form.MAC)
@@ -12,7 +12,7 @@ _ZERO, _DOT, _COLON, _DASH, _PERCENT, _OPEN, _CLOSE = b"0.:-%[]"
 _HEX = np.array([int(chr(byte), 16) if chr(byte) in "0123456789abcdefABCDEF" else -1 for byte in range(256)], np.int8)
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@inner
 def _ipv4(text: Text, at: int, end: int) -> int:
     """Negative if it is none. Leading zeros are padding, as exporters write them, and not octal."""
     address = octet = digits = dots = 0
@@ -30,7 +30,7 @@ def _ipv4(text: Text, at: int, end: int) -> int:
     return address << 8 | octet if dots == 3 and digits and octet < 256 else -1
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@inner
 def _mac(text: Text, at: int, end: int) -> int:
     separator = byte_at(text, at + 2)
     if end - at != 17 or separator not in (_COLON, _DASH):
@@ -45,7 +45,7 @@ def _mac(text: Text, at: int, end: int) -> int:
     return address
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@inner
 def _ipv6(text: Text, at: int, end: int, groups: NDArray[np.int64]) -> bool:
     """Fills the eight groups. Brackets and a zone (%eth0) are dropped."""
     if byte_at(text, at) == _OPEN and byte_at(text, end - 1) == _CLOSE:
@@ -94,7 +94,7 @@ def parse_addresses(text: Text, spans: Spans, field: int) -> NDArray[np.int64]:
     values = np.empty((len(spans), 3), np.int64)
     groups = np.empty(8, np.int64)
     for row in range(len(spans)):
-        at, end = np.int64(spans[row, 0]), np.int64(spans[row, 1])
+        at, end = signed(spans[row, 0]), signed(spans[row, 1])
         form, high, low = _IPV4, 0, _ipv4(text, at, end)
         if low < 0:
             form, low = _MAC, _mac(text, at, end)

@@ -4,19 +4,19 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from flowminer.formats.machine import Spans, Status, Text, byte_at, word_at
+from flowminer.formats.machine import Spans, Status, Text, byte_at, inner, signed, word_at
 
 # What a cell turned out to be.
 BAD, ABSOLUTE, LOCAL, TIME_OF_DAY, FOREIGN_ZONE, AMBIGUOUS = range(6)
 # What earlier rows taught, as positions in one array. Zero is "nothing yet".
-ORDER, ANCHOR, SMALL_NUMBERS = range(3)
+ORDER, ANCHOR, SMALL_NUMBERS, WHOLE_YEARS = range(4)
 DAY_FIRST, MONTH_FIRST = 1, 2
 DAY = 86_400_000
 
 _SECONDS, _SERIAL_DAYS = 1, 2
 _SERIAL_1970, _SERIAL_2000, _SERIAL_2100 = 25569, 36526, 73051  # spreadsheets count days
 _LAST_YEAR = 2261  # where nanosecond clocks end
-_ZERO, _COLON, _DOT, _COMMA, _SLASH, _PLUS, _MINUS, _SPACE, _A, _Z, _UNDERSCORE = b"0:.,/+- az_"
+_ZERO, _COLON, _DOT, _COMMA, _SLASH, _PLUS, _MINUS, _SPACE, _A, _Z, _UNDERSCORE, _BACKSLASH = b"0:.,/+- az_\\"
 
 
 def _packed(words: str) -> tuple[int, ...]:
@@ -29,7 +29,7 @@ _UTC = _packed("z utc gmt")
 _AM, _PM = _packed("am pm")
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@inner
 def _midnight(year: int, month: int, day: int) -> int:
     """Milliseconds since the epoch; negative if there is no such day since then."""
     leap = year % 4 == 0 and (year % 100 != 0 or year % 400 == 0)
@@ -41,7 +41,7 @@ def _midnight(year: int, month: int, day: int) -> int:
     return (days - 719469) * DAY
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@inner
 def _yearless(month: int, day: int, learnt: NDArray[np.int64], hint: int) -> int:
     """The first such date is the latest that is not well after the hint. Later ones stay near the earlier ones."""
     anchor = learnt[ANCHOR]
@@ -57,7 +57,7 @@ def _yearless(month: int, day: int, learnt: NDArray[np.int64], hint: int) -> int
     return best
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@inner
 def _digits(text: Text, at: int, end: int) -> tuple[int, int]:
     """The number here, and where it ends."""
     number = 0
@@ -67,7 +67,7 @@ def _digits(text: Text, at: int, end: int) -> tuple[int, int]:
     return number, at
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@inner
 def _clock(text: Text, at: int, end: int) -> tuple[int, int]:
     """The milliseconds of h:mm[:ss[.fff]] or hhmm[ss], negative if it is none; and where it ends."""
     hour, stop = _digits(text, at, end)
@@ -95,17 +95,19 @@ def _clock(text: Text, at: int, end: int) -> tuple[int, int]:
     return ((hour * 60 + minute) * 60 + second) * 1000 + fraction if valid else -1, stop
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@inner
 def _day_and_month(one: int, other: int, learnt: NDArray[np.int64]) -> tuple[int, int]:
     """Zeros if nothing tells which is which."""
     if not learnt[ORDER] and 1 <= min(one, other) <= 12 < max(one, other) <= 31:
         learnt[ORDER] = DAY_FIRST if one > 12 else MONTH_FIRST
-    if not learnt[ORDER] and one != other and 1 <= min(one, other) <= max(one, other) <= 12:
+    if not 1 <= min(one, other) <= max(one, other) <= 31:
+        return -1, -1
+    if not learnt[ORDER] and one != other and max(one, other) <= 12:
         return 0, 0
-    return (max(other, 1) if other else -1, one) if learnt[ORDER] == MONTH_FIRST else (one or -1, other)
+    return (other, one) if learnt[ORDER] == MONTH_FIRST else (one, other)
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@inner
 def _date(
     text: Text, at: int, end: int, learnt: NDArray[np.int64], hint: int, parts: NDArray[np.int64]
 ) -> tuple[int, int]:
@@ -160,7 +162,7 @@ def _date(
             if size not in (1, 2, 4) or hours > 14 or minutes > 59:
                 return BAD, 0
             kind, offset, at = ABSOLUTE, (hours * 60 + minutes) * (60_000 if byte == _PLUS else -60_000), stop
-        elif byte in (_SPACE, _MINUS, _SLASH, _DOT, _COMMA, _COLON, _UNDERSCORE, 92):
+        elif byte in (_SPACE, _MINUS, _SLASH, _DOT, _COMMA, _COLON, _UNDERSCORE, _BACKSLASH):  # JSON may write \/
             at += 1
         else:
             return BAD, 0
@@ -175,6 +177,10 @@ def _date(
     if not has_year and (count + (month > 0) != 2 or clock < 0):
         return BAD, 0
     year, day = parts[count - 1], parts[0]
+    if has_year and max(year, parts[0]) >= 1970:
+        learnt[WHOLE_YEARS] = 1
+    elif learnt[WHOLE_YEARS]:  # what is left of a date whose row lost its start
+        return BAD, 0
     if has_year and parts[0] > 99:
         year, month, day = parts[0], month or parts[1], parts[count - 1]
     elif not month:
@@ -190,9 +196,9 @@ def _date(
     return kind if midnight >= 0 else BAD, midnight + max(clock, 0) - offset
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@inner
 def _epoch(number: float, learnt: NDArray[np.int64]) -> tuple[int, int]:
-    """A number's size tells its unit: the four ranges do not overlap between 1974 and 2261."""
+    """A number's size tells its unit: the ranges do not overlap between 1977 and 2261."""
     if not 0 <= number < 9.2e18:
         return BAD, 0
     if number < 1e6:
@@ -201,6 +207,8 @@ def _epoch(number: float, learnt: NDArray[np.int64]) -> tuple[int, int]:
             learnt[SMALL_NUMBERS] = _SERIAL_DAYS if _SERIAL_2000 <= number < _SERIAL_2100 else _SECONDS
         if learnt[SMALL_NUMBERS] == _SERIAL_DAYS:
             return LOCAL if _SERIAL_1970 <= number < _SERIAL_2100 else BAD, int((number - _SERIAL_1970) * DAY + 0.5)
+    if 1.99e11 < number < 2.1e11:  # yyyymmddhhmm; as milliseconds, this would be 1976
+        number *= 100
     if 1.99e13 < number < 2.1e13:  # yyyymmddhhmmss; as milliseconds, this would be the 27th century
         day, clock = int(number) // 10**6, int(number) % 10**6
         midnight = _midnight(day // 10000, day // 100 % 100, day % 100)
@@ -222,7 +230,7 @@ def parse_times(
     known_head = known_tail = known_day = -1  # the last yyyy-mm-dd and its separator: most rows repeat it
     for row in range(len(spans)):
         kinds[row], times[row] = BAD, 0
-        at, end = np.int64(spans[row, 0]), np.int64(spans[row, 1])
+        at, end = signed(spans[row, 0]), signed(spans[row, 1])
         if skip[row]:
             continue
         number = numbers[row]

@@ -1,12 +1,12 @@
 """Reads numbers as programs and spreadsheets write them: 443.0, 0x01bb, 1.2e-3, 12,5, 1,234.5, 12 ms."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit, types
 from numpy.typing import NDArray
 
-from flowminer.formats.machine import Spans, Status, Text, byte_at, word_at
+from flowminer.formats.machine import Spans, Status, Text, byte_at, inner, signed, word_at
 
 UNIT_EXPONENTS = {"s": 0, "ms": -3, "us": -6, "ns": -9}
 AMBIGUOUS = -np.inf  # 1,234 where the comma may be either mark
@@ -15,7 +15,7 @@ NO_UNIT = 99
 _ZERO, _DOT, _COMMA, _SPACE, _APOSTROPHE, _PLUS, _MINUS, _E, _X, _A, _F, _S, _M, _U, _N = b"0., '+-exafsmun"
 _POWERS = np.array([float(10**power) for power in range(23)])  # all that a float64 holds exactly
 _MAX_DIGITS = 18
-_strtod = types.ExternalFunction("strtod", types.float64(types.voidptr, types.intp))
+_strtod: Any = types.ExternalFunction("strtod", types.float64(types.voidptr, types.intp))
 
 
 class Notation(NamedTuple):
@@ -25,7 +25,7 @@ class Notation(NamedTuple):
     unit: int = NO_UNIT  # the result's power of ten of a second, if a cell may name its own unit
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@inner
 def _scale(mantissa: int, exponent: int, scratch: Text) -> float:
     """The float nearest to mantissa x 10^exponent, so that all spellings of a number are one value."""
     while mantissa >= 1 << 53 and mantissa % 10 == 0:
@@ -45,7 +45,7 @@ def _scale(mantissa: int, exponent: int, scratch: Text) -> float:
     return float(_strtod(scratch.ctypes.data, 0))
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@inner
 def _hexadecimal(text: Text, at: int, end: int) -> float:
     number = 0.0
     for position in range(at, end):
@@ -59,7 +59,7 @@ def _hexadecimal(text: Text, at: int, end: int) -> float:
     return number
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@inner
 def _space_size(text: Text, at: int) -> int:
     """The bytes of a space here, be it plain, no-break (Latin-1 or UTF-8) or narrow; else zero."""
     word = word_at(text, at)
@@ -68,7 +68,7 @@ def _space_size(text: Text, at: int) -> int:
     return 2 if word & 0xFFFF == 0xA0C2 else 3 if word & 0xFFFFFF == 0xAF80E2 else 0
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@inner
 def _unit(text: Text, at: int, end: int) -> int:
     if byte_at(text, end - 1) | 0x20 != _S:
         return NO_UNIT
@@ -78,7 +78,7 @@ def _unit(text: Text, at: int, end: int) -> int:
     return -3 if prefix == _M else -6 if prefix in (_U, 0xB5, 0xB5C2, 0xBCCE) else -9 if prefix == _N else NO_UNIT
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@inner
 def _any_number(text: Text, at: int, end: int, notation: Notation, scratch: Text) -> float:
     if end - at > 2 and byte_at(text, at) == _ZERO and byte_at(text, at + 1) | 0x20 == _X:
         return _hexadecimal(text, at + 2, end)
@@ -151,7 +151,7 @@ def parse_numbers(text: Text, spans: Spans, skip: Status, notation: Notation) ->
     scratch = np.empty(32, np.uint8)
     for row in range(len(spans)):
         numbers[row] = np.nan
-        at, end = np.int64(spans[row, 0]), np.int64(spans[row, 1])
+        at, end = signed(spans[row, 0]), signed(spans[row, 1])
         if skip[row] or at == end:
             continue
         mantissa, point = 0, end

@@ -4,7 +4,18 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from flowminer.formats.machine import BOM, CELL_ERRORS, VECTOR, Status, Text, byte_at, lowest_bit, matches, word_at
+from flowminer.formats.machine import (
+    BOM,
+    CELL_ERRORS,
+    VECTOR,
+    Status,
+    Text,
+    byte_at,
+    inner,
+    lowest_bit,
+    matches,
+    word_at,
+)
 from flowminer.formats.verdicts import (
     BAD_QUOTE,
     FLOW,
@@ -17,14 +28,30 @@ from flowminer.formats.verdicts import (
 )
 
 _NEWLINE, _RETURN, _TAB, _SPACE, _QUOTE, _HASH = b'\n\r\t "#'
+_UTF8_LEAD, _NO_BREAK = b"\xc2\xa0"
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inner
 def _is_padding(byte: int) -> bool:
     return byte <= _SPACE and (byte == _SPACE or byte == _RETURN or byte == _TAB)  # noqa: SIM109
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@inner
+def _may_be_wrapped(text: Text, first: int, last: int) -> bool:
+    return not (_QUOTE < byte_at(text, first) < _NO_BREAK and _QUOTE < byte_at(text, last - 1) < _NO_BREAK)
+
+
+@inner
+def _trim(text: Text, first: int, last: int) -> tuple[int, int]:
+    """Drops padding and no-break spaces. No wanted cell starts or ends with their bytes for another reason."""
+    while first < last and (_is_padding(byte_at(text, first)) or byte_at(text, first) in (_NO_BREAK, _UTF8_LEAD)):
+        first += 1
+    while first < last and (_is_padding(byte_at(text, last - 1)) or byte_at(text, last - 1) in (_NO_BREAK, _UTF8_LEAD)):
+        last -= 1
+    return first, last
+
+
+@inner
 def _find(text: Text, at: int, byte: int) -> int:
     """The next `byte`, or else the line's end."""
     while True:
@@ -34,7 +61,7 @@ def _find(text: Text, at: int, byte: int) -> int:
         at += VECTOR
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@inner
 def _cut_carefully(text: Text, at: int, end: int, delimiter: int, cuts: NDArray[np.int64]) -> tuple[int, bool]:
     """Cuts a line that has quotes or is aligned with spaces. Gives its cells, and whether its quotes closed."""
     cells = 0
@@ -59,7 +86,7 @@ def _cut_carefully(text: Text, at: int, end: int, delimiter: int, cuts: NDArray[
     return cells, True
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@inner
 def _only_empty_cells(text: Text, at: int, end: int, delimiter: int) -> bool:
     for position in range(at, end):
         byte = byte_at(text, position)
@@ -131,16 +158,12 @@ def split_delimited(
             for slot in range(len(wanted)):
                 column = wanted[slot]
                 first, last = cuts[np.uint64(column)] + 1, cuts[np.uint64(column + 1)]
-                if byte_at(text, first) <= _QUOTE or byte_at(text, last - 1) <= _QUOTE:
-                    for layer in range(2):
-                        while first < last and _is_padding(byte_at(text, first)):
-                            first += 1
-                        while first < last and _is_padding(byte_at(text, last - 1)):
-                            last -= 1
-                        if layer or last - first < 2 or not byte_at(text, first) == byte_at(text, last - 1) == _QUOTE:
-                            break
-                        first += 1
-                        last -= 1
+                if _may_be_wrapped(text, first, last):
+                    first, last = _trim(text, first, last)
+                    if last - first > 1 and byte_at(text, first) == byte_at(text, last - 1) == _QUOTE:
+                        first, last = first + 1, last - 1
+                        if _may_be_wrapped(text, first, last):
+                            first, last = _trim(text, first, last)
                 spans[slot, np.uint64(line), 0] = first
                 spans[slot, np.uint64(line), 1] = last
         status[line] = verdict

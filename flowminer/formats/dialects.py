@@ -192,12 +192,15 @@ COMMON = {
     "proto": "proto ipprotocol protocol ipproto protocolidentifier l4proto l4protocol pr networktransport",
     "rtt": f"{_RTT} {_with_units(_RTT)}",
     "erspanip": f"{_addresses('erspan exporter')} erspan {_addresses('sampler probe router agent observer')}",
-    "end": _times("endtime end flowend flowendtime timeend timestampend lasttime lastseen etime ltime stoptime"),
+    "end": _times(
+        "endtime end flowend flowendtime timeend timestampend lasttime lastseen etime ltime stoptime generatetime "
+        "receivetime"
+    ),
     "start": _times(
-        "time timestamp ts datetime eventtime generatetime receivetime epoch unixtime starttime start flowstart "
+        "time timestamp ts datetime eventtime epoch unixtime starttime start flowstart "
         "flowstarttime timestart timestampstart firstseen stime"
     ),
-    "date": "date day",
+    "date": "date",
     "duration": f"{_with_units('duration dur flowduration')} elapsedtimesec@s",
     "bytes": "bytes totalbytes bytestotal octets octetdeltacount octettotalcount doctets inbytes+outbytes "
     "bytesin+bytesout bytessent+bytesreceived sentbyte+rcvdbyte sentbytes+receivedbytes srcbytes+dstbytes "
@@ -208,4 +211,4 @@ COMMON = {
 }
 
 # The first words of lines that close a report.
-FOOTERS = "summary total totals grandtotal subtotal sum flowsbytespackets nomatchingflows timewindow sys rows row sep"
+FOOTERS = "summary total totals grandtotal subtotal sum flowsbytespackets nomatchingflows timewindow sys rows row"

@@ -35,7 +35,7 @@ class FieldReader:
     def read(self) -> tuple[NDArray[np.int32], Values]:
         table, plan = self._table, self._plan
         codes = np.empty((len(FIELDS), len(table.status)), np.int32)
-        # The protocol goes first where it decides what a port means.
+        # The port goes last where the protocol decides what it means.
         for field in sorted(range(len(FIELDS)), key=lambda field: plan.dialect.dotted_icmp and field == DST_PORT):
             source = plan.sources.get(FIELDS[field])
             if source is None:

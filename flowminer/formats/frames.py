@@ -110,5 +110,5 @@ def _from_pandas(column: Any) -> pl.Series:
     values = column.to_numpy(dtype=object, na_value="").tolist()
     try:
         return pl.Series(values, dtype=pl.String)
-    except (TypeError, UnicodeError):
+    except (TypeError, ValueError):
         return pl.Series([_text(value) for value in values], dtype=pl.String)

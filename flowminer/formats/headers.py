@@ -11,7 +11,7 @@ from flowminer.formats.dialects import GENERIC
 from flowminer.formats.layout import JSON, Header, Layout
 from flowminer.formats.names import fold
 from flowminer.formats.options import ReadOptions
-from flowminer.formats.plan import dialect_of, known_names
+from flowminer.formats.plan import Plan, dialect_of, known_names
 from flowminer.formats.text import parse_value
 from flowminer.formats.values import FIELDS
 from flowminer.formats.verdicts import MAX_COLUMNS
@@ -19,6 +19,7 @@ from flowminer.formats.verdicts import MAX_COLUMNS
 MAX_TITLE_LINES = 100
 _DELIMITERS = ",\t;| "
 _ADDRESS = re.compile(r"\d+\.\d+\.\d+\.\d+|[0-9a-f]{4}:[0-9a-f]{0,4}:[0-9a-f:]+", re.IGNORECASE)
+_DAMAGE = re.compile("[\0-\b\N{REPLACEMENT CHARACTER}]")
 _MAX_NAME = 200
 _COMMENT_MARK = re.compile(r"#fields\s|#\d+#|#+ *(?=\w)")
 
@@ -58,7 +59,7 @@ def note_title(line: bytes, layout: Layout) -> Layout:
 
 def no_flow_columns(seen: tuple[str, ...]) -> InputError:
     listed = ", ".join(seen)
-    binary = "\\x00" in listed or listed.count("\N{REPLACEMENT CHARACTER}") > len(listed) / 5
+    binary = "\\x00" in listed or listed.count("\\x") + listed.count("\N{REPLACEMENT CHARACTER}") > len(listed) / 10
     return InputError(
         f"no flow columns: saw {'binary data' if binary else printable(listed, 400) or 'none'}; "
         f"wanted a header with at least two of {', '.join(FIELDS)}. "
@@ -90,12 +91,20 @@ def _from_names(text: str, line: bytes, layout: Layout, options: ReadOptions) ->
         header = Header(tuple(name[:_MAX_NAME] for name in names[:MAX_COLUMNS]), delimiter, written)
         found = Layout.of(header, options, layout.calendar)
         assert found.plan is not None
-        fields = found.plan.named_fields
-        # A sentence, too, is words between spaces, and may well speak of a source and a destination.
-        prose = delimiter == " " and fields < 4 and len(found.plan.sources) < len(names)
-        if fields > most and not (prose and found.plan.dialect is GENERIC):
-            best, most = found, fields
+        if found.plan.named_fields > most and not _is_prose(header, found.plan, mark, layout):
+            best, most = found, found.plan.named_fields
+    if best and len(best.mapping) < len(layout.mapping) and (_DAMAGE.search(text) or text.count('"') % 2):
+        return None
     return best
+
+
+def _is_prose(header: Header, plan: Plan, mark: re.Match[str] | None, layout: Layout) -> bool:
+    """Titles and comments, too, speak of sources and destinations."""
+    if plan.dialect is not GENERIC:
+        return False
+    if mark and layout.known and fold(header.names[0]) not in known_names():
+        return True
+    return header.delimiter == " " and plan.named_fields < 4 and 4 * len(plan.sources) < 3 * len(header.names)
 
 
 def _is_torn(written: str, header: Header) -> bool:

@@ -4,7 +4,19 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from flowminer.formats.machine import BOM, CELL_ERRORS, VECTOR, Status, Text, byte_at, lowest_bit, matches, word_at
+from flowminer.formats.machine import (
+    BOM,
+    CELL_ERRORS,
+    VECTOR,
+    Status,
+    Text,
+    byte_at,
+    inner,
+    lowest_bit,
+    matches,
+    signed,
+    word_at,
+)
 from flowminer.formats.names import FOLDED, HASH_FACTOR, HASH_MASK
 from flowminer.formats.verdicts import BAD_JSON, FLOW, HEADER, LINE_TOO_LONG, MAX_LINE_BYTES, SKIPPED
 
@@ -12,10 +24,10 @@ UNUSED_KEY, NEW_KEY = -1, -2  # in a table of keys, in place of a slot
 MAX_DEPTH = 32
 
 _NEWLINE, _TAB, _SPACE, _QUOTE, _BACKSLASH, _COMMA, _COLON, _HASH, _SEMICOLON, _PIPE = b'\n\t "\\,:#;|'
-_OPEN, _CLOSE, _OPEN_LIST, _CLOSE_LIST, _ZERO, _NINE = b"{}[]09"
+_OPEN, _CLOSE, _OPEN_LIST, _CLOSE_LIST, _NINE, _TILDE = b"{}[]9~"
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@inner
 def _look_up(table: NDArray[np.int64], digest: int) -> int:
     row = digest & (len(table) - 1)
     while table[np.uint64(row), 0]:
@@ -25,20 +37,20 @@ def _look_up(table: NDArray[np.int64], digest: int) -> int:
     return UNUSED_KEY
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inner
 def _extend(digest: int, byte: int) -> int:
     folded = FOLDED[np.uint64(byte)]
     return int(digest * HASH_FACTOR + folded) if folded else digest
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@inner
 def _skip_space(text: Text, at: int) -> int:
     while byte_at(text, at) <= _SPACE and byte_at(text, at) != _NEWLINE:
         at += 1
     return at
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@inner
 def _string_end(text: Text, at: int) -> int:
     """The closing quote, or else the line's end."""
     while True:
@@ -50,7 +62,7 @@ def _string_end(text: Text, at: int) -> int:
             at += 1 if byte_at(text, at + 1) == _NEWLINE else 2
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@inner
 def _value_end(text: Text, at: int) -> int:
     """Just past a list, number or word; the line's end if it is torn."""
     depth = 0
@@ -66,7 +78,7 @@ def _value_end(text: Text, at: int) -> int:
         at += 1
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@inner
 def _read_object(
     text: Text, at: int, keys: NDArray[np.int64], paths: NDArray[np.int64], spans: NDArray[np.uint32], line: int
 ) -> int:
@@ -156,7 +168,7 @@ def split_json(
     return line
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@inner
 def _repeats(text: Text, at: int, end: int, header: Text) -> bool:
     while end > at and byte_at(text, end - 1) <= _SPACE:
         end -= 1
@@ -168,7 +180,7 @@ def _repeats(text: Text, at: int, end: int, header: Text) -> bool:
     return same
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@njit(cache=True, nogil=True)
 def triage(
     text: Text,
     starts: NDArray[np.uint32],
@@ -184,7 +196,7 @@ def triage(
     A footer is known by its first words, digits aside, or by being `totals` whole numbers.
     """
     for index in range(len(lines)):
-        at, end = np.int64(starts[lines[index]]), np.int64(starts[lines[index] + 1])
+        at, end = signed(starts[lines[index]]), signed(starts[lines[index] + 1])
         if word_at(text, at) & 0xFFFFFF == BOM:
             at += 3
         if end - at > MAX_LINE_BYTES:
@@ -205,6 +217,7 @@ def triage(
                 if byte > _NINE:
                     opening, letters, integers = _extend(opening, byte), True, False
                 continue
+            has_text |= byte > _TILDE or byte < _TAB
             commas += byte == _COMMA
             integers &= byte == _COMMA or byte <= _SPACE
             ends_cell = byte in (_COMMA, _SEMICOLON, _PIPE, _TAB, _COLON, _HASH, _NEWLINE)

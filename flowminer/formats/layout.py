@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from flowminer.formats.dates import ANCHOR
 from flowminer.formats.options import ReadOptions
 from flowminer.formats.plan import TIME_ROLES, Plan, make_plan
 from flowminer.formats.times import NEW_CALENDAR, Calendar
@@ -43,8 +44,8 @@ class Layout:
 
     def inherited(self) -> Layout:
         """How a file that takes this one's place starts: the header holds until another shows up."""
-        order, _, small_numbers = self.calendar
-        return Layout(self.header, (order, 0, small_numbers), plan=self.plan)
+        calendar = tuple(0 if index == ANCHOR else learnt for index, learnt in enumerate(self.calendar))
+        return Layout(self.header, calendar, plan=self.plan)
 
     @property
     def known(self) -> bool:

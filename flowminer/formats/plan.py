@@ -74,16 +74,25 @@ def make_plan(names: tuple[str, ...], options: ReadOptions, keyed: bool = False)
                 sources[role] = Source(tuple(dict.fromkeys(column for source in found for column in source.columns)))
         by_name = any(key == role and isinstance(name, str) for key, name in options.columns.items())
         named_fields += role in FIELDS and bool(found or (role in given and by_name))
+    _settle_time(sources, names, dialect, given)
+    rtt_unit = (options.rtt_unit or sources["rtt"].unit) if "rtt" in sources else None
+    return Plan(dialect, sources, named_fields, rtt_unit)
+
+
+def _settle_time(
+    sources: dict[str, Source], names: tuple[str, ...], dialect: Dialect, given: Mapping[str, int]
+) -> None:
+    """Drops the time columns that must not count. A duration is added only to what is known to be a start."""
     if "start" in given:
         sources.pop("end", None)
-        if "duration" not in given:
-            sources.pop("duration", None)
     if "start" not in sources and "end" not in sources and "date" in sources:
         sources["start"] = sources.pop("date")
     if "start" not in sources:
         sources.pop("duration", None)
-    rtt_unit = (options.rtt_unit or sources["rtt"].unit) if "rtt" in sources else None
-    return Plan(dialect, sources, named_fields, rtt_unit)
+    elif "duration" not in given:
+        name = fold(names[sources["start"].columns[0]])
+        if "start" in given or (dialect is GENERIC and not re.search("start|first|^stime", name)):
+            sources.pop("duration", None)
 
 
 def _given_columns(names: tuple[str, ...], positions: Mapping[str, int], options: ReadOptions) -> dict[str, int]:

@@ -14,7 +14,7 @@ from flowminer.formats.layout import JSON, Layout
 from flowminer.formats.measures import read_times, read_weights
 from flowminer.formats.options import ReadOptions
 from flowminer.formats.table import Table, classify, split
-from flowminer.formats.times import TimeReader
+from flowminer.formats.times import NEW_CALENDAR, TimeReader
 from flowminer.formats.values import DST_IP, FIELDS, RTT, SRC_IP
 from flowminer.formats.verdicts import FIRST_REASON, FLOW, HEADER, LINE_TOO_LONG, NO_HEADER, REASONS, SKIPPED
 
@@ -104,10 +104,8 @@ def _up_to(table: Table, number: int, found: Layout, options: ReadOptions) -> Ta
 def check_weight(layout: Layout, options: ReadOptions) -> None:
     assert layout.header is not None and layout.plan is not None
     if options.weight != "flows" and options.weight not in layout.plan.sources:
-        raise InputError(
-            f"no {options.weight} column to weigh flows by: saw {headers.printable(', '.join(layout.header.names), 400)}."
-            " The setting `columns` maps another name"
-        )
+        seen = headers.printable(", ".join(layout.header.names), 400)
+        raise InputError(f"no {options.weight} column to weigh flows by: saw {seen}. The setting `columns` maps one")
 
 
 def _read_section(table: Table, layout: Layout, options: ReadOptions, year_hint: float) -> tuple[Table, Flows, Layout]:
@@ -128,6 +126,8 @@ def _read_section(table: Table, layout: Layout, options: ReadOptions, year_hint:
         reader = TimeReader(options, layout.calendar, year_hint)
         time = read_times(table, plan, reader)
         following = replace(following, calendar=reader.calendar)
+    if following.header != layout.header:  # another writer, which may spell its dates another way
+        following = replace(following, calendar=NEW_CALENDAR)
     flows = Flows(codes, values, time, weight)
     if table.status.any() or len(table.status) < len(flows):
         flows = flows.take(np.flatnonzero(table.status == FLOW))

@@ -4,7 +4,7 @@ import struct
 from decimal import Decimal
 from ipaddress import IPv4Address, IPv6Address
 
-from flowminer.formats.decimals import Notation
+from flowminer.formats.decimals import UNIT_EXPONENTS, Notation
 from flowminer.formats.machine import one_cell
 from flowminer.formats.typed import parse_cells
 from flowminer.formats.values import RTT, Form
@@ -32,6 +32,7 @@ def value_text(tag: int, high: int, low: int) -> str:
 
 def parse_value(field: int, text: str) -> tuple[int, int, int] | None:
     """(tag, high, low), or None if the text is no value of that field."""
-    values, _ = parse_cells(field, *one_cell(text), Notation(whole=field != RTT))
+    notation = Notation(unit=UNIT_EXPONENTS["ms"]) if field == RTT else Notation(whole=True)
+    values, _ = parse_cells(field, *one_cell(text), notation)
     tag, high, low = values[0].tolist()
     return (tag, high, low) if tag else None

@@ -15,7 +15,7 @@ from flowminer.formats.machine import Spans, Status, Text, one_cell
 from flowminer.formats.options import ReadOptions
 
 Calendar: TypeAlias = tuple[int, ...]  # what a file's earlier dates taught: see `dates.ORDER`
-NEW_CALENDAR: Calendar = (0, 0, 0)
+NEW_CALENDAR: Calendar = (0, 0, 0, 0)
 NO_TIME = -1
 
 _ORDERS = {"day-first": dates.DAY_FIRST, "month-first": dates.MONTH_FIRST}

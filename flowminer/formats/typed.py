@@ -23,7 +23,7 @@ def missing_cells(text: Text, spans: Spans, skip: Status) -> NDArray[np.bool_]:
 
 
 def parse_cells(field: int, text: Text, spans: Spans, notation: Notation) -> tuple[Values, Status]:
-    """Each cell's value, with a tag of zero where it has none; and a verdict on each, which is FLOW unless it is bad."""
+    """Each cell's value, with a tag of zero where it has none; and a verdict on each: FLOW unless it is bad."""
     none = np.zeros(len(spans), np.uint8)
     reason: int | Status
     if field in (SRC_PORT, DST_PORT):
@@ -76,6 +76,7 @@ def _words(text: Text, spans: Spans) -> NDArray[np.bytes_]:
 def _ports(field: int, text: Text, spans: Spans, numbers: NDArray[np.float64]) -> Values:
     named = np.isnan(numbers)
     if named.any():
+        named = ~missing_cells(text, spans, (~named).view(np.uint8))  # "null" is also a name of port 9
         numbers[named] = registry.services().get(_words(text, spans[named]), np.nan)
     return port_values(field, numbers)
 
