@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime
 
+from flowminer.items import text as sentences
+
 
 def visible(text: str) -> str:
     """Control characters, direction overrides and lone surrogates are spelled out, so that they do nothing."""
@@ -24,12 +26,8 @@ def amount(number: float) -> str:
 
 
 def percent(share: float) -> str:
-    """Only none is 0%, and only all is 100%."""
-    if 0 < share < 0.001:
-        return "<0.1%"
-    if 0.995 <= share < 1:
-        return ">99%"
-    return f"{share:.0%}" if share >= 0.1 else f"{round(share * 100, 1):g}%"
+    """As in an alert's sentence, but short enough for an axis."""
+    return sentences.percent(share).replace("under ", "<").replace("over ", ">")
 
 
 def size(number: float) -> str:
