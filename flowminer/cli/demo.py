@@ -1,0 +1,103 @@
+"""`flowminer demo`: the real daemon, on synthetic files that are written faster than the clock runs."""
+
+import signal
+import threading
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from rich.console import Console
+from rich.text import Text
+
+from flowminer import config
+from flowminer.alerts.model import Alert
+from flowminer.daemon import service
+from flowminer.errors import FlowminerError
+from flowminer.items.text import pattern_text
+from flowminer.synthetic.network import Network
+from flowminer.synthetic.recorder import ORIGIN, STEP_SECONDS, Recorder
+from flowminer.synthetic.story import QUIET_SECONDS
+
+SPEED = 12.0
+SERVICE_NAMES = ("shop", "resolver", "api", "orders db", "search", "login", "cache", "intranet")
+
+
+def _line(alert: Alert) -> Text:
+    if alert["status"] == "firing":
+        label, style, words = (
+            alert["kind"].upper(),
+            "bold red" if alert["severity"] == "critical" else "bold yellow",
+            alert["summary"],
+        )
+    else:
+        label, style, words = (
+            "resolved",
+            "green",
+            f"{alert['kind']} {pattern_text(alert['pattern'])}: {alert['reason']}",
+        )
+    return Text.assemble((alert["time"][11:19], "dim"), "  ", (f"{label:<8}", style), "  ", words)
+
+
+class _Demo:
+    def __init__(self, folder: Path, speed: float) -> None:
+        self._network = Network()
+        self._flows, self._state = folder / "flows", folder / "state"
+        self._recorder = Recorder(self._network, self._flows)
+        self._speed = speed
+        self._console = Console(highlight=False, markup=False, soft_wrap=True)
+        self._over = threading.Event()
+        self._writer = threading.Thread(target=self._keep_writing, name="demo")
+        self._failure: OSError | None = None
+
+    def run(self, listen: str) -> int:
+        names = {known.address: name for known, name in zip(self._network.services, SERVICE_NAMES, strict=False)}
+        names |= {probe: f"switch {number}" for number, probe in enumerate(self._network.probes, 1)}
+        flags = {"paths": [str(self._flows)], "state_dir": self._state, "listen": listen, "names": names}
+        # The feed takes nothing, since the terminal gets sentences in place of JSON.
+        settings = config.load(None, flags | {"feed": {"kinds": []}, "rtt_unit": "ms", "min_support": "5%"})
+        self._flows.mkdir()
+        while self._recorder.time < ORIGIN + QUIET_SECONDS:
+            self._recorder.step()
+        try:
+            code = service.run(lambda: settings, self._tell, self._begin)
+        finally:
+            self._over.set()
+            if self._writer.is_alive():
+                self._writer.join()
+        if self._failure is not None:
+            raise self._failure
+        return code
+
+    def _begin(self, url: str) -> None:
+        self._console.print(Text.assemble("\nOpen ", (url, "bold"), " to watch. Ctrl-C ends the demo."))
+        self._console.print(
+            f"Synthetic flows are being written to {self._flows}, {self._speed:g} times as fast as real time.\n"
+            f"The first {QUIET_SECONDS // 60} minutes were quiet. Next come a flood, a slow switch and an outage.\n"
+        )
+        self._writer.start()
+
+    def _tell(self, alert: Alert) -> None:
+        if alert["kind"] != "frequent":
+            self._console.print(_line(alert))
+
+    def _keep_writing(self) -> None:
+        try:
+            while not self._over.wait(STEP_SECONDS / self._speed):
+                self._recorder.step()
+        except OSError as error:
+            self._failure = error
+            signal.raise_signal(signal.SIGINT)
+
+
+def run_demo(listen: str, speed: float = SPEED) -> int:
+    """Runs until Ctrl-C or SIGTERM, then removes its files."""
+    with ExitStack() as cleanup:
+        # Until the daemon handles it, SIGTERM must still leave by way of the clean-up.
+        cleanup.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
+        try:
+            folder = cleanup.enter_context(TemporaryDirectory(prefix="flowminer-demo-"))
+            return _Demo(Path(folder), speed).run(listen)
+        except KeyboardInterrupt:
+            return 0
+        except OSError as error:
+            raise FlowminerError(f"the demo cannot write: {error}") from None
