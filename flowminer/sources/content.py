@@ -14,6 +14,7 @@ from typing import BinaryIO
 MAX_INFLATION = 200
 FREE_INFLATION_BYTES = 128 << 20
 
+MAGIC_BYTES = 10
 LOOK_BACK_BYTES = 4096  # this much before a released offset can still be read at no cost
 
 _PIECE_BYTES = 1 << 18
@@ -104,7 +105,7 @@ def open_content(file: BinaryIO) -> Content:
     has_size = file.seekable() and file.seek(0, os.SEEK_END) > 0  # a device can seek, but has no end
     if has_size:
         file.seek(0)
-    head = file.read(10)
+    head = file.read(MAGIC_BYTES)
     sequential = Sequential(file, head)
     return Content(file) if has_size and not sequential.compressed else sequential
 

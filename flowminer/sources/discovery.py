@@ -6,6 +6,7 @@ import re
 import stat
 from collections.abc import Callable, Collection, Iterator, Sequence
 from fnmatch import fnmatch
+from functools import cache
 from pathlib import Path
 
 from flowminer.errors import InputError
@@ -57,7 +58,7 @@ def walk(path: str, exclude: Collection[Path], on_error: OnError) -> Iterator[tu
             yield from walker.visit(match, named=False)
 
 
-def walk_rotated(path: str, exclude: Collection[Path]) -> Iterator[tuple[str, os.stat_result]]:
+def walk_rotated(path: str, exclude: Collection[Path], known: set[str]) -> Iterator[tuple[str, os.stat_result]]:
     """What rotation made of a PATH that is a file or a glob, such as flows.csv.1 of flows.csv."""
     if os.path.isdir(path):
         return
@@ -65,7 +66,10 @@ def walk_rotated(path: str, exclude: Collection[Path]) -> Iterator[tuple[str, os
     walker = _Walker(exclude, lambda path, error: None)
     for pattern in patterns:
         stem, extension = os.path.splitext(pattern)
-        for match in {*glob.iglob(f"{pattern}[-._]*", recursive=True), *glob.iglob(f"{stem}[-._]*{extension}*")}:
+        for match in {
+            *glob.iglob(f"{pattern}[-._]*", recursive=True),
+            *glob.iglob(f"{stem}[-._]*{extension}*"),
+        } - known:
             sources = (uncompressed(match), unrotated(match), series_of(match))
             if any(source != match and fnmatch(source, pattern.replace("**/", "*")) for source in sources):
                 yield from walker.visit(match, named=False) if os.path.isfile(match) else ()
@@ -97,12 +101,15 @@ class _Walker:
         self._on_error = on_error
         self._excluded = {os.path.realpath(path) for path in exclude}
         self._excluded_stems = tuple(os.path.basename(path).partition(".")[0] for path in self._excluded)
+        self._real_folder: Callable[[str], str] = cache(os.path.realpath)
         self._folders: set[str] = set()
 
     def visit(self, path: str, named: bool, real: str | None = None) -> Iterator[tuple[str, os.stat_result]]:
         if real is None:
-            real = os.path.realpath(path)
-            if any(real.startswith(folder + os.sep) for folder in self._excluded):
+            folder, name = os.path.split(path)
+            is_plain_name = name not in ("", ".", "..") and not os.path.islink(path)
+            real = os.path.join(self._real_folder(folder), name) if is_plain_name else os.path.realpath(path)
+            if any(real.startswith(excluded + os.sep) for excluded in self._excluded):
                 return
         if self._is_excluded(real):
             return

@@ -9,10 +9,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
+from flowminer.sources import kinship
 from flowminer.sources.content import ContentError
-from flowminer.sources.names import age_of, is_rotated, series_of, stamp_of, uncompressed, unrotated
+from flowminer.sources.names import age_of, series_of, stamp_of, uncompressed, unrotated
 from flowminer.sources.opened import HEAD_LINES, MARK_BYTES, MovedError, Opened, OpenFiles
-from flowminer.sources.stream import NO_INODE, Inode, Sighting, Stream
+from flowminer.sources.stream import Inode, Sighting, Stream
 
 SETTLE_SECONDS = 2  # the coarsest mtime in common use
 
@@ -31,12 +32,14 @@ class Matching:
         on_error: Callable[[str, Exception], None],
     ) -> None:
         self._files, self._now, self._begin, self._on_error = files, now, begin, on_error
+        self._seen: dict[Inode, Sighting] = {}
+        self._undecided: set[Inode] = set()  # left for the next scan
         self._lost: dict[bytes, list[Stream]] = defaultdict(list)  # by head
         self._present: dict[str, list[Stream]] = defaultdict(list)  # by the keys of _candidates
 
     def run(self, streams: list[Stream], seen: dict[Inode, Sighting]) -> list[Stream]:
         """Gives each stream its file, and returns the streams that have none."""
-        unclaimed = dict(seen)
+        self._seen, unclaimed = seen, dict(seen)
         homeless = [s for s in sorted(streams, key=lambda s: s.gone) if not self._claim(s, s.file.inode, unclaimed)]
         # After a remount or a restore from backup, the same file has other numbers.
         by_path = {file.path: file for file in unclaimed.values()}
@@ -50,8 +53,12 @@ class Matching:
             for stream in streams:
                 if stream not in lost:
                     self._add_present(stream)
-            self._place(unclaimed.values())
-        return [stream for group in self._lost.values() for stream in group]
+            self._place(file for file in unclaimed.values() if not kinship.is_unborn_archive(file))
+        homeless = [stream for group in self._lost.values() for stream in group]
+        for stream in homeless:
+            if stream.file.inode in seen and stream.file.inode not in self._undecided:
+                stream.lose_inode()
+        return homeless
 
     def _claim(self, stream: Stream, inode: Inode, unclaimed: dict[Inode, Sighting]) -> bool:
         file = unclaimed.get(inode)
@@ -71,11 +78,13 @@ class Matching:
 
     def _holds(self, stream: Stream, file: Sighting) -> bool | None:
         unchanged = file.same_version(stream.file)
-        if not stream.has_rows and (file.path != stream.file.path or _may_be_copy(file.path)):
+        if not stream.has_rows and (file.path != stream.file.path or kinship.may_be_copy(file.path)):
             return False  # the inode may have been reused for a copy of some other stream
-        if not unchanged and _looks_reused(stream, file):
+        if not unchanged and kinship.looks_reused(stream, file):
             return False
         if not stream.offset:
+            if held := self._files.held(file.inode):
+                held.refresh()
             return True
         opened = self._files.get(file, keep_place=True)
         if opened.content.compressed and not unchanged:
@@ -86,23 +95,30 @@ class Matching:
             return True
         if opened.continues(stream) or (stream.copied and opened.falls_short_of(stream)):
             return True
-        stream.file = stream.file._replace(inode=(stream.file.inode[0], NO_INODE[1]))
+        stream.lose_inode()
         return False
 
     def _place(self, files: Iterable[Sighting]) -> None:
         # A copy has the first right to a lost stream: the file under the old name may only repeat its rows.
-        rest = []
-        for file in sorted(files, key=lambda file: (file.path != uncompressed(file.path), -file.size)):
-            with self._trying(file):
-                if not (self._lost and _may_be_copy(file.path) and self._adopt(file, with_rows=True)):
-                    rest.append(file)
+        # And a file with all that was read of a stream has a better right than one with a part.
+        rest = sorted(files, key=lambda file: (file.path != uncompressed(file.path), -file.size))
+        for partly in (False, True):
+            rest = [file for file in rest if not self._is_settled_as_copy(file, partly)]
         # Originals come before the files that may be copies of them.
-        for file in sorted(rest, key=lambda file: (_remove(file.path), age_of(file.path))):
+        for file in sorted(rest, key=lambda file: (kinship.distance(file.path), age_of(file.path))):
             with self._trying(file):
                 if not self._is_copy(file) and not self._adopt(file, with_rows=False) and (new := self._begin(file)):
                     self._add_present(new)
 
-    def _adopt(self, file: Sighting, with_rows: bool) -> bool:
+    def _is_settled_as_copy(self, file: Sighting, partly: bool) -> bool:
+        """Adopted by a lost stream, or left for the next scan."""
+        with self._trying(file):
+            return (
+                bool(self._lost) and kinship.may_be_copy(file.path) and self._adopt(file, with_rows=True, partly=partly)
+            )
+        return True
+
+    def _adopt(self, file: Sighting, with_rows: bool, partly: bool = False) -> bool:
         if not self._lost:
             return False
         opened = self._files.get(file)
@@ -113,11 +129,16 @@ class Matching:
             stream
             for head in heads
             for stream in self._lost.get(head, ())
-            if (stream.has_rows or not with_rows) and _may_succeed(stream, file)
+            if (stream.has_rows or not with_rows) and kinship.may_succeed(stream, file)
         ]
-        for stream in sorted(candidates, key=lambda s: (-s.offset, s.file.inode != file.inode)):
-            is_copy = file.inode != stream.file.inode and _may_be_copy(file.path)
-            if opened.continues(stream) or ((is_copy or stream.copied) and opened.falls_short_of(stream)):
+        evidence = {stream: self._bytes_in_common(stream, opened) for stream in candidates}
+        for stream in sorted(candidates, key=lambda s: (-evidence[s], s.file.inode != file.inode)):
+            if not evidence[stream] and file.inode != stream.file.inode:
+                continue
+            is_copy = file.inode != stream.file.inode and kinship.may_be_copy(file.path)
+            if opened.continues(stream) or (
+                partly and kinship.may_be_part(stream, file, opened) and opened.falls_short_of(stream)
+            ):
                 self._lost[stream.head].remove(stream)
                 if not stream.has_rows and series_of(file.path) != stream.series:
                     stream.origin, stream.series = file.path, series_of(file.path)
@@ -127,11 +148,20 @@ class Matching:
                 return True
         return False
 
+    def _bytes_in_common(self, stream: Stream, opened: Opened) -> int:
+        """How much a match would prove. A deleted file that is still open can show more than was read of it."""
+        held = None if stream.file.inode in self._seen else self._files.held(stream.file.inode)
+        if held is None or stream.has_rows:
+            return stream.offset
+        held.refresh(keep_place=True)
+        common = min(len(held.first_bytes), len(opened.first_bytes))
+        return common if held.first_bytes[:common] == opened.first_bytes[:common] else 0
+
     def _is_copy(self, file: Sighting) -> bool:
         """Whether the file only repeats one that is still there, as it does in the middle of a rotation."""
         for stream in self._candidates(file):
             copy, original = self._files.get(file), self._files.get(stream.file, keep_place=True)
-            if _repeats(copy, file, original, stream.file):
+            if kinship.repeats(copy, file, original, stream.file):
                 stream.copies = sorted({*stream.copies, file.inode[1]})
                 return True
             if stream.offset and not original.content.compressed and not stream.copied:
@@ -160,59 +190,7 @@ class Matching:
         try:
             yield
         except MovedError:
-            pass
+            self._undecided.add(file.inode)
         except (OSError, ContentError) as error:
+            self._undecided.add(file.inode)
             self._on_error(file.path, error)
-
-
-def _remove(path: str) -> tuple[bool, bool, bool]:
-    """How far the name is from the one that a writer uses."""
-    return path != uncompressed(path), is_rotated(path), path != series_of(path)
-
-
-def _may_be_copy(path: str) -> bool:
-    return any(_remove(path))
-
-
-def _is_rotation(stream: Stream, path: str) -> bool:
-    """Whether rotation or compression could have turned the stream's name into `path`."""
-    old = stream.file.path
-    if uncompressed(old) == uncompressed(path):
-        return old != path
-    if unrotated(path) != path and os.path.basename(unrotated(path)) == os.path.basename(unrotated(old)):
-        grew_older = age_of(os.path.basename(path))[:-1] <= age_of(os.path.basename(old))[:-1]
-        return grew_older and (stream.has_rows or os.path.dirname(path) == os.path.dirname(old))
-    gained_stamp = unrotated(stream.origin) == stream.series and unrotated(path) != series_of(path)
-    return gained_stamp and os.path.basename(series_of(path)) == os.path.basename(stream.series)
-
-
-def _looks_reused(stream: Stream, file: Sighting) -> bool:
-    """A rename keeps the mtime and an append adds bytes, so a later file of the same size is another file."""
-    moved = file.path != stream.file.path or stream.gone
-    rewritten = file.size == stream.file.size and file.mtime_ns != stream.file.mtime_ns
-    return moved and rewritten and not _is_rotation(stream, file.path)
-
-
-def _may_succeed(stream: Stream, file: Sighting) -> bool:
-    if file.inode == stream.file.inode:
-        same_name = file.path == stream.file.path or file.same_version(stream.file) or _is_rotation(stream, file.path)
-        return (same_name or (stream.has_rows and file.size > 0)) and not _looks_reused(stream, file)
-    if not stream.offset:
-        return False
-    replaced = file.path == stream.file.path and not stream.gone  # as rsync and editors do
-    moved = file.same_version(stream.file) and os.path.basename(file.path) == os.path.basename(stream.file.path)
-    return replaced or moved or _is_rotation(stream, file.path)
-
-
-def _repeats(copy: Opened, copy_file: Sighting, original: Opened, original_file: Sighting) -> bool:
-    twins = uncompressed(copy_file.path) == uncompressed(original_file.path)
-    if twins and original.content.compressed and copy.first_bytes.startswith(original.first_bytes):
-        return True
-    if not original.first_bytes.startswith(copy.first_bytes):
-        return False
-    if twins or original.content.compressed:
-        return True
-    length = copy.length()
-    if length == original.length() and original_file.mtime_ns > copy_file.mtime_ns:
-        return False  # a copy is never older than what it copies
-    return copy.tail_before(length) == original.tail_before(length)

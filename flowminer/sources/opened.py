@@ -27,6 +27,7 @@ class Opened:
         except FileNotFoundError as error:
             raise MovedError from error
         self._version: Sighting | None = None
+        self.first_bytes = b""
         self.layout = Layout(0, "ascii", "\n")
         if Sighting.of(file.path, self.status()).inode != file.inode:
             self.close()

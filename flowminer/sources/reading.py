@@ -60,11 +60,12 @@ class Reader:
         assert stream.ending
         opened = self._open(successor)
         line = self._cut(successor, opened, _ONE_LINE)
-        has_header = opened.head[:MARK_BYTES] == stream.head[:MARK_BYTES]
+        has_header = not stream.began_mid_line and opened.head[:MARK_BYTES] == stream.head[:MARK_BYTES]
         row = line.whole and not has_header and stream.ending.joined(line.data, stream.copied)
         if not row or not self.take_ending(stream):
             return b""
         self._advance(successor, opened, line.end)
+        successor.began_mid_line = True
         return row
 
     def ending_is_due(self, stream: Stream, superseded: bool, now: float) -> bool:
@@ -82,7 +83,13 @@ class Reader:
         return stream.still_for(now) >= PATIENCE[arrival][stream.ending.look]
 
     def _open(self, stream: Stream) -> Opened:
-        return self._files.get(stream.file, keep_place=True)
+        # Before any row is read there is no checksum by which to notice a truncation since the scan.
+        held = self._files.held(stream.file.inode)
+        first_bytes = held.first_bytes if held and not stream.has_rows else b""
+        opened = self._files.get(stream.file, keep_place=True)
+        if not opened.first_bytes.startswith(first_bytes):
+            raise MovedError
+        return opened
 
     def _cut(self, stream: Stream, opened: Opened, limit: int) -> Lines:
         if not opened.continues(stream):

@@ -9,10 +9,9 @@ from flowminer.sources.endings import Ending
 from flowminer.sources.names import Age, age_of, series_of
 
 Inode = tuple[int, int]
-NO_INODE: Inode = (0, 0)
 
 _BLOCK_BYTES = 4096  # buffered writers flush multiples of this
-_FLAGS = ("done", "gone", "grew", "grew_by_blocks", "copied", "has_rows", "mid_line", "skip_rest")
+_FLAGS = ("done", "gone", "grew", "grew_by_blocks", "copied", "has_rows", "mid_line", "skip_rest", "began_mid_line")
 
 
 class Sighting(NamedTuple):
@@ -48,6 +47,7 @@ class Stream:
     has_rows: bool = False  # more was read than a header, which many files share
     mid_line: bool = False  # a last line was handed on without its line end
     skip_rest: bool = False  # and that line lacked fields, so what completes it is no row either
+    began_mid_line: bool = False  # its first line was the end of a row of the file before
 
     # The rest is worked out again after a restart.
     series: str = ""
@@ -76,6 +76,10 @@ class Stream:
         if not self.settled:
             self.ready, self.ending = False, None
         self.file, self.gone, self.gone_at = file, False, None
+
+    def lose_inode(self) -> None:
+        """The inode holds other content now."""
+        self.file = self.file._replace(inode=(self.file.inode[0], 0))
 
     def still_for(self, now: float) -> float:
         if self.changed_at is None or self.changed_at > now:

@@ -123,9 +123,9 @@ class Tailer:
                     self._report(name, ContentError("a pipe or device cannot be followed; mine and replay read it"))
                 elif file.inode not in seen or os.path.islink(seen[file.inode].path):
                     seen[file.inode] = file
-        asked = set(seen)
+        asked, names = set(seen), {file.path for file in seen.values()}
         for path in self._paths:
-            for name, status in walk_rotated(path, self._exclude):
+            for name, status in walk_rotated(path, self._exclude, names):
                 file = Sighting.of(name, status)
                 seen.setdefault(file.inode, file)
         return seen, seen.keys() - asked

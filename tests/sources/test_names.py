@@ -1,4 +1,5 @@
 from datetime import datetime
+from itertools import pairwise
 
 import pytest
 
@@ -61,4 +62,4 @@ def test_series_and_stamp(path, series, stamp):
 )
 def test_one_series_oldest_first(paths):
     assert len({series_of(path) for path in paths}) == 1
-    assert sorted(reversed(paths), key=age_of) == paths
+    assert all(age_of(older) < age_of(newer) for older, newer in pairwise(paths))

@@ -166,3 +166,18 @@ def test_the_real_logrotate(follower, live, tmp_path, program, options):
         assert logrotate.returncode == 0
         follower.restart()
     assert sorted((got + follower.poll()).splitlines()) == sorted(rows(10, 10010).splitlines())
+
+
+def test_two_truncations_that_cut_rows_at_the_same_place(follower, live):
+    first, second = rows(10, 11), rows(20, 21)
+    append(live, first[:-3])
+    shutil.copy(live, rotated(live, ".2"))
+    rotated(live).write_bytes(first[-3:] + rows(11, 20) + second[:-3])
+    live.write_bytes(second[-3:])
+    assert follower.poll() == rows(10, 21)
+
+
+def test_a_file_of_only_a_header_is_not_taken_for_the_copy(follower, live):
+    compress(live.rename(rotated(live, ".2")))
+    rotated(live).write_bytes(HEADER)
+    assert follower.poll() == b""

@@ -238,3 +238,10 @@ def test_our_own_files_are_not_read(follow, tmp_path):
     for name in ("feed.jsonl", "feed.jsonl.1", "state/flows.csv"):
         (tmp_path / name).write_bytes(TEXT)
     assert follow(tmp_path, exclude=[tmp_path / "feed.jsonl", tmp_path / "state"]).poll() == b""
+
+
+def test_a_file_compressed_between_its_discovery_and_its_first_read(follower, live):
+    live.write_bytes(TEXT)
+    follower.scan()
+    compress(live)
+    assert follower.poll() + follower.poll() == rows(0, 50)
