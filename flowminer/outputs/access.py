@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from flowminer.config import Http
 from flowminer.errors import ConfigError
+from flowminer.outputs.secret_files import read_secret
 
 
 def is_loopback(host: str) -> bool:
@@ -20,16 +21,8 @@ def is_loopback(host: str) -> bool:
     return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
-def _secret(key: str, path: Path) -> bytes:
-    try:
-        secret = path.read_text("utf-8-sig").strip()
-    except OSError as error:
-        raise ConfigError(f"http.{key}: cannot read {path}: {error.strerror}") from None
-    except UnicodeError:
-        raise ConfigError(f"http.{key}: {path} is not UTF-8 text") from None
-    if len(secret.splitlines()) != 1:
-        raise ConfigError(f"http.{key}: {path} must hold the secret on one line")
-    return secret.encode()
+def _secret(key: str, path: Path | None) -> bytes | None:
+    return read_secret(f"http.{key}", path).encode() if path else None
 
 
 def _same(given: bytes, wanted: bytes) -> bool:
@@ -60,10 +53,9 @@ class Access:
     def __init__(self, http: Http) -> None:
         self.tls = _tls(http.tls_cert_file, http.tls_key_file) if http.tls_cert_file else None
         self._proxy_host = urlsplit(http.external_url).hostname if http.external_url else None
-        self._token = _secret("bearer_token_file", http.bearer_token_file) if http.bearer_token_file else None
-        self._login = None
-        if http.password_file:
-            self._login = f"{http.username}:".encode() + _secret("password_file", http.password_file)
+        self._token = _secret("bearer_token_file", http.bearer_token_file)
+        password = _secret("password_file", http.password_file)
+        self._login = f"{http.username}:".encode() + password if password else None
 
     @property
     def challenges(self) -> list[str]:

@@ -1,5 +1,6 @@
 """The HTTP listener, on a thread of its own."""
 
+import asyncio
 import errno
 import logging
 import os
@@ -14,6 +15,7 @@ from starlette.datastructures import Headers
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import Receive, Scope, Send
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from flowminer.config import Config
 from flowminer.errors import ConfigError, FlowminerError
@@ -25,6 +27,7 @@ from flowminer.outputs.view import Health, View
 log = logging.getLogger(__name__)
 
 MOST_CONNECTIONS = 256
+CONNECTION_SECONDS = 30.0
 HEADERS = [
     ("Content-Security-Policy", f"{POLICY}; frame-ancestors 'none'"),
     ("Cache-Control", "no-store"),
@@ -53,6 +56,18 @@ def _bind(host: str, port: int) -> socket.socket:
     raise FlowminerError(f"cannot listen on {_authority(host, port)}: {reason}. Choose another address with --listen")
 
 
+class _Connection(H11Protocol):
+    """uvicorn waits for a request for ever, so over months vanished clients would take every place."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._expiry = self.loop.call_later(CONNECTION_SECONDS, self.shutdown)  # an answer under way is finished
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._expiry.cancel()
+        super().connection_lost(exc)
+
+
 class Server:
     def __init__(self, config: Config, view: Callable[[], View], health: Callable[[], Health]) -> None:
         self.address = config.listen  # once started, the address as bound
@@ -74,7 +89,7 @@ class Server:
         settings = uvicorn.Config(
             self._guarded,
             interface="asgi3",
-            http="h11",
+            http=_Connection,
             ws="none",
             lifespan="off",
             log_config=None,

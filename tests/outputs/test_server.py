@@ -94,6 +94,13 @@ def test_an_exposed_server_takes_any_host_header_and_warns(caplog):
     assert server._refusal({"host": "flows.example.net"}) is None
 
 
+def test_a_client_that_never_finishes_its_request_gives_up_its_place(site, monkeypatch):
+    monkeypatch.setattr("flowminer.outputs.server.CONNECTION_SECONDS", 0.05)
+    with socket.create_connection(site.server.address, timeout=20) as silent:
+        silent.sendall(b"GET /metr")
+        assert silent.recv(1) == b""
+
+
 def test_ipv6():
     try:
         socket.create_server(("::1", 0), family=socket.AF_INET6).close()

@@ -2,14 +2,13 @@
 
 from datetime import UTC, datetime
 
+from flowminer.formats.headers import printable
 from flowminer.items import text as sentences
 
 
 def visible(text: str) -> str:
     """Control characters, direction overrides and lone surrogates are spelled out, so that they do nothing."""
-    if text.isprintable():
-        return text
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    return text if text.isprintable() else printable(text, len(text))
 
 
 def count(number: float, noun: str = "", plural: str = "") -> str:
