@@ -78,7 +78,8 @@ class Matching:
 
     def _holds(self, stream: Stream, file: Sighting) -> bool | None:
         unchanged = file.same_version(stream.file)
-        if not stream.has_rows and (file.path != stream.file.path or kinship.may_be_copy(file.path)):
+        renamed = os.path.basename(file.path) != os.path.basename(stream.file.path)
+        if not stream.has_rows and (renamed or (not unchanged and kinship.may_be_copy(file.path))):
             return False  # the inode may have been reused for a copy of some other stream
         if not unchanged and kinship.looks_reused(stream, file):
             return False
