@@ -19,7 +19,7 @@ _NO_VALUE = np.array(
     ],
     np.int64,
 )
-_UPPER_A, _UPPER_Z, _LOWER_A, _LOWER_Z, _ZERO, _NINE, _COMMA = b"AZaz09,"
+_UPPER_A, _UPPER_Z, _LOWER_A, _LOWER_Z, _ZERO, _NINE, _COMMA, _DOT = b"AZaz09,."
 _NAME_SIGNS = tuple(b"-_./+")
 
 
@@ -120,6 +120,7 @@ def spell_words(text: Text, spans: Spans, words: NDArray[np.uint8]) -> None:
     for row in range(len(spans)):
         start = signed(spans[row, 0])
         size = signed(spans[row, 1]) - start
+        size -= size > 0 and byte_at(text, start + size - 1) == _DOT
         is_name, has_letter = size <= words.shape[1], False
         for offset in range(size if is_name else 0):
             byte = byte_at(text, start + offset)

@@ -20,6 +20,8 @@ MAX_TITLE_LINES = 100
 _DELIMITERS = ",\t;| "
 _ADDRESS = re.compile(r"\d+\.\d+\.\d+\.\d+|[0-9a-f]{4}:[0-9a-f]{0,4}:[0-9a-f:]+", re.IGNORECASE)
 _DAMAGE = re.compile("[\0-\b\N{REPLACEMENT CHARACTER}]")
+_PART_OF_JSON = re.compile(r'\s*(\[\s*\{\s*)?"[^"]+"\s*:')
+_JSON_DOCUMENT = ("a JSON document",)
 _MAX_NAME = 200
 _COMMENT_MARK = re.compile(r"#fields\s|#\d+#|#+ *(?=\w)")
 
@@ -50,14 +52,18 @@ def note_title(line: bytes, layout: Layout) -> Layout:
     """Counts a line of text that is no header, and gives up after too many."""
     text = decode(line[:100_000])
     cells = _keys(text) or max((_cells(text, delimiter) for delimiter in _DELIMITERS[:-1]), key=len)
-    seen = tuple(printable(cell, 40) for cell in cells[:30])
-    layout = replace(layout, searched=layout.searched + 1, seen=max(layout.seen, seen, key=len))
+    seen = max(layout.seen, tuple(printable(cell, 40) for cell in cells[:30]), key=len)
+    if layout.seen == _JSON_DOCUMENT or _PART_OF_JSON.match(text):
+        seen = _JSON_DOCUMENT
+    layout = replace(layout, searched=layout.searched + 1, seen=seen)
     if layout.searched > MAX_TITLE_LINES:
         raise no_flow_columns(layout.seen)
     return layout
 
 
 def no_flow_columns(seen: tuple[str, ...]) -> InputError:
+    if seen == _JSON_DOCUMENT:
+        return InputError("JSON is read only with one record on each line: convert a list with `jq -c '.[]'`")
     listed = ", ".join(seen)
     binary = "\\x00" in listed or listed.count("\\x") + listed.count("\N{REPLACEMENT CHARACTER}") > len(listed) / 10
     return InputError(
@@ -79,6 +85,8 @@ def _cells(text: str, delimiter: str) -> tuple[str, ...]:
 def _from_names(text: str, line: bytes, layout: Layout, options: ReadOptions) -> Layout | None:
     written = line.removeprefix(b"\xef\xbb\xbf").rstrip().decode("latin-1")
     if _ADDRESS.search(text[:2000]) or (layout.header and _is_torn(written, layout.header)):
+        return None
+    if _PART_OF_JSON.match(text):
         return None
     mark = _COMMENT_MARK.match(text)
     best, most = None, 1
@@ -155,7 +163,8 @@ def _keys(text: str) -> tuple[str, ...]:
 
 def _from_record(text: str, layout: Layout, options: ReadOptions) -> Layout | None:
     """Records leave out what they lack, so a JSON file's columns are the keys met so far."""
-    keys = _keys(text)
+    if not (keys := _keys(text)):
+        return None
     dialect = dialect_of(keys)
     useful = {fold(name) for name in options.columns.values() if isinstance(name, str)} | known_names()
     useful |= set(re.split("[ +]", dialect.marks))

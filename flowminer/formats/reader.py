@@ -16,7 +16,7 @@ from flowminer.formats.options import ReadOptions
 from flowminer.formats.table import Table, classify, split
 from flowminer.formats.times import NEW_CALENDAR, TimeReader
 from flowminer.formats.values import DST_IP, FIELDS, RTT, SRC_IP
-from flowminer.formats.verdicts import FIRST_REASON, FLOW, HEADER, LINE_TOO_LONG, NO_HEADER, REASONS, SKIPPED
+from flowminer.formats.verdicts import BAD_JSON, FIRST_REASON, FLOW, HEADER, LINE_TOO_LONG, NO_HEADER, REASONS, SKIPPED
 
 __all__ = ["REASONS", "Batch", "Reject", "check_weight", "finish", "read_lines"]
 
@@ -159,7 +159,8 @@ def _settle_odd_lines(
     status[odd[kinds == SKIPPED]] = SKIPPED
     candidates = odd[(kinds == HEADER) & (status[odd] != FLOW)]
     if layout.header.delimiter == JSON:
-        candidates = candidates[table.text[table.starts[candidates]] != ord("{")]
+        unread = status[candidates] == BAD_JSON
+        candidates = candidates[unread & (table.text[table.starts[candidates]] != ord("{"))]
     for number in candidates.tolist():
         found = headers.read_header(table.line(number), layout, options)
         if found and found != layout:

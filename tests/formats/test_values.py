@@ -26,7 +26,7 @@ def canonical(field, text):
         (DST_PORT, "443", "443|443.0|443.000|0443|0x01BB|4.43e2|+443|https|HTTPS"),
         (DST_PORT, "50000", "50,000|50 000|50'000|50,000.00|5E+04"),
         (DST_PORT, None, "-1|65536|44.3|4 43|0x|1e|443 ms|no-such-service|80,443,8"),
-        (PROTO, "tcp", "6|6.0|TCP|tcp|0x06"),
+        (PROTO, "tcp", "6|6.0|TCP|tcp|tcp.|0x06"),
         (PROTO, "ipv6-icmp", "58|ICMP6|IPv6-ICMP|icmpv6"),
         (PROTO, "arp", "ARP"),
         (PROTO, "253", "253"),
