@@ -4,7 +4,7 @@ import os
 import zlib
 from collections.abc import Callable
 
-from flowminer.sources.content import LOOK_BACK_BYTES, ContentError, open_content
+from flowminer.sources.content import LOOK_BACK_BYTES, Content, ContentError, open_content
 from flowminer.sources.lines import MAX_LINE_BYTES, Layout, layout_of
 from flowminer.sources.stream import Inode, Sighting, Stream
 
@@ -52,7 +52,9 @@ class Opened:
         if self.is_archive and (keep_place or version == self._version):
             return
         self._version, self._length = None, -1
-        self.content = open_content(self._file)
+        content = open_content(self._file)
+        # An empty file passes for a pipe, which would stay at its end when the file grew.
+        self.content = content if content.compressed else Content(self._file)
         nuls = self.layout.start
         hole_remains = nuls and not self.content.compressed and self.content.read(nuls - 1, 1) == b"\0"
         self.layout = layout_of(self.content, nuls if hole_remains and self.content.read(0, 1) == b"\0" else 0)

@@ -99,10 +99,11 @@ class Reader:
         return cut(opened.content, opened.layout, max(stream.offset, opened.layout.start), limit)
 
     def _advance(self, stream: Stream, opened: Opened, end: int) -> None:
-        tail, first_bytes = opened.tail_before(end), opened.first_bytes
+        tail, first_bytes, layout = opened.tail_before(end), opened.first_bytes, opened.layout
         if not opened.content.compressed:  # it may have been truncated and written again while it was read
             opened.refresh()
-            if not opened.first_bytes.startswith(first_bytes) or not opened.continues(stream) or opened.length() < end:
+            same_start = opened.layout == layout and opened.first_bytes.startswith(first_bytes)
+            if not same_start or not opened.continues(stream) or opened.length() < end:
                 raise MovedError
         stream.offset, stream.tail = end, tail
         stream.head, stream.has_rows = opened.head_before(end)

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from flowminer.sources import kinship
 from flowminer.sources.tailer import Tailer
 from tests.sources.following import HEADER, append, compress, open_under, rows
 
@@ -180,4 +181,16 @@ def test_two_truncations_that_cut_rows_at_the_same_place(follower, live):
 def test_a_file_of_only_a_header_is_not_taken_for_the_copy(follower, live):
     compress(live.rename(rotated(live, ".2")))
     rotated(live).write_bytes(HEADER)
+    assert follower.poll() == b""
+
+
+def test_a_copy_that_gets_its_first_bytes_while_it_is_compared(follower, live, monkeypatch):
+    rotated(live).touch()
+    repeats = kinship.repeats
+
+    def copy_first(*files):
+        shutil.copy(live, rotated(live))
+        return repeats(*files)
+
+    monkeypatch.setattr(kinship, "repeats", copy_first)
     assert follower.poll() == b""
