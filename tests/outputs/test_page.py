@@ -92,6 +92,11 @@ def test_a_report_pairs_each_firing_line_with_its_own_resolution():
     assert "999/s" in report and "1 frequent alert" in report
 
 
+def test_an_incident_that_outlasts_its_mute_is_still_one_incident():
+    [incident] = paired([FLOOD | {"muted": "a drill"}, FLOOD, resolved(FLOOD)], [])
+    assert incident.pages and incident.end == END
+
+
 def test_a_report_does_not_call_unjudged_input_quiet():
     assert heading(render_report(View(), [], [])) == "Too short to judge"
     assert heading(render_report(QUIET, [FREQUENT], [])) == "No incidents"

@@ -81,7 +81,9 @@ def paired(feed: Iterable[Alert], still_firing: Iterable[Alert]) -> list[Inciden
     incidents: list[Incident] = []
     open_at: dict[str, int] = {}
     for line in feed:
-        if line["status"] == "firing":
+        if line["status"] == "firing" and line["id"] in open_at:  # a mute began or ended
+            incidents[open_at[line["id"]]] = Incident(line)
+        elif line["status"] == "firing":
             open_at[line["id"]] = len(incidents)
             incidents.append(Incident(line))
         elif (index := open_at.pop(line["id"], None)) is not None:
