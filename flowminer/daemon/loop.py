@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from flowminer.alerts.model import Alert
 from flowminer.config import Config
+from flowminer.daemon.backlog import Backlog
 from flowminer.daemon.publisher import Publisher
 from flowminer.outputs.view import Health
 from flowminer.pipeline import Pipeline
@@ -17,7 +18,6 @@ SCAN_SHARE = 0.1  # of the time, however many files there are
 COMMIT_SECONDS = 5.0
 PANE_COMMIT_SECONDS = 1.0
 STUCK_SECONDS = 60.0
-BACKLOG_PATIENCE_SECONDS = 300.0
 
 
 class Loop:
@@ -32,9 +32,9 @@ class Loop:
         self._health = Health(ready=True)
         self._dirty = self._must_align = self._files_changed = True
         self._next_scan = self._earliest_scan = 0.0
-        self._stepped_at = self._committed_at = self._caught_up_at = self._gained_at = time.monotonic()
+        self._stepped_at = self._committed_at = self._caught_up_at = time.monotonic()
         self._committed_slides = pipeline.view.slides
-        self._least_unread: int | None = None
+        self._backlog = Backlog()
 
     def files_changed(self) -> bool:
         """Brings the next scan forward, from any thread. Returns whether that is news."""
@@ -69,7 +69,9 @@ class Loop:
         alerts = self._pipeline.advance(time.time(), waiting)
         slid = self._pipeline.view.slides != self.view.slides
         self._dirty |= slid
-        self._publish(alerts, busy=bool(waiting) or slid)
+        unread_bytes = self._tailer.unread_bytes
+        self._backlog.observe(began, self._pipeline.view.flows, unread_bytes, bool(waiting), slid)
+        self._publish(alerts, catching_up=bool(waiting))
 
         now = self._stepped_at = time.monotonic()
         if not waiting:
@@ -77,15 +79,17 @@ class Loop:
         self.view = self._pipeline.view
         self._health = replace(
             self._health,
-            unread_bytes=self._tailer.unread_bytes,
+            unread_bytes=unread_bytes,
             lag_seconds=now - self._caught_up_at,
             slide_seconds=now - began if slid else self._health.slide_seconds,
         )
-        if waiting or slid:
+        if waiting:
             return 0.0
         return min(self._scan_due() - now, LEAST_SCAN_SECONDS if alerts else SCAN_SECONDS / 2)
 
     def finish(self) -> None:
+        # A restore under a changed config can make lines, and a stop may come before any step has taken them.
+        self._publish(self._pipeline.advance(time.time(), self._tailer.waiting()), catching_up=True)
         self._commit(last=True)
         self.publisher.drain()
         self.publisher.acknowledge()
@@ -103,15 +107,15 @@ class Loop:
         self._next_scan = began + max(SCAN_SECONDS, pause)
         self._health = replace(self._health, files=self._tailer.files, unreadable_files=dict(self._tailer.unreadable))
 
-    def _publish(self, alerts: list[Alert], busy: bool) -> None:
+    def _publish(self, alerts: list[Alert], catching_up: bool) -> None:
         delivery = self.publisher.delivery
         if alerts:
             self.publisher.queue(alerts, time.time())
-        align = self._must_align and (delivery.is_open or not busy or self._backlog_is_endless())
+        align = self._must_align and (delivery.is_open or self._backlog.is_over)
         if align:
             delivery.align(self._pipeline.view.firing, time.time())
             self._must_align = False
-        if alerts or align or self._commit_is_due(busy):
+        if alerts or align or self._commit_is_due(catching_up):
             self._commit()
         else:
             self.publisher.acknowledge()
@@ -119,15 +123,9 @@ class Loop:
             for alert in alerts:
                 self._on_alert(alert)
 
-    def _backlog_is_endless(self) -> bool:
-        """A daemon that cannot catch up must page all the same."""
-        if self._least_unread is None or self._tailer.unread_bytes < self._least_unread:
-            self._least_unread, self._gained_at = self._tailer.unread_bytes, time.monotonic()
-        return time.monotonic() - self._gained_at > BACKLOG_PATIENCE_SECONDS
-
-    def _commit_is_due(self, busy: bool) -> bool:
+    def _commit_is_due(self, catching_up: bool) -> bool:
         pane_closed = self._pipeline.view.slides != self._committed_slides
-        pause = PANE_COMMIT_SECONDS if pane_closed and not busy else COMMIT_SECONDS
+        pause = PANE_COMMIT_SECONDS if pane_closed and not catching_up else COMMIT_SECONDS
         return (self._dirty or self.publisher.is_behind) and time.monotonic() - self._committed_at >= pause
 
     def _commit(self, last: bool = False) -> None:

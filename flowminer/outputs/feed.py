@@ -132,8 +132,10 @@ class FeedWriter(Worker):
             stream = sys.stdout.fileno()
         try:
             while line:
-                select.select([], [stream], [])
-                line = line[os.write(stream, line) :]
+                try:
+                    line = line[os.write(stream, line) :]
+                except BlockingIOError:  # whoever shares standard output has made it non-blocking
+                    select.select([], [stream], [])
         except OSError:
             if self._stream is not None:
                 self._stream = None

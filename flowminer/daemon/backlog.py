@@ -1,0 +1,27 @@
+"""When the files found at a first start have been judged, so that paging can begin."""
+
+from flowminer.pipeline.live import PAUSE_SECONDS
+
+PATIENCE_SECONDS = 300.0
+
+
+class Backlog:
+    def __init__(self) -> None:
+        self.is_over = False
+        self._read_at: float | None = None
+        self._slid_since = False
+        self._least_unread = float("inf")
+        self._gained_at = 0.0
+
+    def observe(self, now: float, flows: int, unread_bytes: int, waiting: bool, slid: bool) -> None:
+        if unread_bytes < self._least_unread:
+            self._least_unread, self._gained_at = unread_bytes, now
+        if self._read_at is None and not waiting:
+            self._read_at = now
+        if self._read_at is not None:
+            # Read is not yet judged: the clocks let input settle for a moment before they close its panes.
+            self._slid_since |= slid
+            settled = not flows or self._slid_since or now - self._read_at >= PAUSE_SECONDS
+            self.is_over |= settled and not waiting
+        # A daemon that cannot catch up must page all the same.
+        self.is_over |= now - self._gained_at > PATIENCE_SECONDS

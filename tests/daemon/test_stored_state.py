@@ -1,0 +1,24 @@
+import lzma
+
+import pytest
+
+from flowminer.daemon.database import FILE_NAME, FORMAT
+from flowminer.daemon.history import read_incidents
+from tests.daemon.make_stored_state import AFTER, BEFORE, FOLDER
+
+
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+def test_a_stored_state_continues_to_the_feed_of_replay(daemon, number):
+    daemon.state.mkdir()
+    (daemon.state / FILE_NAME).write_bytes(lzma.decompress((FOLDER / f"format{number}.db.xz").read_bytes()))
+    (incident,) = read_incidents(daemon.state)
+    daemon.write(BEFORE + AFTER)
+    daemon.start()
+    daemon.until(lambda: daemon.metric("flows_total") == (BEFORE + AFTER).count("\n") - 1)
+    assert not list(daemon.state.glob("damaged-*"))
+    expected = daemon.replay()
+    daemon.until(lambda: any(line["seq"] >= expected[-1]["seq"] for line in daemon.feed()))
+    assert daemon.stop() == 0
+    continued = daemon.feed()
+    assert continued == expected[-len(continued) :]
+    assert [(line["id"], line["status"]) for line in daemon.feed(kind="surge")] == [(incident.firing["id"], "resolved")]
