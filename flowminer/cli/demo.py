@@ -54,7 +54,7 @@ class _Demo:
         names |= {probe: f"switch {number}" for number, probe in enumerate(self._network.probes, 1)}
         flags = {"paths": [str(self._flows)], "state_dir": self._state, "listen": listen, "names": names}
         # The feed takes nothing, since the terminal gets sentences in place of JSON.
-        settings = config.load(None, flags | {"feed": {"kinds": []}, "rtt_unit": "ms", "min_support": "5%"})
+        settings = config.load(None, flags | {"feed": {"kinds": []}, "rtt_unit": "ms"})
         self._flows.mkdir()
         while self._recorder.time < ORIGIN + QUIET_SECONDS:
             self._recorder.step()

@@ -39,6 +39,12 @@ def test_doubtful_figures_are_marked():
         assert mark in render_page(LEARNING, WELL) and mark not in render_page(QUIET, WELL)
 
 
+def test_windows_of_rows_show_no_made_up_times():
+    window = {"start": "1970-01-01T00:30:50Z", "end": "1970-01-01T00:32:20Z", "flows": 2000, "rows": [1001, 3000]}
+    page = render_page(replace(QUIET, clock="rows", window=window, firing=[FLOOD | {"window": window}]), WELL)
+    assert "as of row 3,000" in page and not re.search(r"\b\d\d:\d\d\b", page)
+
+
 def test_the_worst_incident_comes_first():
     assert re.findall(r'<article .* data-alert="(\w+)"', render_page(BUSY, WELL)) == [
         FLOOD["id"],
@@ -62,10 +68,16 @@ def test_wording(write, cases):
 
 
 def test_a_chart_is_drawn_to_scale_from_zero_and_leaves_gaps():
-    drawn = chart([0, 10, 20, 40], {"flows": [0, 190, None, 100]}, wording.amount, usual=50, bands=[(30, 99, "surge")])
+    drawn = chart([0, 10, 20, 40], {"flows": [0, 190, None, 100]}, wording.amount, usual=50, bands=[(30, 99)])
     assert drawn.lines[0].path == "M0.0,100.0 25.0,5.0M100.0,50.0 100.0,50.0"
     assert [(level.at, level.label) for level in drawn.levels] == [(100, "0"), (50, "100"), (0, "200")]
     assert (drawn.usual, drawn.bands[0].at, drawn.bands[0].width) == (75, 75, 25)
+
+
+def test_a_logarithmic_chart_gives_each_decade_the_same_height():
+    drawn = chart([0, 1, 2, 3], {"p50": [0, 1, 10, 100]}, wording.amount, logarithmic=True)
+    assert drawn.lines[0].path == "M0.0,100.0 33.3,100.0 66.7,50.0 100.0,0.0"
+    assert [level.label for level in drawn.levels] == ["1", "10", "100"]
 
 
 def test_charts_of_next_to_nothing():

@@ -35,7 +35,7 @@ class Chart:
     lines: list[Line]
     levels: list[Mark]  # up the side
     ticks: list[Mark]  # along the time
-    bands: list[Mark]  # the stretches of incidents, labelled with their kind
+    bands: list[Mark]  # the stretches of incidents
     hints: list[Mark]  # the values under the pointer
     usual: float | None
 
@@ -63,6 +63,17 @@ def _ceiling(highest: float) -> float:
     return next((step * power for step in (1, 1.2, 1.6, 2, 3, 4, 5, 6, 8) if step * power >= highest), 10 * power)
 
 
+def _scale(values: Sequence[float], logarithmic: bool) -> tuple[Sequence[float], Callable[[float], float]]:
+    """The levels to label, and how far up a value stands, from 0 to 1."""
+    if not (logarithmic and (positive := [value for value in values if value > 0])):
+        top = _ceiling(max(values))
+        return (0, top / 2, top), lambda value: value / top
+    low = math.floor(math.log10(min(positive)))
+    decades = max(math.ceil(math.log10(max(positive))) - low, 1)
+    levels = [10.0 ** (low + decade) for decade in range(0, decades + 1, math.ceil(decades / 4))]
+    return levels, lambda value: (math.log10(max(value, levels[0])) - low) / decades
+
+
 def _ticks(first: float, last: float) -> list[tuple[float, str]]:
     least = (last - first) / MOST_TICKS
     step = next((step for step in TICK_SECONDS if step >= least), math.ceil(least / DAY) * DAY)
@@ -83,21 +94,22 @@ def chart(
     label: Callable[[float], str],
     *,
     usual: float | None = None,
-    bands: Iterable[tuple[float, float, str]] = (),
+    bands: Iterable[tuple[float, float]] = (),
     timed: bool = True,
+    logarithmic: bool = False,
 ) -> Chart | None:
-    """From zero up; None when there is nothing to draw. Without `timed`, the times only give the order."""
+    """None when there is nothing to draw. Without `timed`, the times only give the order."""
     known = [value for values in series.values() for value in values if value is not None]
     if not known:
         return None
-    top = _ceiling(max(*known, usual or 0))
+    levels, height = _scale([*known, usual or 0], logarithmic)
     first, last = min(times), max(times)
 
     def across(time: float) -> float:
         return round(min(max((time - first) / (last - first), 0), 1) * 100, 2) if last > first else 100
 
     def up(value: float) -> float:
-        return round(100 - value / top * 100, 2)
+        return round(100 - height(value) * 100, 2)
 
     def hint(index: int) -> str:
         readings = [f"{name} {label(value)}" for name, values in series.items() if (value := values[index]) is not None]
@@ -111,11 +123,11 @@ def chart(
             _line(name, zip(places, (None if value is None else up(value) for value in values), strict=True))
             for name, values in series.items()
         ],
-        levels=[Mark(up(value), label(value)) for value in (0, top / 2, top)],
+        levels=[Mark(up(value), label(value)) for value in levels],
         ticks=[Mark(across(time), text) for time, text in _ticks(first, last) if timed and 5 <= across(time) <= 95],
         bands=[
-            Mark(across(start), kind, round(max(across(end) - across(start), 0.3), 2))
-            for start, end, kind in bands
+            Mark(across(start), "", round(max(across(end) - across(start), 0.3), 2))
+            for start, end in bands
             if end > first and start < last
         ],
         hints=[Mark(round(places[index] - reach / 2, 2), hint(index), reach) for index in hinted],

@@ -30,8 +30,9 @@ class Incident:
 
     @property
     def start(self) -> float:
-        evidence = self.alert["evidence"]
-        return epoch(evidence.get("onset", self.alert["time"]))
+        if self.alert["kind"] == "stale":  # its window is the silence, by the wall clock
+            return epoch(self.alert["window"]["start"])
+        return epoch(self.alert["evidence"].get("onset", self.alert["time"]))
 
     @property
     def end(self) -> float | None:

@@ -14,9 +14,9 @@ def traffic_charts(view: View, incidents: Sequence[Incident]) -> dict[str, Chart
     timed = view.clock != "rows"
     rated = any(point.rate is not None for point in view.traffic)
 
-    def bands(*kinds: str) -> list[tuple[float, float, str]]:
+    def bands(*kinds: str) -> list[tuple[float, float]]:
         chosen = (incident for incident in incidents if incident.alert["kind"] in kinds)
-        return [(incident.start, incident.end or max(times, default=0), incident.alert["kind"]) for incident in chosen]
+        return [(incident.start, incident.end or max(times, default=0)) for incident in chosen]
 
     flows = [point.rate if rated else point.flows for point in view.traffic]
     rtts = {
@@ -26,5 +26,5 @@ def traffic_charts(view: View, incidents: Sequence[Incident]) -> dict[str, Chart
     }
     return {
         "flows": chart(times, {"flows": flows}, amount, bands=bands("surge", "drop"), timed=timed),
-        "rtt": chart(times, rtts, amount, bands=bands("slow"), timed=timed),
+        "rtt": chart(times, rtts, amount, bands=bands("slow"), timed=timed, logarithmic=True),
     }
