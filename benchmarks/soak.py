@@ -162,11 +162,13 @@ def soak(folder: Path, kills: int, seed: int = 0) -> Outcome:
     text = traffic(LEARNING_SECONDS + SECONDS_PER_KILL * kills, seed)
     rows = text.count(b"\n") - 1
     (folder / "flows").mkdir(parents=True)
-    (folder / "whole.csv").write_bytes(text)
-    replay = [*FLOWMINER, "replay", folder / "whole.csv", "--json", *SETTINGS]
-    replayed = subprocess.run(replay, check=True, stdout=subprocess.PIPE).stdout
+    file = folder / "flows" / "flows.csv"
+    # Replay gets the rows as one file, under the same PATH, which an incident's evidence names.
+    file.write_bytes(text)
+    replayed = subprocess.check_output([*FLOWMINER, "replay", file.parent, "--json", *SETTINGS])
+    file.unlink()
 
-    probe = Probe(folder / "flows" / "flows.csv", text, rng, Counter())
+    probe = Probe(file, text, rng, Counter())
     # Several panes, or a pause would fire the first window's patterns early, which replay never does.
     probe.write(len(text) * 300 // (LEARNING_SECONDS + SECONDS_PER_KILL * kills + CALM_SECONDS))
     for left in range(kills, 0, -1):

@@ -6,25 +6,47 @@ Run it when the format number rises, and keep the older files.
 """
 
 import lzma
+import os
+import sqlite3
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 from flowminer.daemon.database import FILE_NAME, FORMAT
-from tests.daemon.process import HEADER, Daemon, flows
+from flowminer.daemon.store import Store
+from tests.daemon.process import HEADER, START, Daemon, flows
 
 FOLDER = Path(__file__).parent / "stored"
+HOME = "/srv/flowminer"
 FLOOD = range(600, 900)
 # The state is from the middle of the flood and of a pane.
 BEFORE = HEADER + flows(0, 725, FLOOD)
 AFTER = flows(725, 1300, FLOOD)
 
 
+def write_before(daemon):
+    """With the same size and mtime each time, as a file has after a restore from backup."""
+    daemon.write(BEFORE)
+    os.utime(daemon.file, (START, START))
+
+
+def relocate(state, old, new):
+    """The state knows files by their paths, which differ between where it is made and where it is used."""
+    with closing(Store(state)) as store:
+        store.open()
+        store.commit({key: value.replace(str(old), str(new)) for key, value in store.records.items()}, None, [])
+
+
 def main():
     with tempfile.TemporaryDirectory(prefix="flowminer-") as folder, Daemon(Path(folder)) as daemon:
-        daemon.write(BEFORE)
+        write_before(daemon)
         daemon.start()
         daemon.until(lambda: daemon.metric("flows_total") == BEFORE.count("\n") - 1 and daemon.feed(kind="surge"))
         assert daemon.stop() == 0
+        relocate(daemon.state, folder, HOME)
+        with closing(sqlite3.connect(daemon.state / FILE_NAME, isolation_level=None)) as database:
+            database.execute("UPDATE incidents SET firing = replace(firing, ?, ?)", (folder, HOME))
+            database.execute("VACUUM")
         FOLDER.mkdir(exist_ok=True)
         (FOLDER / f"format{FORMAT}.db.xz").write_bytes(lzma.compress((daemon.state / FILE_NAME).read_bytes()))
 

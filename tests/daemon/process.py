@@ -9,7 +9,6 @@ import sys
 import tempfile
 import zlib
 from contextlib import suppress
-from pathlib import Path
 
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
@@ -125,6 +124,6 @@ class Daemon:
         lines = map(json.loads, self.feed_file.read_text().split("\n")[:-1])
         return [line for line in lines if wanted.items() <= line.items()]
 
-    def replay(self, file: Path | None = None):
-        command = [*FLOWMINER, "replay", file or self.file, "--config", self.config, "--json"]
+    def replay(self):
+        command = [*FLOWMINER, "replay", self.file.parent, "--config", self.config, "--json"]
         return [json.loads(line) for line in subprocess.check_output(command).splitlines()]

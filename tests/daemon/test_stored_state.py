@@ -4,7 +4,7 @@ import pytest
 
 from flowminer.daemon.database import FILE_NAME, FORMAT
 from flowminer.daemon.history import read_incidents
-from tests.daemon.make_stored_state import AFTER, BEFORE, FOLDER
+from tests.daemon.make_stored_state import AFTER, BEFORE, FOLDER, HOME, relocate, write_before
 
 
 @pytest.mark.parametrize("number", range(1, FORMAT + 1))
@@ -12,8 +12,11 @@ def test_a_stored_state_continues_to_the_feed_of_replay(daemon, number):
     daemon.state.mkdir()
     (daemon.state / FILE_NAME).write_bytes(lzma.decompress((FOLDER / f"format{number}.db.xz").read_bytes()))
     (incident,) = read_incidents(daemon.state)
-    daemon.write(BEFORE + AFTER)
+    relocate(daemon.state, HOME, daemon.folder)
+    write_before(daemon)
     daemon.start()
+    daemon.until(lambda: daemon.metric("files") == 1)
+    daemon.write(AFTER)
     daemon.until(lambda: daemon.metric("flows_total") == (BEFORE + AFTER).count("\n") - 1)
     assert not list(daemon.state.glob("damaged-*"))
     expected = daemon.replay()
