@@ -1,4 +1,4 @@
-"""Every setting, with its default and its checks. The top-level keys are the flags' names."""
+"""The settings of the feed, the receivers and the HTTP server."""
 
 from __future__ import annotations
 
@@ -7,16 +7,14 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
+
+from flowminer.config.values import Section
 
 AlertKind = Literal["frequent", "surge", "slow", "drop", "stale"]
 Severity = Literal["info", "warning", "critical"]
 KINDS: tuple[AlertKind, ...] = get_args(AlertKind)
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
 
 def _http_url(text: str) -> str:
@@ -43,6 +41,11 @@ class Route(Section):
 
 class Feed(Route):
     path: Path | None = None  # standard output
+
+    @model_validator(mode="before")
+    @classmethod
+    def _path_alone(cls, given: Any) -> Any:
+        return {"path": given} if isinstance(given, str | Path) else given
 
 
 class Credentials(Section):
@@ -98,20 +101,3 @@ class Http(Credentials):
         if (self.tls_cert_file is None) != (self.tls_key_file is None):
             raise ValueError("tls_cert_file and tls_key_file go together")
         return self
-
-
-class Config(Section):
-    paths: tuple[str, ...] = ()
-    state_dir: Path | None = None
-    listen: tuple[str, int] = ("127.0.0.1", 10417)
-    http: Http = Http()
-    feed: Feed = Feed()
-    alertmanagers: tuple[Alertmanager, ...] = ()
-    webhooks: tuple[Webhook, ...] = ()
-
-
-def load(file: Path | None, flags: Mapping[str, Any] | None = None) -> Config:
-    """The file's settings under the flags that were given."""
-    import yaml
-
-    return Config.model_validate((yaml.safe_load(file.read_text()) if file else {}) | dict(flags or {}))
