@@ -1,0 +1,82 @@
+"""How far one series has come in event time, and how long its late rows are worth waiting for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+LEAST_ALLOWANCE = 2000
+STEP_ROWS = 8  # so many rows in a run move the clock a little
+JUMP_ROWS = 64  # and so many move it any distance: more than one NetFlow packet with a wrong time can hold
+_STEP = 60_000
+_WAITED_FOR = 0.999  # of the rows; the rest must not delay every page
+_HALF_LIFE = 300_000
+_LATENESS_BOUNDS = 1000 * np.sqrt(2) ** np.arange(40)
+
+
+def _least_of_runs(times: NDArray[np.int64], length: int, known: int = 1) -> NDArray[np.int64]:
+    """The minimum of every run of `length` rows, given that of every run of `known`; both are powers of two."""
+    while known < length:
+        times = np.minimum(times[known:], times[:-known])
+        known *= 2
+    return times
+
+
+def earliest(times: NDArray[np.int64], reach: int) -> int:
+    """The first of some times, but for a few that lie more than `reach` before all the others."""
+    few = min(STEP_ROWS, len(times)) - 1
+    first = np.partition(times, few)[: few + 1]
+    return int(first[first >= first[few] - reach].min())
+
+
+@dataclass
+class Watermark:
+    high: int | None = None  # the time that the series has reached, wild rows aside
+    tail: list[int] = field(default_factory=list)  # the last rows' times, since runs cross reads
+    lateness: list[float] = field(default_factory=list)  # a fading histogram of rows that came after `high` passed
+    learned: int = 0  # the allowance that the histogram asks for
+    disorder: int = 0  # within the lines read since the series was last caught up
+    caught_up: bool = False
+
+    def observe(self, times: NDArray[np.int64], max_lateness: int) -> None:
+        before = self.high
+        recent = np.concatenate([np.array(self.tail, np.int64), times])
+        self.tail = recent[1 - JUMP_ROWS :].tolist()
+        steps = _least_of_runs(recent, STEP_ROWS)
+        if not len(steps):
+            return
+        proven = [int(steps[0]) if before is None else before]
+        if len(jumps := _least_of_runs(steps, JUMP_ROWS, STEP_ROWS)):
+            proven.append(int(jumps.max()))
+        if len(times) >= 20 * JUMP_ROWS:  # an unsorted file has no runs, but its bulk is proof too
+            proven.append(int(np.quantile(times[:: len(times) // 1000], 0.95, method="lower")))
+        reached = np.maximum.accumulate(np.where(steps <= max(proven) + _STEP, steps, proven[0]))
+        self.high = max(*proven, int(reached[-1]))
+
+        behind = (reached - recent[STEP_ROWS - 1 :])[-len(times) :]
+        stragglers = behind[behind > 0]
+        spared = int(len(times) * (1 - _WAITED_FOR))
+        disorder = int(np.sort(stragglers)[-1 - spared]) if len(stragglers) > spared else 0
+        self.disorder = disorder if self.caught_up else max(self.disorder, disorder)
+        # Disorder inside one delivery is harmless, since all of it is in panes before any closes.
+        if self.caught_up and before is not None:
+            self._learn(before - times, self.high - before, max_lateness)
+        self.caught_up = False
+
+    def allowance(self, max_lateness: int) -> int:
+        if not self.caught_up:  # the rest of an unsorted file is still to be read
+            return max(LEAST_ALLOWANCE, self.learned, 2 * self.disorder)
+        return min(max_lateness, max(LEAST_ALLOWANCE, self.learned if self.lateness else 2 * self.disorder))
+
+    def _learn(self, lateness: NDArray[np.int64], elapsed: int, max_lateness: int) -> None:
+        late = lateness[(lateness > 0) & (lateness <= max_lateness)]
+        bins = np.minimum(np.searchsorted(_LATENESS_BOUNDS, late), len(_LATENESS_BOUNDS) - 2)
+        histogram = np.bincount(bins, minlength=len(_LATENESS_BOUNDS)).astype(np.float64)
+        histogram[0] += len(lateness) - len(late)
+        if self.lateness:
+            histogram += np.array(self.lateness) * 0.5 ** (elapsed / _HALF_LIFE)
+        self.lateness = histogram.tolist()
+        enough = int(np.searchsorted(np.cumsum(histogram), _WAITED_FOR * histogram.sum()))
+        self.learned = min(max_lateness, int(_LATENESS_BOUNDS[enough + 1]))
