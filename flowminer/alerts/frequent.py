@@ -1,0 +1,152 @@
+"""Frequent alerts: the window's maximal patterns, steadied so that the feed stays readable."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import lru_cache
+
+from flowminer.alerts.ledger import Ledger, draft
+from flowminer.alerts.model import Alert, Span
+from flowminer.alerts.projection import Item, Items, Projection, as_items, as_pattern, as_values, least_count
+from flowminer.config import SEVERITIES, Config, Severity
+from flowminer.items.encoding import DEPTHS, Encoding
+from flowminer.items.text import pattern_text, percent
+from flowminer.mining.transactions import Itemsets, needed
+from flowminer.windows.shelf import State
+
+LEAST_COUNT = 20  # unless min_count is set
+FIRE_AFTER = 3  # slides
+RESOLVE_AFTER = 6
+MOST_TRACKED = 500  # of each severity
+
+
+@dataclass
+class _Tracked:
+    severity: Severity
+    support: Fraction  # that it must keep
+    slides: int = 0  # frequent in a row, until it fires; after that, low in a row
+    firing: bool = False
+
+
+@lru_cache(maxsize=4 * MOST_TRACKED)
+def _implied(items: Items) -> frozenset[Item]:
+    """A pattern's items and the prefixes that hold them."""
+    wider = (Encoding().items(as_values(items), depth).tolist() for depth in range(1, DEPTHS))
+    return frozenset(items).union(*map(as_items, wider)) - {(0, 0, 0)}
+
+
+@lru_cache(maxsize=4 * MOST_TRACKED)
+def _pattern(items: Items) -> dict[str, str]:
+    return as_pattern(items)
+
+
+class FrequentAlerts:
+    def __init__(self, config: Config, ledger: Ledger) -> None:
+        self.config = config
+        self._ledger = ledger
+        self._tracked: dict[Items, _Tracked] = {}
+        self.started = False
+
+    @property
+    def lowest_support(self) -> Fraction:
+        return min([self.config.support, *(watch.min_support for watch in self.config.watch if watch.min_support)])
+
+    @property
+    def patterns(self) -> list[Items]:
+        return list(self._tracked)
+
+    def threshold(self, support: Fraction, total: int) -> int:
+        return max(needed(support, total), self.config.min_count or LEAST_COUNT)
+
+    def observe(self, projection: Projection, maximal: Itemsets, total: int, window: Span) -> None:
+        """Take a slide's window and its maximal patterns."""
+        for items, severity, support in self._candidates(projection, maximal, total):
+            known = self._tracked.get(items)
+            if known is None or SEVERITIES.index(severity) > SEVERITIES.index(known.severity):
+                if known is not None and known.firing:  # to a receiver, another severity is another alert
+                    self._ledger.resolve(self._draft(items, projection.counts([items])[0], window), "accepted")
+                self._tracked[items] = _Tracked(severity, support)
+        counts = dict(zip(self._tracked, projection.counts(self.patterns), strict=True))
+        for items in sorted(counts, key=lambda items: (not self._tracked[items].firing, -counts[items], items)):
+            tracked, count = self._tracked[items], counts[items]
+            threshold = self.threshold(tracked.support, total)
+            if tracked.firing:
+                tracked.slides = tracked.slides + 1 if 2 * count < threshold or not self._wanted(items) else 0
+                if tracked.slides < RESOLVE_AFTER:
+                    self._ledger.update(self._draft(items, count, window))
+                    continue
+                self._ledger.resolve(self._draft(items, count, window, ended=True), "recovered")
+            elif count >= threshold and self._has_room(items):
+                tracked.slides += 1
+                if tracked.slides >= FIRE_AFTER or not self.started:
+                    tracked.firing, tracked.slides = True, 0
+                    self._ledger.fire(self._draft(items, count, window))
+                continue
+            del self._tracked[items]
+        self.started = self.started or total >= self.threshold(self.lowest_support, total)
+
+    def _candidates(
+        self, projection: Projection, maximal: Itemsets, total: int
+    ) -> Iterator[tuple[Items, Severity, Fraction]]:
+        mined = {least_count(self.config, total): maximal}
+
+        def at(support: Fraction) -> Itemsets:
+            threshold = self.threshold(support, total)
+            if threshold not in mined:
+                mined[threshold] = projection.mine(threshold)
+            return mined[threshold]
+
+        for watch in sorted(self.config.watch, key=lambda watch: -SEVERITIES.index(watch.severity)):
+            support = watch.min_support or self.config.support
+            for items, _ in projection.largest(at(support), 20 * MOST_TRACKED):
+                if watch.match.covers(_pattern(items)):
+                    yield items, watch.severity, support
+        for items, _ in projection.largest(at(self.config.support), MOST_TRACKED):
+            yield items, "info", self.config.support
+
+    def _wanted(self, items: Items) -> bool:
+        """Whether the settings, which may have been reloaded, still ask for this alert."""
+        tracked = self._tracked[items]
+        asked = [("info", self.config.support)] + [
+            (watch.severity, watch.min_support or self.config.support)
+            for watch in self.config.watch
+            if watch.match.covers(_pattern(items))
+        ]
+        supports = [support for severity, support in asked if severity == tracked.severity]
+        if supports and tracked.support not in supports:
+            tracked.support = min(supports)
+        return bool(supports)
+
+    def _has_room(self, items: Items) -> bool:
+        """No subset or superset of a firing pattern fires, unless it is more severe."""
+        mine, rank = _implied(items), SEVERITIES.index(self._tracked[items].severity)
+        peers = [
+            _implied(other)
+            for other, tracked in self._tracked.items()
+            if tracked.firing and SEVERITIES.index(tracked.severity) >= rank
+        ]
+        return len(peers) < MOST_TRACKED and not any(mine <= other or other <= mine for other in peers)
+
+    def _draft(self, items: Items, count: int, window: Span, ended: bool = False) -> Alert:
+        pattern = _pattern(items)
+        alert = draft("frequent", pattern, self._tracked[items].severity, count, "", window, {})
+        verb = "is down to" if ended else "makes up"
+        alert["summary"] = f"{pattern_text(pattern)} {verb} {percent(alert['support'])} of {self.config.weight}"
+        return alert
+
+    def save(self) -> State:
+        tracked = [
+            vars(state) | {"items": items, "support": str(state.support)} for items, state in self._tracked.items()
+        ]
+        return {"started": self.started, "tracked": tracked}
+
+    def restore(self, state: State) -> None:
+        self.started = state["started"]
+        self._tracked = {
+            as_items(saved["items"]): _Tracked(
+                saved["severity"], Fraction(saved["support"]), saved["slides"], saved["firing"]
+            )
+            for saved in state["tracked"]
+        }

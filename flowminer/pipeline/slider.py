@@ -1,0 +1,252 @@
+"""From flows to alerts: the clock closes panes, and each slide mines and judges the window."""
+
+from __future__ import annotations
+
+import logging
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from flowminer.alerts.frequent import FrequentAlerts
+from flowminer.alerts.judge.evidence import Setting
+from flowminer.alerts.judge.judge import Judge
+from flowminer.alerts.ledger import Ledger
+from flowminer.alerts.model import Alert, Span
+from flowminer.alerts.projection import Items, Map, Projector, least_count
+from flowminer.alerts.stale import StaleAlerts
+from flowminer.config import Config
+from flowminer.config.values import Extent
+from flowminer.formats.flows import Flows
+from flowminer.formats.reader import REASONS
+from flowminer.items.names import Names
+from flowminer.mining.limits import TooManyPatterns
+from flowminer.mining.transactions import needed
+from flowminer.outputs.view import View
+from flowminer.pipeline.intake import Account
+from flowminer.pipeline.picture import Picture
+from flowminer.windows.clock import ArrivalClock, Clock, Closed, Delivery, RowClock
+from flowminer.windows.event_clock import EventClock
+from flowminer.windows.series import Roster
+from flowminer.windows.shelf import Load, Shelf, State
+from flowminer.windows.stamp_clock import StampClock
+from flowminer.windows.window import Window, time_text
+
+log = logging.getLogger(__name__)
+
+CLOCKS: dict[str, type[Clock]] = {clock.name: clock for clock in (EventClock, StampClock, ArrivalClock, RowClock)}
+
+
+@dataclass(frozen=True)
+class _Shown:
+    """The window that was mined last."""
+
+    span: Span | None = None
+    total: int = 1
+    patterns: list[tuple[Items, int]] = field(default_factory=list)
+    pattern_total: int = 0
+    provisional: bool = False
+
+
+@dataclass
+class _Counters:
+    slides: int = 0
+    thinned: int = 0
+    rows: int = 0  # in closed panes
+    late: int = 0  # on earlier clocks
+    at: int = 0  # of the last pane, from which a new clock goes on
+
+
+class Slider:
+    def __init__(self, config: Config, live: bool, spread: Map = map) -> None:
+        self.config, self._live, self._spread = config, live, spread
+        self.account = Account()
+        self.roster = Roster()
+        self.ledger = Ledger(config)
+        self.frequent = FrequentAlerts(config, self.ledger)
+        self.judge = Judge(config, self.ledger)
+        self.stale = StaleAlerts(self.roster, self.ledger)
+        self.clock: Clock | None = None
+        self.counters = _Counters()
+        self._window = Window(1, 1, stretches=False)
+        self._extents = config.extents(rows=False)
+        self._picture = Picture(whole_run=not live)
+        self._shown = _Shown()
+        self._configure(config)
+
+    def add(self, flows: Flows, delivery: Delivery) -> None:
+        clock = self.clock or self.set_clock(self.clock_for(flows.time is not None, delivery.stamp is not None))
+        late = clock.late
+        joins = delivery.series not in self.roster
+        self.roster.heard(delivery.series, len(flows), delivery.now)
+        if joins and not clock.has_rates and (namesake := self.roster.namesake(delivery.series)):
+            namesake.succeeded = True
+        clock.add(flows, delivery)
+        if joins and clock.late > late:  # what was learned so far lacks this series
+            self.judge.start_over()
+
+    def clock_for(self, timed: bool, stamped: bool) -> str:
+        config = self.config
+        if config.extents(rows=False)[0].rows:
+            return "rows"
+        if timed or stamped:
+            return "event" if timed else "stamp"
+        if not self._live and (config.window or config.slide):
+            log.warning("the flows have no time, so windows are of 20000 rows; set another with --window 5000rows")
+        return "arrival" if self._live else "rows"
+
+    def set_clock(self, name: str, extents: tuple[Extent, Extent] | None = None) -> Clock:
+        self._retire_clock()
+        self._extents = extents or self.config.extents(rows=name == "rows")
+        if name == "rows" and not self._extents[0].rows:
+            self._extents = Config().extents(rows=True)
+        clock = self.clock = CLOCKS[name](
+            *self._extents, self.config.max_pane_flows, self.config.max_lateness, self.roster
+        )
+        clock.last_at = self.counters.at
+        self._window = Window(clock.span, clock.step, stretches=name != "rows")
+        return clock
+
+    def slide(self, closed: Iterable[Closed], now: float | None = None) -> None:
+        for pane, whole in ((entry.pane, entry.whole) for entry in closed):
+            assert self.clock is not None
+            gap = pane.at - self._window.panes[-1].at if self._window.panes else self.clock.step
+            self.counters.thinned += pane.rows - len(pane.flows)
+            self.counters.rows += pane.rows
+            self._window = self._window.slid([pane])
+            if not whole:
+                continue
+            self.counters.slides += 1
+            self.counters.at = pane.at
+            span = self._span(self._window)
+            self._set_time(self._window, now)
+            self._mine(self._window, span, alert=True)
+            self._picture.add_pane(pane, max(gap, 1))
+            self._picture.add_patterns(self._shown.patterns, self._shown.total)
+            learning = self.judge.learned < 1
+            timed = self.clock.name in ("event", "stamp")
+            setting = Setting(self.config, self._names, self._window, self.account.rtt_unit, timed)
+            self.judge.observe(pane, self.clock.has_rates, setting, span, self.stale.excuse)
+            if learning and self.judge.learned == 1 and self._live:
+                log.info("the baseline is learned; from %s on, incidents are judged", span["end"])
+
+    def show(self, provisionally: bool, now: float | None = None) -> None:
+        """Mine the window again for the view. A provisional window has the open panes too, and gives first alerts."""
+        unfinished = self.clock.unfinished() if self.clock and provisionally else []
+        window = self._window.slid(unfinished)
+        if window.panes:
+            first = bool(unfinished) and not self.frequent.started and not self.counters.slides
+            if first:
+                self._set_time(window, now)
+            self._mine(window, self._span(window, sum(pane.rows for pane in unfinished)), alert=first)
+            self._shown = replace(self._shown, provisional=bool(unfinished))
+
+    def take_lines(self) -> list[Alert]:
+        return self.ledger.take_lines()
+
+    def view(self) -> View:
+        shown, clock, account = self._shown, self.clock, self.account
+        return View(
+            clock=clock.name if clock else None,
+            window=shown.span,
+            provisional=shown.provisional,
+            weight=self.config.weight,
+            min_support=max(
+                float(self.config.support), (self.config.min_count or 0) / shown.total if shown.span else 0
+            ),
+            patterns=self._picture.patterns(shown.patterns, shown.total, self._names),
+            pattern_total=shown.pattern_total,
+            firing=list(self.ledger.firing.values()),
+            history=self.ledger.history,
+            learned=self.judge.learned,
+            traffic=self._picture.traffic(clock is not None and clock.name != "rows"),
+            rtt_unit=account.rtt_unit,
+            flows=account.flows,
+            rejected={reason: account.rejected[reason] for reason in REASONS},
+            ignored=account.ignored,
+            late=self.counters.late + (clock.late if clock else 0),
+            thinned=self.counters.thinned,
+            slides=self.counters.slides,
+            refused_files=dict(account.refused),
+        )
+
+    def reconfigure(self, config: Config, weight: str) -> None:
+        """`weight` is what the panes so far were weighed by."""
+        clock = self.clock
+        if clock is not None and (weight != config.weight or config.extents(clock.name == "rows") != self._extents):
+            self._retire_clock()  # the next flows start another
+        self._configure(config)
+        self.show(provisionally=False)
+
+    def _retire_clock(self) -> None:
+        if self.clock is not None:
+            self.slide(self.clock.due_before(None))
+            self.counters.late += self.clock.late
+            self.clock, self._window = None, replace(self._window, panes=())
+
+    def _configure(self, config: Config) -> None:
+        self.config = self.ledger.config = self.frequent.config = self.judge.config = config
+        self._names = Names(config.names)
+        self._projector = Projector(config.encoding, self.frequent.lowest_support, self._spread)
+        if self.clock is not None:
+            self.clock.open.cap, self.clock.max_lateness = config.max_pane_flows, config.max_lateness
+
+    def _set_time(self, window: Window, now: float | None) -> None:
+        nominal = self.clock is not None and self.clock.name == "rows"
+        self.ledger.set_time(int(now * 1000) if nominal and now else window.end, time_text(window.end))
+
+    def _span(self, window: Window, open_rows: int = 0) -> Span:
+        span = Span(start=time_text(window.start), end=time_text(window.end), flows=window.rows)
+        if not window.stretches:
+            last = self.counters.rows + open_rows
+            span["start"] = time_text(min(window.panes[0].end, window.end - window.step))
+            span["rows"] = [last - window.rows + 1, last]
+        if self.config.weight != "flows":
+            span["weight"], span["total"] = self.config.weight, window.total
+        if window.estimated:
+            span["estimated"] = True
+        return span
+
+    def _mine(self, window: Window, span: Span, alert: bool) -> None:
+        total = max(1, window.total)
+        least = least_count(self.config, total)
+        lowest = min(least, max(needed(self.frequent.lowest_support, total), self.config.min_count or 1))
+        try:
+            projection = self._projector.project(window.panes, lowest, self.frequent.patterns)
+            maximal = projection.mine(least)
+            self._shown = _Shown(span, total, projection.largest(maximal, self.config.max_patterns), len(maximal))
+            if alert:
+                self.frequent.observe(projection, maximal, total, span)
+        except TooManyPatterns as error:  # incidents must still be judged
+            log.warning("no patterns for the window that ends at %s: %s", span["end"], error)
+            self._shown = _Shown(span, total)
+
+    def save(self, shelf: Shelf) -> State:
+        return {
+            "account": vars(self.account),
+            "counters": vars(self.counters),
+            "weight": self.config.weight,
+            "roster": self.roster.save(),
+            "ledger": self.ledger.save(),
+            "frequent": self.frequent.save(),
+            "judge": self.judge.save(shelf),
+            "stale": self.stale.save(shelf),
+            "picture": self._picture.save(),
+            "extents": [vars(extent) for extent in self._extents],
+            "clock": self.clock and self.clock.save(shelf) | {"name": self.clock.name},
+            "window": self._window.save(shelf),
+        }
+
+    def restore(self, state: State, load: Load) -> None:
+        self.account = Account(**state["account"] | {"rejected": Counter(state["account"]["rejected"])})
+        self.counters = _Counters(**state["counters"])
+        self.roster.restore(state["roster"])
+        self.ledger.restore(state["ledger"])
+        self.frequent.restore(state["frequent"])
+        self.judge.restore(state["judge"], load)
+        self.stale.restore(state["stale"], load)
+        self._picture.restore(state["picture"])
+        if state["clock"]:
+            window, slide = (Extent(**extent) for extent in state["extents"])
+            self.set_clock(state["clock"]["name"], (window, slide)).restore(state["clock"], load)
+            self._window = self._window.restored(state["window"], load)
+        self.reconfigure(self.config, state["weight"])
