@@ -1,0 +1,3 @@
+from flowminer.cli.main import main
+
+main()

@@ -1,0 +1,62 @@
+"""Telling what kind of source a caller has given."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+from flowminer.api.datasets import Dataset, FrameFlows, Progress, StoredFlows
+from flowminer.api.encoded import Encoded, encode_basket_files, encode_flows, encode_iterable
+from flowminer.api.files import StoredFile
+from flowminer.config import Config
+from flowminer.errors import UsageError
+
+# A path or a list of them, a polars, pandas or Spark frame, or an iterable of transactions.
+Source: TypeAlias = str | os.PathLike[str] | Iterable[Any] | Any
+
+_FOR_FLOWS = ("where", "since", "until", "fields", "weight")
+
+
+class Paths(list[str]):
+    """Strings that are known to be paths."""
+
+
+def _library(source: Source) -> str:
+    kinds = (kind for kind in type(source).__mro__ if kind.__name__ in ("DataFrame", "LazyFrame"))
+    return next((kind.__module__.partition(".")[0] for kind in reversed(list(kinds))), "")
+
+
+def paths_of(source: Source) -> list[str] | None:
+    """A list of strings is a list of paths only if they look it: ["ab", "ac"] is also two transactions."""
+    if isinstance(source, Paths):
+        return source
+    if isinstance(source, str | os.PathLike):
+        return [os.fspath(source)]
+    if not (isinstance(source, list | tuple) and source and all(isinstance(p, str | os.PathLike) for p in source)):
+        return None
+    looks_like_paths = any(
+        not isinstance(p, str) or p == "-" or set(p) & set("/.*") or os.path.isfile(p) for p in source
+    )
+    return [os.fspath(path) for path in source] if looks_like_paths else None
+
+
+def dataset_of(source: Source, config: Config, progress: Progress | None = None) -> Dataset | None:
+    """None if the source holds no flows."""
+    if _library(source):
+        return FrameFlows(source, config)
+    paths = paths_of(source)
+    return None if paths is None else StoredFlows(StoredFile.find(paths), config, progress)
+
+
+def encode(source: Source, config: Config, baskets: bool, progress: Progress | None) -> Encoded:
+    if not baskets and (dataset := dataset_of(source, config, progress)) is not None:
+        return encode_flows(dataset, config)
+    for name in _FOR_FLOWS:
+        if getattr(config, name) != Config.model_fields[name].default:
+            raise UsageError(f"--{name} is for flows, and baskets have no fields")
+    if (paths := paths_of(source)) is not None:
+        return encode_basket_files(StoredFile.find(paths), config, progress)
+    if _library(source) or not isinstance(source, Iterable):
+        raise UsageError(f"baskets come from a path or an iterable of transactions, not from {type(source).__name__}")
+    return encode_iterable(source, config)

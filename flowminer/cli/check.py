@@ -1,0 +1,108 @@
+"""`check`: what was recognised in the config and in each file."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from flowminer.api.datasets import StoredFlows
+from flowminer.api.files import StoredFile
+from flowminer.cli.evidence import aligned
+from flowminer.cli.terminal import announce_compiling, complain, harmless
+from flowminer.config import Config, load
+from flowminer.errors import InputError, UsageError
+from flowminer.formats.values import FIELDS
+from flowminer.pipeline.intake import Account, stamp_time
+from flowminer.sources.names import stamp_of
+from flowminer.windows.window import time_text
+
+_LATENESS_SAMPLES = 1000  # from each batch
+
+
+def check_all(config_file: Path | None, paths: list[str] | None, send_test_alert: bool) -> bool:
+    """Print the findings, and return whether all is well."""
+    config = load(config_file, {"paths": paths or None})
+    if config_file is None and not paths:
+        raise UsageError("give a PATH or --config")
+    well = True
+    if config_file is not None:
+        _read_secrets(config)
+        print(harmless(f"{config_file}: valid"))
+    if config.paths:
+        announce_compiling()
+        try:
+            stored = StoredFlows(StoredFile.find(config.paths), config)
+            well = all([_check_file(stored, file) for file in stored.in_order()])  # noqa: C419 (all must run)
+        except InputError as error:
+            if paths:
+                raise
+            complain(f"{error}; run will wait for it")
+    if send_test_alert:
+        from flowminer.outputs.delivery import send_test_alert as send
+
+        if not (outcomes := send(config)):
+            raise UsageError("--send-test-alert: the config has no alertmanagers or webhooks")
+        for receiver, failure in outcomes:
+            print(harmless(f"{receiver}: {failure or 'test alert delivered'}"))
+            well = well and failure is None
+    return well
+
+
+def _read_secrets(config: Config) -> None:
+    """Fail as the daemon would on a token, password or certificate that cannot be used."""
+    from flowminer.outputs.endpoint import endpoints
+    from flowminer.outputs.server import Server
+    from flowminer.outputs.view import Health, View
+
+    endpoints(config)
+    Server(config, View, Health)
+
+
+def _check_file(stored: StoredFlows, file: StoredFile) -> bool:
+    account, firsts, lasts, lateness = Account(), [], [], []
+    filled = np.zeros(len(FIELDS), np.int64)
+    for flows, _ in stored.read(file, len, True, account):
+        filled += np.count_nonzero(flows.codes, axis=1)
+        if flows.time is not None and len(flows):
+            newest = np.maximum.accumulate(np.maximum(flows.time, lasts[-1] if lasts else 0))
+            behind = np.sort(newest - flows.time)[::-1]
+            lateness.append(behind[:: 1 + len(flows) // _LATENESS_SAMPLES])
+            firsts.append(int(flows.time.min()))
+            lasts.append(int(newest[-1]))
+    facts = list(_layout_facts(file, stored.config, filled, account)) if file.layout.known else []
+    if firsts:
+        median, tail, worst = np.quantile(np.concatenate(lateness), (0.5, 0.99, 1), method="higher") / 1000
+        disorder = (
+            f"median {median:g} s, 99% within {tail:g} s, at most {worst:g} s" if worst else "none: sorted by time"
+        )
+        facts += [("time span", f"{time_text(min(firsts))} to {time_text(lasts[-1])}"), ("lateness", disorder)]
+    rejected = account.rejected.total()
+    parts = f"{account.flows:,} flows + {rejected:,} rejected + {account.skipped:,} headers and blanks"
+    facts += [("lines", f"{account.lines:,} = {parts}")] if account.lines or not account.refused else []
+    facts += [("left out", f"{account.ignored:,} flows, by the settings")] if account.ignored else []
+    facts += [("rejected", f"{count:,} {reason}") for reason, count in account.rejected.most_common()]
+    facts += [("for example", example) for example in account.examples]
+    facts += [("refused", message.removeprefix(f"{file.label}: ")) for message in account.refused.values()]
+    print(harmless(file.label), *aligned([("", *fact) for fact in facts]), sep="\n")
+    return not account.refused and bool(account.flows or not rejected)
+
+
+def _layout_facts(
+    file: StoredFile, config: Config, filled: "np.ndarray", account: Account
+) -> Iterator[tuple[str, str]]:
+    layout, kept = file.layout, account.flows - account.ignored
+    yield "dialect", layout.dialect
+    for role, column in layout.mapping.items():
+        empty = kept - int(filled[FIELDS.index(role)]) if role in FIELDS else 0
+        yield role, f"from {column}" + (f", no value in {empty:,} flows" if empty else "")
+    if absent := [field for field in FIELDS if field not in layout.mapping]:
+        yield "not found", ", ".join(absent)
+    stamp = stamp_time(stamp_of(file.name), config)
+    if layout.timed:
+        yield "clock", f"event time; {config.timezone} where a time names no zone"
+    elif stamp is not None:
+        yield "clock", f"the stamp in its name, {time_text(stamp)}"
+    else:
+        yield "clock", "none: run uses arrival time, and replay row counts"
+    if "rtt" in layout.mapping:
+        yield "rtt unit", layout.rtt_unit or "unknown, which is fine; rtt_unit in the config names it"

@@ -1,0 +1,78 @@
+"""Incidents and their evidence as lines of plain text."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from flowminer.alerts.judge.wording import duration_text
+from flowminer.alerts.model import Evidence, Level, Percentiles
+from flowminer.cli.terminal import harmless
+from flowminer.daemon.history import Incident
+from flowminer.items.text import pattern_text, percent
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [harmless("  ".join(map(str.ljust, row, widths)).rstrip()) for row in rows]
+
+
+def incident_table(incidents: Sequence[Incident]) -> list[str]:
+    rows = [("id", "fired", "ended", "kind", "severity", "what")]
+    for firing, resolved in ((incident.firing, incident.resolved) for incident in incidents):
+        ended = "firing"
+        if resolved is not None:
+            lasted = datetime.fromisoformat(resolved["time"]) - datetime.fromisoformat(firing["time"])
+            ended = f"{resolved['reason']} after {duration_text(lasted.total_seconds())}"
+        severity = firing["severity"] + " (muted)" * ("muted" in firing)
+        rows.append((firing["id"], firing["time"], ended, firing["kind"], severity, firing["summary"]))
+    return aligned(rows)
+
+
+def evidence_lines(evidence: Evidence) -> list[str]:
+    return aligned([("", label, text) for label, text in _facts(evidence)])
+
+
+def _level(level: Level) -> str:
+    rate = f", {level['rate']:,.4g} a second" if level["rate"] is not None and level["rate"] < 1000 else ""
+    rate = rate or (f", {level['rate']:,.0f} a second" if level["rate"] else "")
+    slow = f", {percent(level['slow_share'])} of them slow" if "slow_share" in level else ""
+    return f"{percent(level['share'])} of flows{rate}{slow}"
+
+
+def _percentiles(figures: Percentiles, unit: str | None) -> str:
+    return ", ".join(f"{name} {value:g}{f' {unit}' if unit else ''}" for name, value in figures.items())
+
+
+def _facts(evidence: Evidence) -> Iterator[tuple[str, str]]:
+    if "silent_seconds" in evidence:
+        yield "silent for", duration_text(evidence["silent_seconds"])
+        yield "usually at most", duration_text(evidence["cadence_seconds"])
+        return
+    if "onset" in evidence:
+        yield "onset", evidence["onset"]
+    yield "level", _level(evidence["now"])
+    yield "usual", _level(evidence["usual"])
+    if "peak" in evidence:
+        peak, is_rate = evidence["peak"], evidence["timeline"]["measure"] == "rate"
+        yield (
+            "peak",
+            f"{format(peak['value'], 'g') + ' a second' if is_rate else percent(peak['value'])} at {peak['time']}",
+        )
+    rtt, names = evidence["rtt"], evidence["names"]
+    for label, figures in (("rtt", rtt["now"]), ("usual rtt", rtt["usual"])):
+        if figures:
+            yield label, _percentiles(figures, rtt["unit"])
+    for field, held in evidence["fields"].items():
+        tops = (
+            f"{top['value']}{' ' + names[top['value']] if top['value'] in names else ''} ({percent(top['share'])})"
+            for top in held["top"]
+        )
+        yield field, f"{held['distinct']:,} distinct: {', '.join(tops)}"
+    for part in evidence["patterns"]:
+        yield "inside", f"{pattern_text(part['pattern'])} ({percent(part['share'])})"
+    for related in evidence.get("related", ()):
+        yield "related", f"{related['kind']} of {pattern_text(related['pattern'])} ({related['relation']})"
+    for row in evidence["samples"]:
+        yield "sample", pattern_text(row)
+    yield "tcpdump filter", evidence["tcpdump"]
+    if "command" in evidence:
+        yield "dig further", evidence["command"]

@@ -1,0 +1,34 @@
+"""The flags that several commands share. Values stay text: the settings read them, as they do the config file's."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Paths = Annotated[
+    list[str] | None,
+    Argument(metavar="PATH...", help="Files, folders or globs. Default: `paths` in the config.", show_default=False),
+]
+ConfigFile = Annotated[Path | None, Option("--config", metavar="FILE", help="YAML settings. Flags override them.")]
+MinSupport = Annotated[
+    str | None, Option(metavar="SHARE", help="The least share of a frequent pattern, as 0.1 or 10%. Default: 10%.")
+]
+MinCount = Annotated[int | None, Option(metavar="N", help="The least count. Alone, it replaces the default support.")]
+Window = Annotated[str | None, Option(metavar="LENGTH", help="A time or a count, as 60s or 20000rows. Default: 60s.")]
+Slide = Annotated[str | None, Option(metavar="LENGTH", help="How far the window moves at a time. Default: 10s.")]
+Fields = Annotated[str | None, Option(metavar="A,B", help="The fields that patterns may hold. Default: all.")]
+Exact = Annotated[bool | None, Option("--exact", help="Values as they are: no prefixes and no rtt buckets.")]
+Weight = Annotated[str | None, Option(metavar="flows|bytes|packets", help="What supports count. Default: flows.")]
+Where = Annotated[str | None, Option(metavar="FILTER", help="Only such flows, as 'dstIP=10.2.0.0/16 dstPort=443'.")]
+Since = Annotated[str | None, Option(metavar="TIME", help="Only flows from this time on, as 2026-01-01T08:00.")]
+Until = Annotated[str | None, Option(metavar="TIME", help="Only flows before this time.")]
+Sensitivity = Annotated[
+    str | None, Option(metavar="low|normal|high", help="How small a change counts. Default: normal.")
+]
+MaxLength = Annotated[int | None, Option(metavar="N", help="The most fields or items in a pattern.")]
+Algorithm = Annotated[str, Option(metavar="fpgrowth|apriori", help="Both give the same result.")]
+Baskets = Annotated[bool, Option("--baskets", help="Each line is a transaction of items with spaces between.")]
+Top = Annotated[int | None, Option(metavar="N", min=1, help="Print only the first N.")]
+Json = Annotated[bool, Option("--json", help="Print JSON lines.")]
+StateDir = Annotated[Path | None, Option(metavar="FOLDER", help="Where the daemon keeps its state.")]
+Listen = Annotated[str | None, Option(metavar="HOST:PORT", help="For the page and metrics. Default: 127.0.0.1:10417.")]

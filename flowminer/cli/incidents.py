@@ -1,0 +1,104 @@
+"""`replay`, `diff` and `incidents` on a terminal."""
+
+import json
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from flowminer import api
+from flowminer.alerts.model import Alert
+from flowminer.api.replay import Replay
+from flowminer.cli.evidence import evidence_lines, incident_table
+from flowminer.cli.terminal import announce_compiling, harmless, progress_bar
+from flowminer.config import Config, load
+from flowminer.daemon.history import Incident, read_incidents
+from flowminer.errors import FlowminerError, UsageError
+from flowminer.outputs.feed import feed_line
+from flowminer.outputs.view import View
+
+_SERVICE_STATE = Path("/var/lib/flowminer")
+
+
+def show_replay(config: Config, as_json: bool, html: Path | None) -> None:
+    if html is not None and not html.absolute().parent.is_dir():
+        raise UsageError(f"--html: the folder {html.parent} does not exist")
+    lines: list[Alert] = []
+    frequent = 0
+    bar_would_interleave = as_json and sys.stdout.isatty()
+    with nullcontext(announce_compiling()) if bar_would_interleave else progress_bar() as progress:
+        replay = Replay(config, progress)
+        for alert in replay.alerts():
+            frequent += alert["kind"] == "frequent" and alert["status"] == "firing"
+            if html is not None or alert["kind"] != "frequent":
+                lines.append(alert)
+            if as_json and config.feed.takes(alert["kind"], alert["severity"]):
+                sys.stdout.write(feed_line(alert) + "\n")
+    view = replay.view()
+    if html is not None:
+        from flowminer.outputs.page.report import render_report
+
+        html.write_text(render_report(view, lines, config.paths), "utf-8", "backslashreplace")
+    if not as_json:
+        incidents = _paired(lines)
+        print(
+            *([*incident_table(incidents), ""] if incidents else []), _closing(view, len(incidents), frequent), sep="\n"
+        )
+
+
+def _paired(lines: Sequence[Alert]) -> list[Incident]:
+    incidents: list[Incident] = []
+    firing: dict[str, int] = {}
+    for alert in (line for line in lines if line["kind"] != "frequent"):
+        if alert["status"] == "resolved":
+            position = firing.pop(alert["id"])
+            incidents[position] = Incident(incidents[position].firing, alert)
+        elif firing.setdefault(alert["id"], len(incidents)) == len(incidents):
+            incidents.append(Incident(alert, None))
+    return incidents
+
+
+def _closing(view: View, incidents: int, frequent: int) -> str:
+    found = f"{incidents or 'No'} incident{'s' * (incidents != 1)} in {view.flows - view.ignored:,} flows"
+    sentences = [f"{found}, and {frequent:,} frequent alerts (see --json)."]
+    if view.learned < 1:
+        sentences.append(f"The input ended while the baseline was {view.learned:.0%} learned, so none was judged.")
+    if view.late:
+        sentences.append(f"{view.late:,} flows had a wild time and are in no window.")
+    if view.thinned:
+        sentences.append("Panes past max_pane_flows were thinned, so their counts are estimates.")
+    return " ".join(sentences)
+
+
+def show_diff(before: str, after: str, given: Mapping[str, Any], as_json: bool) -> None:
+    with progress_bar() as progress:
+        changes = api.diff(before, after, progress=progress, **given)
+    for change in changes:
+        if as_json:
+            print(json.dumps(asdict(change)))
+        else:
+            print(harmless(f"{change.kind}: {change.summary}"), *evidence_lines(change.evidence), "", sep="\n")
+    if not as_json:
+        found = f"{len(changes) or 'No'} change{'s' * (len(changes) != 1)}"
+        print(f"{found} between {changes.flows_before:,} flows before and {changes.flows_after:,} after.")
+
+
+def show_history(config_file: Path | None, state_dir: Path | None, alert_id: str | None, as_json: bool) -> None:
+    folder = load(config_file, {"state_dir": state_dir}).state_dir or _SERVICE_STATE
+    incidents = read_incidents(folder, alert_id)
+    if alert_id and not incidents:
+        raise FlowminerError(f"no incident of the last 30 days has the id {alert_id}")
+    if as_json:
+        sys.stdout.writelines(json.dumps(asdict(incident)) + "\n" for incident in incidents)
+    elif not incidents:
+        print("No incidents in the last 30 days.")
+    else:
+        print(*incident_table(incidents), sep="\n")
+        if alert_id and len({incident.firing["id"] for incident in incidents}) == 1:
+            latest = incidents[0]
+            evidence = (latest.resolved or latest.firing)["evidence"].copy()
+            if "now" in latest.firing["evidence"]:
+                evidence["now"] = latest.firing["evidence"]["now"]
+            print("", *evidence_lines(evidence), sep="\n")

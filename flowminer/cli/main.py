@@ -1,0 +1,234 @@
+"""The commands and their flags. What they need is imported when one runs, so that `--help` is quick."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from flowminer import __version__
+from flowminer.cli import flags
+from flowminer.cli.terminal import complain, start_logging
+from flowminer.errors import FlowminerError
+
+
+def _examples(*lines: str) -> str:
+    return "\b\nExamples:\n" + "\n".join(f"  flowminer {line}" for line in lines)
+
+
+app = typer.Typer(
+    help="Finds what dominates in network flows, and pages once when something surges, slows or drops.",
+    epilog=_examples("demo", "mine flows.csv", "run /var/flows --state-dir /var/lib/flowminer"),
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        print(f"flowminer {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _start(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", callback=_version, is_eager=True, help="Print it.")] = False,
+) -> None:
+    start_logging(context.invoked_subcommand)
+
+
+def _without(given: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {name: value for name, value in given.items() if name not in names}
+
+
+@app.command(epilog=_examples("run /var/flows", "run --config flowminer.yaml --state-dir state --feed alerts.jsonl"))
+def run(
+    paths: flags.Paths = None,
+    config: flags.ConfigFile = None,
+    state_dir: flags.StateDir = None,
+    listen: flags.Listen = None,
+    feed: Annotated[Path | None, typer.Option(metavar="FILE", help="For the alerts. Default: standard output.")] = None,
+    min_support: flags.MinSupport = None,
+    min_count: flags.MinCount = None,
+    window: flags.Window = None,
+    slide: flags.Slide = None,
+    fields: flags.Fields = None,
+    exact: flags.Exact = None,
+    weight: flags.Weight = None,
+    where: flags.Where = None,
+    since: flags.Since = None,
+    until: flags.Until = None,
+    sensitivity: flags.Sensitivity = None,
+) -> None:
+    """Follow flow files, and publish patterns and incidents."""
+    given = _without(locals(), "config")
+    from flowminer.cli.settings import settings
+    from flowminer.daemon import service
+
+    raise typer.Exit(service.run(lambda: settings(config, given, daemon=True)))
+
+
+@app.command(epilog=_examples("replay /var/flows", "replay night.csv.gz --html report.html", "replay flows.csv --json"))
+def replay(
+    paths: flags.Paths = None,
+    config: flags.ConfigFile = None,
+    json: Annotated[bool, typer.Option("--json", help="Print the alert feed.")] = False,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a self-contained report.")] = None,
+    min_support: flags.MinSupport = None,
+    min_count: flags.MinCount = None,
+    window: flags.Window = None,
+    slide: flags.Slide = None,
+    fields: flags.Fields = None,
+    exact: flags.Exact = None,
+    weight: flags.Weight = None,
+    where: flags.Where = None,
+    since: flags.Since = None,
+    until: flags.Until = None,
+    sensitivity: flags.Sensitivity = None,
+) -> None:
+    """Run stored files through the daemon's pipeline, as fast as it goes."""
+    given = _without(locals(), "config", "json", "html")
+    from flowminer.cli.incidents import show_replay
+    from flowminer.cli.settings import settings
+
+    show_replay(settings(config, given), json, html)
+
+
+@app.command(
+    epilog=_examples(
+        "mine flows.csv --min-support 1%",
+        "mine /var/flows --where 'dstIP=10.2.0.0/16 dstPort=443' --weight bytes",
+        "mine - --baskets --kind closed --json < baskets.txt",
+    )
+)
+def mine(
+    paths: flags.Paths = None,
+    config: flags.ConfigFile = None,
+    min_support: flags.MinSupport = None,
+    min_count: flags.MinCount = None,
+    kind: Annotated[str, typer.Option(metavar="maximal|closed|frequent|longest", help="Which patterns.")] = "maximal",
+    max_length: flags.MaxLength = None,
+    algorithm: flags.Algorithm = "fpgrowth",
+    fields: flags.Fields = None,
+    exact: flags.Exact = None,
+    weight: flags.Weight = None,
+    where: flags.Where = None,
+    since: flags.Since = None,
+    until: flags.Until = None,
+    baskets: flags.Baskets = False,
+    top: flags.Top = None,
+    json: flags.Json = False,
+) -> None:
+    """Print the frequent patterns of all the input. A PATH of - is standard input."""
+    given = _without(locals(), "paths", "top", "json")
+    from flowminer.cli.mining import show_patterns
+
+    show_patterns(paths, given, top, json)
+
+
+@app.command(epilog=_examples("rules flows.csv --min-support 2% --min-lift 2", "rules --baskets baskets.txt --json"))
+def rules(
+    paths: flags.Paths = None,
+    config: flags.ConfigFile = None,
+    min_support: flags.MinSupport = None,
+    min_count: flags.MinCount = None,
+    min_confidence: Annotated[str, typer.Option(metavar="SHARE", help="How often the rule must hold.")] = "0.8",
+    min_lift: Annotated[str, typer.Option(metavar="RATIO", help="How many times more often than by chance.")] = "0",
+    max_length: flags.MaxLength = None,
+    algorithm: flags.Algorithm = "fpgrowth",
+    fields: flags.Fields = None,
+    exact: flags.Exact = None,
+    weight: flags.Weight = None,
+    where: flags.Where = None,
+    since: flags.Since = None,
+    until: flags.Until = None,
+    baskets: flags.Baskets = False,
+    top: flags.Top = None,
+    json: flags.Json = False,
+) -> None:
+    """Print association rules: flows that have this also have that."""
+    given = _without(locals(), "paths", "top", "json")
+    from flowminer.cli.mining import show_rules
+
+    show_rules(paths, given, top, json)
+
+
+@app.command(epilog=_examples("diff monday.csv tuesday.csv", "diff before/ after/ --where dstPort=443 --json"))
+def diff(
+    before: Annotated[str, typer.Argument(metavar="BEFORE", help="The baseline: a file, folder or glob.")],
+    after: Annotated[str, typer.Argument(metavar="AFTER", help="What is compared with it.")],
+    config: flags.ConfigFile = None,
+    fields: flags.Fields = None,
+    exact: flags.Exact = None,
+    where: flags.Where = None,
+    since: flags.Since = None,
+    until: flags.Until = None,
+    sensitivity: flags.Sensitivity = None,
+    json: flags.Json = False,
+) -> None:
+    """Print what surged, slowed or dropped between two sets of flows."""
+    given = _without(locals(), "before", "after", "json")
+    from flowminer.cli.incidents import show_diff
+
+    show_diff(before, after, given, json)
+
+
+@app.command(epilog=_examples("incidents --state-dir /var/lib/flowminer", "incidents 9f2c41 --config flowminer.yaml"))
+def incidents(
+    alert_id: Annotated[
+        str | None, typer.Argument(metavar="[ID]", help="An id, or its start.", show_default=False)
+    ] = None,
+    state_dir: flags.StateDir = None,
+    config: flags.ConfigFile = None,
+    json: flags.Json = False,
+) -> None:
+    """List the daemon's incidents of the last 30 days, or show one with its evidence."""
+    from flowminer.cli.incidents import show_history
+
+    show_history(config, state_dir, alert_id, json)
+
+
+@app.command(epilog=_examples("check flows.csv", "check --config flowminer.yaml --send-test-alert"))
+def check(
+    paths: flags.Paths = None,
+    config: flags.ConfigFile = None,
+    send_test_alert: Annotated[bool, typer.Option("--send-test-alert", help="Send one to every receiver.")] = False,
+) -> None:
+    """Validate the config, and show how each file would be read."""
+    from flowminer.cli.check import check_all
+
+    raise typer.Exit(0 if check_all(config, paths, send_test_alert) else 1)
+
+
+@app.command(epilog=_examples("demo", "demo --listen 127.0.0.1:8080"))
+def demo(listen: flags.Listen = None) -> None:
+    """Run the daemon on made-up flows, in compressed time, with incidents to watch."""
+    from flowminer.cli.demo import run_demo
+
+    raise typer.Exit(run_demo(listen or "127.0.0.1:10417"))
+
+
+@app.command(epilog=_examples("example config > flowminer.yaml", "example unit"))
+def example(name: Annotated[str | None, typer.Argument(metavar="[NAME]", show_default=False)] = None) -> None:
+    """Print a file to start from: the config, the systemd unit, or those for Prometheus and Grafana."""
+    from flowminer.cli.examples import show_example
+
+    show_example(name)
+
+
+def main() -> None:
+    try:
+        app(prog_name="flowminer")
+    except FlowminerError as error:
+        complain(str(error))
+        sys.exit(error.exit_code)
+    except MemoryError:
+        complain("out of memory; raise --min-support, or give less input")
+        sys.exit(1)
+    except OSError as error:
+        complain(f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error))
+        os._exit(1)  # standard output may be what failed, and flushing it at exit would fail again

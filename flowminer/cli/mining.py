@@ -1,0 +1,104 @@
+"""`mine` and `rules` on a terminal."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from itertools import chain
+from typing import Any
+
+import polars as pl
+
+from flowminer import api
+from flowminer.api.results import Result
+from flowminer.api.sources import Paths
+from flowminer.cli.settings import settings
+from flowminer.cli.terminal import progress_bar
+from flowminer.items.text import percent
+
+_MOST_COVERED = 2000  # patterns whose coverage is worked out
+_LITTLE_COVERAGE = 0.2
+
+
+def _source(paths: list[str] | None, given: Mapping[str, Any]) -> Paths:
+    return Paths(paths or settings(given["config"], {}).paths)
+
+
+def _decimal(number: pl.Expr, places: int) -> pl.Expr:
+    return number.cast(pl.Decimal(scale=places), strict=False).cast(pl.String).fill_null("inf")
+
+
+def _percent(name: str) -> pl.Expr:
+    return _decimal(pl.col(name) * 100, 2) + "%"
+
+
+def _grouped(count: pl.Expr) -> pl.Expr:
+    return count.cast(pl.String).str.reverse().str.replace_all(r"(\d{3})\B", "$1,").str.reverse()
+
+
+def _table(parts: Iterator[pl.DataFrame], numbers: Mapping[str, pl.Expr], title: str, text: pl.Expr) -> None:
+    """Counts fall, so the first part tells how wide the columns must be."""
+    first = next(parts)
+    widths = {name: max(len(name), first.select(cell.str.len_chars().max()).item()) for name, cell in numbers.items()}
+    print(*(name.rjust(width) for name, width in widths.items()), title, sep="  ")
+    line = pl.concat_str(*(cell.str.pad_start(widths[name]) for name, cell in numbers.items()), text, separator="  ")
+    for part in chain([first], parts):
+        print(part.select(line.str.join("\n")).item())
+
+
+def _input(result: Result[Any]) -> str:
+    encoded = result.encoded
+    read = f"{result.total:,} {encoded.weight}"
+    if encoded.weight in ("bytes", "packets"):
+        read += f" of {encoded.account.flows - encoded.account.ignored:,} flows"
+    return read + (f" ({encoded.account.ignored:,} flows were left out)" if encoded.account.ignored else "")
+
+
+def _lower_support(result: Result[Any]) -> str:
+    share = result.min_count / result.total
+    lower = max(step * 10.0**power for power in range(-20, 1) for step in (1, 2, 5) if step * 10.0**power <= share / 4)
+    return (
+        f"--min-support {100 * lower:g}%"
+        if lower * result.total >= 2
+        else f"--min-count {max(1, result.min_count // 2)}"
+    )
+
+
+def show_patterns(paths: list[str] | None, given: Mapping[str, Any], top: int | None, json: bool) -> None:
+    with progress_bar() as progress:
+        found = api.mine(_source(paths, given), progress=progress, **given)
+    if json:
+        sys.stdout.writelines(found.json_lines(top))
+        return
+    if not found.total:
+        print(f"Nothing to mine: {_input(found)}.")
+        return
+    threshold = f"at least {found.min_count:,} ({percent(found.min_count / found.total)})"
+    if not len(found):
+        print(f"No pattern has {threshold} of {_input(found)}. The support is too high: try {_lower_support(found)}.")
+        return
+    numbers = {found.encoded.weight: _grouped(pl.col("count")), "share": _percent("support")}
+    _table(found.readable(top), numbers, "pattern", pl.col("pattern"))
+    shown = min(len(found), top or _MOST_COVERED, _MOST_COVERED)
+    coverage = found.coverage(shown)
+    who = f"The first {shown:,} cover" if shown < len(found) else "They cover" if shown > 1 else "It covers"
+    noun = f"{given['kind']} pattern{'s' * (len(found) > 1)}"
+    print(f"\n{len(found):,} {noun} with {threshold} of {_input(found)}. {who} {percent(coverage)}.")
+    if coverage < _LITTLE_COVERAGE and shown == len(found) and found.min_count > 1:
+        print(f"To see more of the traffic, try {_lower_support(found)}.")
+
+
+def show_rules(paths: list[str] | None, given: Mapping[str, Any], top: int | None, json: bool) -> None:
+    with progress_bar() as progress:
+        found = api.rules(_source(paths, given), progress=progress, **given)
+    if json:
+        sys.stdout.writelines(found.json_lines(top))
+    elif not len(found):
+        hint = f" Try {_lower_support(found)}, or a lower --min-confidence." if found.total else ""
+        print(f"No rules in {_input(found)}.{hint}")
+    else:
+        numbers = {found.encoded.weight: _grouped(pl.col("count"))}
+        numbers |= {name: _percent(name) for name in ("support", "confidence")}
+        numbers |= {
+            name: _decimal(pl.col(name), places) for name, places in (("lift", 2), ("leverage", 4), ("conviction", 2))
+        }
+        _table(found.readable(top), numbers, "rule", pl.col("if") + "  ->  " + pl.col("then"))
+        print(f"\n{len(found):,} rule{'s' * (len(found) > 1)} in {_input(found)}.")

@@ -1,0 +1,142 @@
+"""Every setting, with its default and its checks. The top-level keys are the flags' names."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from fractions import Fraction
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, PlainValidator, model_validator
+
+from flowminer.config import values
+from flowminer.config.outputs import KINDS, AlertKind, Alertmanager, Feed, Http, Severity, Webhook
+from flowminer.config.schedule import Schedule
+from flowminer.config.values import Extent, Section
+from flowminer.formats.options import DateOrder, ReadOptions, Role, RttUnit, Weight
+from flowminer.formats.times import parse_time
+from flowminer.formats.values import FIELDS
+from flowminer.items.encoding import Encoding
+
+DEFAULT_SUPPORT = Fraction(1, 10)
+MAX_PANES = 1000
+
+
+class Mute(Section):
+    match: values.Match | None = None
+    kinds: Annotated[tuple[AlertKind, ...], BeforeValidator(values.one_or_more)] = KINDS
+    schedule: Annotated[Schedule, PlainValidator(Schedule.parse)] | None = None
+    until: values.TimeText | None = None
+    reason: str = "muted in the config"
+
+    @model_validator(mode="after")
+    def _says_what(self) -> Self:
+        if not self.model_fields_set - {"reason"}:
+            raise ValueError("would mute everything for ever; give match, kinds, schedule or until")
+        return self
+
+
+class Watch(Section):
+    match: values.Match
+    min_support: values.Support | None = None
+    severity: Severity = "warning"
+
+
+class Config(Section):
+    paths: Annotated[tuple[str, ...], BeforeValidator(values.one_or_more)] = ()
+    columns: Mapping[Role, values.Column] = {}
+    timezone: values.Zone = "UTC"
+    date_order: DateOrder | None = None
+    rtt_unit: RttUnit | None = None
+
+    where: values.Match | None = None
+    ignore: Annotated[tuple[values.Match, ...], BeforeValidator(values.one_or_more)] = ()
+    since: values.TimeText | None = None
+    until: values.TimeText | None = None
+
+    fields: values.Fields = FIELDS
+    exact: bool = False
+    weight: Weight = "flows"
+    min_support: values.Support | None = None
+    min_count: values.Count | None = None
+    max_patterns: values.Count = 50
+
+    window: values.Length | None = None
+    slide: values.Length | None = None
+    max_lateness: values.Milliseconds = 10 * 60_000
+    max_pane_flows: values.Count = 2_000_000
+
+    sensitivity: Literal["low", "normal", "high"] = "normal"
+    learning: values.Milliseconds = 10 * 60_000
+    accept_after: values.Milliseconds = 6 * 3_600_000
+    mute: tuple[Mute, ...] = ()
+    watch: tuple[Watch, ...] = ()
+    names: Mapping[values.Network, str] = {}
+
+    state_dir: Path | None = None
+    listen: values.Listen = ("127.0.0.1", 10417)
+    http: Http = Http()
+    feed: Feed = Feed()
+    alertmanagers: tuple[Alertmanager, ...] = ()
+    webhooks: tuple[Webhook, ...] = ()
+
+    _file: Path | None = None
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        self.extents(rows=False)
+        times = {"since": self.since, "until": self.until}
+        times |= {f"mute[{number}].until": mute.until for number, mute in enumerate(self.mute)}
+        for key, text in times.items():
+            try:
+                self.moment(text)
+            except ValueError as error:
+                raise ValueError(f"{key}: {error}") from None
+        since, until = self.period
+        if since is not None and until is not None and since >= until:
+            raise ValueError("since: must be before until")
+        return self
+
+    @property
+    def file(self) -> Path | None:
+        """Where the settings were read from."""
+        return self._file
+
+    @property
+    def support(self) -> Fraction:
+        """A least count that is given alone replaces the default support."""
+        return self.min_support or (Fraction(0) if self.min_count else DEFAULT_SUPPORT)
+
+    @cached_property
+    def encoding(self) -> Encoding:
+        return Encoding(self.fields, self.exact)
+
+    @cached_property
+    def reading(self) -> ReadOptions:
+        return ReadOptions(self.columns, self.timezone, self.date_order, self.rtt_unit, self.weight)
+
+    @cached_property
+    def period(self) -> tuple[int | None, int | None]:
+        return self.moment(self.since), self.moment(self.until)
+
+    def moment(self, text: str | None) -> int | None:
+        return None if text is None else parse_time(text, self.reading)
+
+    def extents(self, rows: bool) -> tuple[Extent, Extent]:
+        """The window and the slide. Where neither is set, `rows` chooses the defaults."""
+        window, slide = self.window, self.slide
+        if window is None:
+            rows = slide.rows if slide else rows
+            usual = 20_000 if rows else 60_000
+            window = Extent(-(-usual // slide.size) * slide.size if slide else usual, rows)
+        if slide is None:
+            counts = (10, 8, 6, 5, 4, 3, 2, 1) if window.rows else (6, 5, 4, 3, 2, 1)
+            slide = Extent(next(window.size // n for n in counts if window.size % n == 0), window.rows)
+            if not window.rows and window.size % 10_000 == 0 and 30_000 <= window.size <= 600_000:
+                slide = Extent(10_000)
+        if window.rows != slide.rows:
+            raise ValueError(f"slide: {slide} and the window, {window}, must both be times or both be rows")
+        if window.size % slide.size or window.size > MAX_PANES * slide.size:
+            raise ValueError(f"slide: the window, {window}, must be 1 to {MAX_PANES} whole slides of {slide}")
+        return window, slide

@@ -1,0 +1,150 @@
+"""The kinds of value that settings take, read as people write them."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal, InvalidOperation
+from fractions import Fraction
+from typing import Annotated, Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
+
+from flowminer.formats.values import SRC_IP
+from flowminer.items.filters import Filter, field_named, parse_range
+from flowminer.items.text import pattern_text
+
+_MILLISECONDS = {"ms": 1, "s": 1000, "m": 60_000, "min": 60_000, "h": 3_600_000, "d": 86_400_000}
+_DURATION_PART = r"(\d+(?:\.\d+)?)\s*(ms|min|s|m|h|d)\s*"
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+@dataclass(frozen=True)
+class Extent:
+    """The length of a window or slide: milliseconds, or rows."""
+
+    size: int
+    rows: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.size}rows" if self.rows else f"{self.size / 1000:g}s"
+
+
+def ratio(given: Any) -> Fraction:
+    """Exactly the number as it was written, so that 0.07 is 7 of 100."""
+    if isinstance(given, Fraction):
+        return given
+    text = str(given).strip()
+    try:
+        number = Decimal(text.removesuffix("%"))
+    except InvalidOperation:
+        number = Decimal("NaN")
+    if not number.is_finite() or number < 0 or abs(number.adjusted()) > 30:
+        raise ValueError(f"{text!r} is not a number such as 0.1 or 10%")
+    return Fraction(number) / (100 if text.endswith("%") else 1)
+
+
+def _share(given: Any) -> Fraction:
+    share = ratio(given)
+    if share > 1:
+        raise ValueError(f"{given} is more than all; write a share such as 0.1 or 10%")
+    return share
+
+
+def _support(given: Any) -> Fraction:
+    if (share := _share(given)) == 0:
+        raise ValueError("must be more than 0")
+    return share
+
+
+def _duration(given: Any) -> int:
+    text = str(given).strip().lower()
+    if not re.fullmatch(f"(?:{_DURATION_PART})+", text):
+        raise ValueError(f"{text!r} is not a duration with a unit, such as 90s, 10m or 6h")
+    duration = int(sum(Decimal(number) * _MILLISECONDS[unit] for number, unit in re.findall(_DURATION_PART, text)))
+    if not 0 < duration <= 366 * _MILLISECONDS["d"]:
+        raise ValueError("must be between 1ms and 366d")
+    return duration
+
+
+def _extent(given: Any) -> Extent:
+    if rows := re.fullmatch(r"([1-9][\d_]*)\s*rows?", str(given).strip().lower()):
+        return Extent(int(rows[1]), rows=True)
+    try:
+        return Extent(_duration(given))
+    except ValueError:
+        raise ValueError(f"{str(given)!r} is neither a duration such as 60s nor a count such as 20000rows") from None
+
+
+def _filter(given: Any) -> Filter:
+    if isinstance(given, dict):
+        given = pattern_text({k: ",".join(map(str, v)) if isinstance(v, list) else v for k, v in given.items()})
+    return Filter.parse(str(given))
+
+
+def _fields(given: Any) -> tuple[str, ...]:
+    names = given if isinstance(given, list | tuple | set) else str(given).replace(",", " ").split()
+    if not names:
+        raise ValueError("needs at least one field")
+    return tuple(field_named(str(name)) for name in names)
+
+
+def _listen(given: Any) -> tuple[str, int]:
+    host, _, port = str(given).rpartition(":")
+    if not port.isdecimal() or int(port) > 65535:
+        raise ValueError(f"{str(given)!r} is not an address such as 127.0.0.1:10417 or [::1]:10417")
+    return host.strip("[]") or "127.0.0.1", int(port)
+
+
+def _zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError(f"{name!r} is not a time zone such as UTC or Europe/Berlin") from None
+    return name
+
+
+def _network(text: str) -> str:
+    parse_range(SRC_IP, text)
+    return text
+
+
+def _not_a_switch(given: Any) -> Any:
+    if isinstance(given, bool):
+        raise ValueError("must be a number")
+    return given
+
+
+def _column(given: Any) -> str | int:
+    text = str(given)
+    if text.isdecimal() and int(text) == 0:
+        raise ValueError("columns are counted from 1")
+    return int(text) if text.isdecimal() else text
+
+
+def _time_text(given: Any) -> str:
+    return given.isoformat() if isinstance(given, date) else str(given)
+
+
+def one_or_more(given: Any) -> Any:
+    return [given] if isinstance(given, str) else given
+
+
+Ratio = Annotated[Fraction, PlainValidator(ratio)]
+Share = Annotated[Fraction, PlainValidator(_share)]
+Support = Annotated[Fraction, PlainValidator(_support)]
+Count = Annotated[int, BeforeValidator(_not_a_switch), Field(ge=1, le=1 << 62)]
+Milliseconds = Annotated[int, PlainValidator(_duration)]
+Length = Annotated[Extent, PlainValidator(_extent)]
+Match = Annotated[Filter, PlainValidator(_filter)]
+Fields = Annotated[tuple[str, ...], PlainValidator(_fields)]
+Listen = Annotated[tuple[str, int], PlainValidator(_listen)]
+Column = Annotated[str | int, PlainValidator(_column)]
+Zone = Annotated[str, AfterValidator(_zone)]
+Network = Annotated[str, AfterValidator(_network)]
+TimeText = Annotated[str, PlainValidator(_time_text)]  # read once the zone is known
