@@ -12,7 +12,6 @@ from http import HTTPStatus
 from typing import Any
 from urllib.parse import urlsplit
 
-from flowminer import __version__
 from flowminer.config import Config, Receiver
 from flowminer.errors import ConfigError
 from flowminer.outputs.secret_files import read_secret
@@ -101,7 +100,7 @@ def _has_host(url: str) -> bool:
 
 
 def _headers(settings: Receiver) -> dict[str, str]:
-    headers = {"Content-Type": "application/json", "User-Agent": f"flowminer/{__version__}"}
+    headers = {"Content-Type": "application/json", "User-Agent": "flowminer"}
     if settings.bearer_token_file is not None:
         token = read_secret("bearer_token_file", settings.bearer_token_file)
         if not (token.isascii() and token.isprintable()):

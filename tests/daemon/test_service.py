@@ -188,6 +188,6 @@ def test_a_stop_during_the_first_compile_is_prompt_and_clean(daemon, tmp_path):
 def test_the_process_fails_when_a_thread_dies(daemon):
     broken = "from flowminer.outputs.feed import FeedWriter; FeedWriter._send = None; import flowminer.__main__"
     daemon.write(HEADER + flows(0, 100))
-    daemon.launch(command=[sys.executable, "-c", f"{broken} as program; program.main()"])
+    daemon.launch(command=[sys.executable, "-c", broken])
     assert daemon.process.wait(300) == 1
     assert "the thread of feed has died" in daemon.log()
