@@ -85,7 +85,7 @@ class Projector:
         """Keep the items that occur `least` times, and those of some patterns that are to be counted."""
         self._tallies = {
             pane.name: self._tallies.get(pane.name)
-            or Tally.of(pane.flows, self._encoding, self._error).scaled(pane.stride)
+            or Tally.of(pane.minable, self._encoding, self._error).scaled(pane.stride)
             for pane in panes
         }
         tally = Tally.merged(list(self._tallies.values()))
@@ -94,21 +94,23 @@ class Projector:
         catalog = Catalog(np.concatenate([tally.candidates(max(least, tally.slack + 1)), asked]), self._encoding)
 
         def project(pane: Pane) -> Counts:
-            rows = catalog.project(pane.flows)
+            rows = catalog.project(pane.minable)
             return Counts(rows.keys, rows.counts * pane.stride)
 
-        rows = sum(len(pane.flows) for pane in panes)
+        rows = sum(len(pane.minable) for pane in panes)
         if rows < 20_000:  # the calls would cost more than the rows
             return Projection(catalog, catalog.project(_as_one(panes)))
         return Projection(catalog, Counts.merged(list((self._spread if rows > 200_000 else map)(project, panes))))
 
 
 def _as_one(panes: Sequence[Pane]) -> Flows:
-    parts = [pane.flows for pane in panes]
+    parts = [pane.minable for pane in panes]
     offsets = np.cumsum([0, *(len(part.values) for part in parts)], dtype=np.int32)
     lengths = [len(part) for part in parts]
     codes = np.concatenate([part.codes for part in parts], axis=1) + np.repeat(offsets[:-1], lengths)
     weight = np.repeat([pane.stride for pane in panes], lengths)
-    if weights := [part.weight for part in parts if part.weight is not None]:
-        weight *= np.concatenate(weights)
+    if any(part.weight is not None for part in parts):
+        weight *= np.concatenate(
+            [np.ones(len(part), np.int64) if part.weight is None else part.weight for part in parts]
+        )
     return Flows(codes, np.concatenate([part.values for part in parts]), None, weight)

@@ -74,6 +74,7 @@ def mine(
     max_length: int | None = None,
     algorithm: Algorithm = "fpgrowth",
     baskets: bool = False,
+    spark: str | None = None,
     progress: Progress | None = None,
     **options: Unpack[Options],
 ) -> Patterns:
@@ -87,7 +88,7 @@ def mine(
     if the answer would pass a limit.
     """
     request = from_flags(_Request, {"kind": kind, "algorithm": algorithm, "max_length": max_length})
-    encoded = encode(source, _settings(options, min_support=min_support, min_count=min_count), baskets, progress)
+    encoded = encode(source, _settings(options, min_support=min_support, min_count=min_count), baskets, progress, spark)
     with _within_limits():
         sets = miner.mine(
             encoded.transactions,
@@ -110,6 +111,7 @@ def rules(
     max_length: int | None = None,
     algorithm: Algorithm = "fpgrowth",
     baskets: bool = False,
+    spark: str | None = None,
     progress: Progress | None = None,
     **options: Unpack[Options],
 ) -> Rules:
@@ -126,6 +128,7 @@ def rules(
         max_length=max_length,
         algorithm=algorithm,
         baskets=baskets,
+        spark=spark,
         progress=progress,
         **options,
     )
@@ -142,12 +145,13 @@ def diff(
     after: Source,
     *,
     sensitivity: Literal["low", "normal", "high"] | None = None,
+    spark: str | None = None,
     progress: Progress | None = None,
     **options: Unpack[Options],
 ) -> Changes:
     """What surged, slowed or dropped in `after`, with `before` as the baseline. Shares of flows are compared."""
     config = _settings(options | {"weight": "flows"}, sensitivity=sensitivity)
-    baseline, present = (dataset_of(source, config, progress) for source in (before, after))
+    baseline, present = (dataset_of(source, config, progress, spark) for source in (before, after))
     if baseline is None or present is None:
         raise UsageError("diff compares flows: give paths or frames")
     return compare(baseline, present, config)

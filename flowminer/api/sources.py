@@ -41,21 +41,31 @@ def paths_of(source: Source) -> list[str] | None:
     return [os.fspath(path) for path in source] if looks_like_paths else None
 
 
-def dataset_of(source: Source, config: Config, progress: Progress | None = None) -> Dataset | None:
+def dataset_of(source: Source, config: Config, progress: Progress | None, spark: str | None) -> Dataset | None:
     """None if the source holds no flows."""
+    paths = paths_of(source)
+    if spark is not None or _library(source) == "pyspark":
+        if paths is None and _library(source) != "pyspark":
+            raise UsageError("--spark takes paths or a Spark DataFrame")
+        from flowminer.api.spark import spark_dataset
+
+        return spark_dataset(paths or source, config, spark)
     if _library(source):
         return FrameFlows(source, config)
-    paths = paths_of(source)
     return None if paths is None else StoredFlows(StoredFile.find(paths), config, progress)
 
 
-def encode(source: Source, config: Config, baskets: bool, progress: Progress | None) -> Encoded:
-    if not baskets and (dataset := dataset_of(source, config, progress)) is not None:
+def encode(source: Source, config: Config, baskets: bool, progress: Progress | None, spark: str | None) -> Encoded:
+    if not baskets and (dataset := dataset_of(source, config, progress, spark)) is not None:
         return encode_flows(dataset, config)
     for name in _FOR_FLOWS:
         if getattr(config, name) != Config.model_fields[name].default:
             raise UsageError(f"--{name} is for flows, and baskets have no fields")
     if (paths := paths_of(source)) is not None:
+        if spark is not None:
+            from flowminer.api.spark import spark_baskets
+
+            return spark_baskets(paths, config, spark)
         return encode_basket_files(StoredFile.find(paths), config, progress)
     if _library(source) or not isinstance(source, Iterable):
         raise UsageError(f"baskets come from a path or an iterable of transactions, not from {type(source).__name__}")

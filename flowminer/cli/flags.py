@@ -28,6 +28,7 @@ Sensitivity = Annotated[
 MaxLength = Annotated[int | None, Option(metavar="N", help="The most fields or items in a pattern.")]
 Algorithm = Annotated[str, Option(metavar="fpgrowth|apriori", help="Both give the same result.")]
 Baskets = Annotated[bool, Option("--baskets", help="Each line is a transaction of items with spaces between.")]
+Spark = Annotated[str | None, Option(metavar="MASTER", help="Do the work on a Spark cluster, as spark://host:7077.")]
 Top = Annotated[int | None, Option(metavar="N", min=1, help="Print only the first N.")]
 Json = Annotated[bool, Option("--json", help="Print JSON lines.")]
 StateDir = Annotated[Path | None, Option(metavar="FOLDER", help="Where the daemon keeps its state.")]

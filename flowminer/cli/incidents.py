@@ -11,6 +11,7 @@ from typing import Any
 from flowminer import api
 from flowminer.alerts.model import Alert
 from flowminer.api.replay import Replay
+from flowminer.api.spark import spark_replay
 from flowminer.cli.evidence import evidence_lines, incident_table
 from flowminer.cli.terminal import announce_compiling, harmless, progress_bar
 from flowminer.config import Config, load
@@ -22,14 +23,14 @@ from flowminer.outputs.view import View
 _SERVICE_STATE = Path("/var/lib/flowminer")
 
 
-def show_replay(config: Config, as_json: bool, html: Path | None) -> None:
+def show_replay(config: Config, as_json: bool, html: Path | None, spark: str | None) -> None:
     if html is not None and not html.absolute().parent.is_dir():
         raise UsageError(f"--html: the folder {html.parent} does not exist")
     lines: list[Alert] = []
     frequent = 0
     bar_would_interleave = as_json and sys.stdout.isatty()
     with nullcontext(announce_compiling()) if bar_would_interleave else progress_bar() as progress:
-        replay = Replay(config, progress)
+        replay = Replay(config, progress) if spark is None else spark_replay(config, spark)
         for alert in replay.alerts():
             frequent += alert["kind"] == "frequent" and alert["status"] == "firing"
             if html is not None or alert["kind"] != "frequent":

@@ -89,13 +89,14 @@ def replay(
     since: flags.Since = None,
     until: flags.Until = None,
     sensitivity: flags.Sensitivity = None,
+    spark: flags.Spark = None,
 ) -> None:
     """Run stored files through the daemon's pipeline, as fast as it goes."""
-    given = _without(locals(), "config", "json", "html")
+    given = _without(locals(), "config", "json", "html", "spark")
     from flowminer.cli.incidents import show_replay
     from flowminer.cli.settings import settings
 
-    show_replay(settings(config, given), json, html)
+    show_replay(settings(config, given), json, html, spark)
 
 
 @app.command(
@@ -120,6 +121,7 @@ def mine(
     since: flags.Since = None,
     until: flags.Until = None,
     baskets: flags.Baskets = False,
+    spark: flags.Spark = None,
     top: flags.Top = None,
     json: flags.Json = False,
 ) -> None:
@@ -147,6 +149,7 @@ def rules(
     since: flags.Since = None,
     until: flags.Until = None,
     baskets: flags.Baskets = False,
+    spark: flags.Spark = None,
     top: flags.Top = None,
     json: flags.Json = False,
 ) -> None:
@@ -168,6 +171,7 @@ def diff(
     since: flags.Since = None,
     until: flags.Until = None,
     sensitivity: flags.Sensitivity = None,
+    spark: flags.Spark = None,
     json: flags.Json = False,
 ) -> None:
     """Print what surged, slowed or dropped between two sets of flows."""

@@ -88,7 +88,7 @@ def sample(flows: Flows, wanted: int) -> Flows:
 
 
 def lowest_hashes(flows: Flows, wanted: int) -> Flows:
-    """The distinct rows of the lowest hashes, each weighed by its copies. Joined, such samples give that of the whole."""
+    """The distinct rows of the lowest hashes, each weighed by its copies. Such samples can be merged."""
     hashes = row_hashes(flows.codes, flows.values, np.zeros(len(flows), np.uint64))
     _, firsts, distinct = np.unique(hashes, return_index=True, return_inverse=True)
     copies = sum_by_code(distinct.astype(np.int32), flows.weight, len(firsts))

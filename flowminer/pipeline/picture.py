@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from flowminer.alerts.judge.contents import percentiles, rounded
 from flowminer.alerts.model import Percentiles
 from flowminer.alerts.projection import Items, as_pattern
@@ -11,13 +9,12 @@ from flowminer.items.columns import rtts
 from flowminer.items.names import Names
 from flowminer.items.text import pattern_text
 from flowminer.outputs.view import PatternView, TrafficPoint
-from flowminer.windows.panes import Pane
+from flowminer.windows.panes import SAMPLE_ROWS, Pane
 from flowminer.windows.shelf import State
 from flowminer.windows.window import time_text
 
 _TREND_SLIDES = 30
 _TRAFFIC_POINTS = 360
-_RTT_ROWS = 2000
 
 
 class Picture:
@@ -39,7 +36,7 @@ class Picture:
             pairs = zip(self._points[::2], self._points[1::2], strict=True)
             self._points = [(b[0], a[1] + b[1], a[2] + b[2], max(a, b, key=lambda p: p[1])[3]) for a, b in pairs]
             self._panes_per_point *= 2
-        some = pane.flows.take(np.arange(0, len(pane.flows), 1 + len(pane.flows) // _RTT_ROWS))
+        some = pane.sample(SAMPLE_ROWS)
         self._points = [
             *self._points[1 - _TRAFFIC_POINTS :],
             (pane.end, pane.rows, milliseconds, percentiles(rtts(some))),

@@ -110,7 +110,7 @@ class Slider:
         for pane, whole in ((entry.pane, entry.whole) for entry in closed):
             assert self.clock is not None
             gap = pane.at - self._window.panes[-1].at if self._window.panes else self.clock.step
-            self.counters.thinned += pane.rows - len(pane.flows)
+            self.counters.thinned += pane.rows - pane.kept
             self.counters.rows += pane.rows
             self._window = self._window.slid([pane])
             if not whole:

@@ -155,7 +155,7 @@ class RowClock(Clock):
         return self._ends().get(key, (key + 1) * ROW_SLIDE)
 
     def _ends(self) -> dict[int, int]:
-        return {key: end for key, end in self.ends}
+        return {pair[0]: pair[1] for pair in self.ends}
 
     def _at(self, key: int) -> int:
         return self.last_at + ROW_SLIDE

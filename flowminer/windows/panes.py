@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from flowminer.formats.flows import Flows
-from flowminer.items.columns import join
+from flowminer.items.columns import join, sample
 from flowminer.windows.shelf import Load, Shelf, State, new_name, shelve, unshelve
 
 OPEN_PANES_AT_CAP = 4  # all open panes together hold at most this many times the cap of one
+SAMPLE_ROWS = 2000  # of a pane, as a rule
 _SMALL_PIECE = 1 << 15
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -26,6 +28,31 @@ class Pane:
     total: int  # their weight
     stride: int  # one row in this many was kept
     name: str = field(default_factory=new_name)
+
+    # Only an incident's evidence reads `flows` itself. All else goes through these, so that a pane which stays on
+    # another machine need send no more than they give.
+
+    @property
+    def kept(self) -> int:
+        return len(self.flows)
+
+    @property
+    def minable(self) -> Flows:
+        """Flows in which every pattern that may be frequent has its count, before the stride."""
+        return self.flows
+
+    def sample(self, wanted: int) -> Flows:
+        if wanted not in self._samples:
+            self._samples[wanted] = sample(self.flows, wanted)
+        return self._samples[wanted]
+
+    def settled(self) -> Pane:
+        """Without what is needed only on the slide that it closes."""
+        return replace(self, flows=replace(self.flows, time=None))
+
+    @cached_property
+    def _samples(self) -> dict[int, Flows]:
+        return {}
 
 
 @dataclass(frozen=True, eq=False)

@@ -52,8 +52,7 @@ class Window:
 
     def slid(self, new: Iterable[Pane]) -> Window:
         """The window with these panes too, and without those that have fallen out."""
-        timeless = (pane if pane.flows.time is None else _without_times(pane) for pane in new)
-        panes = sorted([*self.panes, *timeless], key=lambda pane: pane.at)
+        panes = sorted([*self.panes, *(pane.settled() for pane in new)], key=lambda pane: pane.at)
         rows, first = 0, len(panes)
         while first:
             pane = panes[first - 1]
@@ -70,7 +69,3 @@ class Window:
 
     def restored(self, state: list[State], load: Load) -> Window:
         return replace(self, panes=[Pane(**pane | {"flows": unshelve(load, pane["flows"])}) for pane in state])
-
-
-def _without_times(pane: Pane) -> Pane:
-    return replace(pane, flows=replace(pane.flows, time=None))

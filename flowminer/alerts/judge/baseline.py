@@ -8,9 +8,8 @@ import numpy as np
 
 from flowminer.alerts.judge.steps import Coded, Steps, column_of, depth_of
 from flowminer.alerts.projection import Items, as_values
-from flowminer.items.columns import sample
 from flowminer.items.table import KeyTable
-from flowminer.windows.panes import Pane
+from flowminer.windows.panes import SAMPLE_ROWS, Pane
 from flowminer.windows.shelf import Load, Shelf, State
 
 MINUTE = 60_000
@@ -19,7 +18,7 @@ LONGEST_HORIZON = 24  # slides
 
 # Rows kept for each second of traffic. Samples are what makes judging cost the same at any flow rate.
 _PRESENT_ROWS, _RECENT_ROWS, _OLD_ROWS = 200, 100, 3.4
-_LEAST_STEP_ROWS, _MOST_STEP_ROWS = 2000, 20_000
+_MOST_STEP_ROWS = 20_000
 _RECENT = 75 * MINUTE  # past an hourly job
 _OLD = 26 * HOUR  # past a nightly one, also when the clocks change
 _OLD_RUN = 15 * MINUTE
@@ -65,8 +64,8 @@ class Baseline:
         # Quiet time counts towards rates, but a long silence is an outage of the input and says nothing.
         span = min(gap, max(LONGEST_HORIZON * step, 2 * lump))
         self.covered += span
-        rows = min(max(_PRESENT_ROWS * lump // 1000, _LEAST_STEP_ROWS), _MOST_STEP_ROWS)
-        self.present.append(Steps.of(sample(pane.flows, rows), self.table, pane.at, pane.end, span, pane.rows))
+        rows = min(max(_PRESENT_ROWS * lump // 1000, SAMPLE_ROWS), _MOST_STEP_ROWS)
+        self.present.append(Steps.of(pane.sample(rows), self.table, pane.at, pane.end, span, pane.rows))
         guard = min(LONGEST_HORIZON * step, self.covered // 2)
         leaving = sum(int(steps.at[0]) <= pane.at - guard for steps in self.present[:-1])
         if leaving and (leaving >= 6 or lump > step or not self.recent or self.present[0].at[0] < pane.at - 2 * guard):

@@ -88,7 +88,7 @@ class Scene:
             grids = [np.bincount((age + shift * length // 4) // length, self.total[chosen])[1:-1] for shift in range(4)]
             bends = np.concatenate([np.diff(totals, 2) for totals in grids])
             mean = float(self.total[chosen].sum() * length / max(1, self.span[chosen].sum()))
-            # Less the worst tenth, as a restart of the exporter or an outage of its files must not make a network rough.
+            # Less the worst tenth, as a restart of the exporter must not make a network rough.
             variance = float(np.mean(np.sort(bends**2)[: 1 + len(bends) * 9 // 10])) / 6 / 0.62 if len(bends) else 0.0
             self.reference.memo["roughness", length, self.lump] = max(0.0, variance - mean) ** 0.5, mean
         rough: tuple[float, float] = self.reference.memo["roughness", length, self.lump]
