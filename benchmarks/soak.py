@@ -32,6 +32,7 @@ LEARNING_SECONDS = 900
 SECONDS_PER_KILL = 180
 CALM_SECONDS = 420
 PIECES_PER_KILL = 20
+AIM_SECONDS = 0.00005  # between looks; a commit is brief
 
 
 @dataclass
@@ -143,14 +144,18 @@ def live_and_die(folder: Path, probe: Probe, piece: int, rng: random.Random) -> 
             probe.happened["kills while starting"] += 1
             return
         wait(lambda: victim.metric("ready"), 300, 0.1)
+        wait(lambda: size_of(feed), 60, 0.01)  # until the first commit, a kill leaves no state to resume from
         lines = size_of(feed)
-        aim = rng.choice([lambda: False, lambda: size_of(journal), lambda: size_of(feed) > lines])
+        aims = [(lambda: False, 0), (lambda: size_of(journal), 2), (lambda: size_of(feed) > lines, 0.3)]
+        aim, patience = rng.choice(aims)
         for _ in range(rng.randrange(1, 2 * PIECES_PER_KILL)):
             probe.write(rng.randrange(2 * piece))
             if rng.random() < 0.03:
                 probe.rotate()
-            if wait(aim, rng.uniform(0, 0.1), 0.0005):
+            if wait(aim, rng.uniform(0, 0.1), AIM_SECONDS):
                 break
+        else:
+            wait(aim, patience, AIM_SECONDS)
         victim.check()
     finally:
         victim.kill()
@@ -189,6 +194,7 @@ def soak(folder: Path, kills: int, seed: int = 0) -> Outcome:
         victim.process.wait(30)
     finally:
         victim.kill()
+    probe.happened["resumes from state"] = victim.log.read_text().count("Resuming")
     return Outcome(rows, counted, (folder / "feed.jsonl").read_bytes(), replayed, probe.happened)
 
 

@@ -11,6 +11,7 @@ import sqlite3
 import time
 import zlib
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from flowminer.alerts.model import Alert
@@ -119,11 +120,12 @@ class Store:
 
     def _take_lock(self) -> None:
         """Locks the folder itself, which takes no disk space and leaves no file that someone might tidy away."""
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with suppress(FileExistsError):  # if that is no folder, opening it says so
+            self.folder.mkdir(mode=0o700, parents=True)
         if self._lock is not None and os.path.samestat(os.fstat(self._lock), self.folder.stat()):
             return
         self.close()
-        lock = os.open(self.folder, os.O_RDONLY)
+        lock = os.open(self.folder, os.O_RDONLY | os.O_DIRECTORY)
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
