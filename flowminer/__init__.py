@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from flowminer.errors import FlowminerError, InputError, UsageError
+from flowminer.errors import ConfigError, FlowminerError, InputError, UsageError
 
 if TYPE_CHECKING:
     from flowminer.api import Change, Changes, Pattern, Patterns, Rule, Rules, diff, mine, rules
@@ -12,6 +12,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Change",
     "Changes",
+    "ConfigError",
     "FlowminerError",
     "InputError",
     "Pattern",
@@ -30,6 +31,10 @@ def __getattr__(name: str) -> Any:
     if name in __all__:
         return getattr(import_module("flowminer.api"), name)
     raise AttributeError(f"module 'flowminer' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
 
 
 def _give_numba_a_cache() -> None:

@@ -25,6 +25,7 @@ Progress: TypeAlias = Callable[[str, int, int], None]  # what is being done, and
 
 KEPT_BYTES = 600 << 20  # input that takes less than this once parsed is not read twice
 _MERGED_AT_ONCE = 32
+CHANGED = "the input changed between its two passes"
 
 
 class Dataset(Protocol):
@@ -137,7 +138,7 @@ class StoredFlows:
         if self._passes == 1:
             report(account)
         elif (account.flows, account.ignored) != (self.account.flows, self.account.ignored):
-            raise InputError("\n".join([*account.refused.values(), "the input changed between its two passes"]))
+            raise InputError("\n".join([*account.refused.values(), CHANGED]))
 
 
 class FrameFlows:

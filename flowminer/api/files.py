@@ -9,11 +9,11 @@ import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
-from tempfile import SpooledTemporaryFile
+from tempfile import SpooledTemporaryFile, gettempdir
 from typing import IO, TypeVar
 
 from flowminer.api.threads import spread
-from flowminer.errors import InputError
+from flowminer.errors import FlowminerError, InputError
 from flowminer.formats.layout import Layout
 from flowminer.formats.options import ReadOptions
 from flowminer.formats.reader import Batch, finish, read_lines
@@ -135,14 +135,23 @@ class StoredFile:
         for block in blocks:
             self._lengths.append(len(block))
             if self._spool is not None:
-                self._spool.write(block)
+                try:
+                    self._spool.write(block)
+                    self._spool.flush()
+                except OSError as error:  # no fault of this input, so going on without it would not do
+                    advice = "set TMPDIR to a folder with room"
+                    raise FlowminerError(
+                        f"cannot keep {self.label} in {gettempdir()}: {error.strerror}; {advice}"
+                    ) from None
             yield block
 
     def _again(self, blocks: Iterator[bytes], lengths: list[int]) -> Iterator[bytes]:
-        remaining = sum(lengths)
-        while remaining:
-            block = next(blocks, None)
-            if block is None:
-                raise InputError(f"{self.label}: was cut short while it was being read")
-            yield block if len(block) <= remaining else block[: remaining - 1] + b"\n"
-            remaining = max(0, remaining - len(block))
+        """Cut as they were the first time. A last line that had no end was given one, so it is given one again."""
+        held = b""
+        for length in lengths:
+            while len(held) < length:
+                if (block := next(blocks, None)) is None:
+                    raise InputError(f"{self.label}: was cut short while it was being read")
+                held += block
+            yield held if len(held) == length else held[: length - 1] + b"\n"
+            held = held[length:]

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from fractions import Fraction
 from pathlib import Path
@@ -14,6 +13,7 @@ from flowminer.api.changes import Changes, compare
 from flowminer.api.datasets import Progress
 from flowminer.api.results import Patterns, Rules
 from flowminer.api.sources import Source, dataset_of, encode
+from flowminer.api.threads import Result, interruptibly
 from flowminer.config import Config, load, values
 from flowminer.config.loading import from_flags
 from flowminer.errors import FlowminerError, UsageError
@@ -57,10 +57,11 @@ def _settings(options: Options, **more: object) -> Config:
     return load(Path(file) if file else None, {key: value for key, value in options.items() if key != "config"} | more)
 
 
-@contextmanager
-def _within_limits() -> Iterator[None]:
+def _search(work: Callable[[], Result], progress: Progress | None) -> Result:
+    if progress is not None:
+        progress("Searching", 0, 0)
     try:
-        yield
+        return interruptibly(work)
     except TooManyPatterns as error:
         raise FlowminerError(str(error)) from None
 
@@ -84,20 +85,24 @@ def mine(
     transactions. With `baskets`, each line of a file is a transaction. A pattern is frequent when its count is at
     least `min_support` (10% unless `min_count` is given alone) of the total, and at least `min_count`.
 
-    Raises UsageError for a bad keyword, InputError if nothing can be read, and FlowminerError, the base of both,
-    if the answer would pass a limit.
+    Bad lines and unreadable files are skipped, logged as warnings, and listed in the result's `rejected` and `refused`.
+
+    Raises UsageError for a bad keyword, ConfigError for a bad `config`, InputError if nothing can be read, and
+    FlowminerError, the base of them all, if the answer would pass a limit.
     """
     request = from_flags(_Request, {"kind": kind, "algorithm": algorithm, "max_length": max_length})
     encoded = encode(source, _settings(options, min_support=min_support, min_count=min_count), baskets, progress, spark)
-    with _within_limits():
-        sets = miner.mine(
+    sets = _search(
+        lambda: miner.mine(
             encoded.transactions,
             encoded.least,
             request.kind,
             algorithm=request.algorithm,
             max_length=request.max_length,
             hierarchy=encoded.hierarchy,
-        )
+        ),
+        progress,
+    )
     return Patterns(sets, encoded)
 
 
@@ -133,10 +138,8 @@ def rules(
         **options,
     )
     encoded = frequent.encoded
-    with _within_limits():
-        found = association.rules(
-            frequent.sets, frequent.total, request.min_confidence, request.min_lift, encoded.hierarchy
-        )
+    thresholds = request.min_confidence, request.min_lift
+    found = _search(lambda: association.rules(frequent.sets, frequent.total, *thresholds, encoded.hierarchy), progress)
     return Rules(found, encoded)
 
 

@@ -2,38 +2,38 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from flowminer.api.encoded import Encoded
-from flowminer.formats.headers import printable
-from flowminer.items.text import FIELD_ORDER
 from flowminer.mining import rules as mined
 from flowminer.mining.transactions import Itemsets
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from flowminer.api.spelling import Numbers, Spelling
+
 Members: TypeAlias = dict[str, str] | list[str]  # fields and values, or a basket's sorted items
 Row = TypeVar("Row")
 
 _ROWS_AT_ONCE = 100_000
+_OBJECTS_AT_ONCE = 5000  # more would outlive young collections, and make the garbage collector slow
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Pattern:
     pattern: Members
     count: int
     support: float
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Rule:
     antecedent: Members
     consequent: Members
@@ -45,56 +45,8 @@ class Rule:
     conviction: float  # infinite for a rule that never fails
 
 
-class _Spelling:
-    """Writes sets of items."""
-
-    def __init__(self, sets: Itemsets, encoded: Encoded) -> None:
-        import polars as pl
-
-        used = np.flatnonzero(np.bincount(sets.items))
-        labels = [encoded.label(item) for item in used.tolist()]
-        order = sorted(range(len(used)), key=lambda n: (FIELD_ORDER.index(labels[n][0] or "rtt"), labels[n][1]))
-        self.labels, self.is_flows = [labels[n] for n in order], encoded.is_flows
-        rank = np.zeros(used.max(initial=0) + 1, np.int64)
-        rank[used[order]] = np.arange(len(used))
-        members = np.sort(np.repeat(np.arange(len(sets)), sets.lengths) << 32 | rank[sets.items])
-        column = pl.Series(members.astype(np.uint32))
-        lengths = pl.DataFrame({"start": sets.starts[:-1] - sets.starts[0], "length": sets.lengths})
-        self.members = lengths.select(pl.lit(column.implode()).list.slice("start", "length")).to_series()
-
-    def spelled(self, members: pl.Series, spell: Callable[[str | None, str], str]) -> pl.Series:
-        import polars as pl
-
-        words = pl.Series([spell(*label) for label in self.labels], dtype=pl.String)
-        return members.list.eval(pl.lit(words).gather(pl.element()))
-
-    def text(self, members: pl.Series, safe: bool = False) -> pl.Series:
-        def spell(field: str | None, value: str) -> str:
-            return f"{field}={value}" if field else printable(value, 200) if safe else value
-
-        return self.spelled(members, spell).list.join(" ")
-
-    def json(self, members: pl.Series) -> pl.Series:
-        opening, closing = "{}" if self.is_flows else "[]"
-        words = self.spelled(members, lambda field, value: (f'"{field}": ' if field else "") + json.dumps(value))
-        return opening + words.list.join(", ") + closing
-
-    def column(self, members: pl.Series) -> pl.Series:
-        return self.text(members) if self.is_flows else self.spelled(members, lambda _, value: value)
-
-    def objects(self, members: pl.Series) -> list[Any]:
-        if self.is_flows:
-            return [dict(self.labels[item] for item in row) for row in members.to_list()]
-        return self.column(members).to_list()
-
-    @cached_property
-    def text_order(self) -> NDArray[np.uint32]:
-        """Each set's place among all, by text."""
-        return self.text(self.members).rank("ordinal").to_numpy()
-
-
 class Result(Generic[Row]):
-    """Has a length, iterates by falling count and then by text, and can be indexed."""
+    """Has a length, iterates by falling count and then by text, and can be indexed and sliced."""
 
     _row: Callable[..., Row]
     _sides: tuple[str, ...]  # the columns that hold a set's number
@@ -106,6 +58,8 @@ class Result(Generic[Row]):
         self.min_count = encoded.least
         self.rejected = dict(encoded.account.rejected)
         """Lines that were skipped, by reason."""
+        self.refused = dict(encoded.account.refused)
+        """Files that could not be read, or not to their end, each with the message."""
 
     def _columns(self) -> dict[str, NDArray[Any]]:
         raise NotImplementedError
@@ -114,14 +68,26 @@ class Result(Generic[Row]):
         raise NotImplementedError
 
     def __iter__(self) -> Iterator[Row]:
-        for part in self._frame.iter_slices(_ROWS_AT_ONCE):
+        for part in self._frame.iter_slices(_OBJECTS_AT_ONCE):
             yield from self._rows(part)
 
-    def __getitem__(self, index: int) -> Row:
-        return next(self._rows(self._frame.slice(range(len(self))[index], 1)))
+    @overload
+    def __getitem__(self, index: int) -> Row: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> list[Row]: ...
+
+    def __getitem__(self, index: int | slice) -> Row | list[Row]:
+        if isinstance(index, slice):
+            return list(self._rows(self._frame[np.arange(*index.indices(len(self)))]))
+        if not -len(self) <= index < len(self):
+            raise IndexError(f"there are {len(self):,} {type(self).__name__.lower()}")
+        return next(self._rows(self._frame.slice(index, 1)))
 
     def __repr__(self) -> str:
-        return f"<{len(self):,} {type(self).__name__.lower()} in {self.total:,} {self.encoded.weight}>"
+        skipped = f", {sum(self.rejected.values()):,} lines rejected" * bool(self.rejected)
+        skipped += f", {len(self.refused):,} files refused" * bool(self.refused)
+        return f"<{len(self):,} {type(self).__name__.lower()} in {self.total:,} {self.encoded.weight}{skipped}>"
 
     def to_polars(self) -> pl.DataFrame:
         """A flow pattern is its text, and a basket pattern a list."""
@@ -129,36 +95,44 @@ class Result(Generic[Row]):
 
     def readable(self, most: int | None = None) -> Iterator[pl.DataFrame]:
         """The first rows, in parts, with each pattern as text that is safe to print."""
-        for part in self._frame.head(most or len(self)).iter_slices(_ROWS_AT_ONCE):
-            yield self._spelled(part, lambda members: self._spelling.text(members, safe=True))
+        for part in self._first(most).iter_slices(_ROWS_AT_ONCE):
+            yield self._spelled(part, self._spelling.safe_text)
 
     def json_lines(self, most: int | None = None) -> Iterator[str]:
         """Many lines at a time."""
         import polars as pl
 
-        for part in self._frame.head(most or len(self)).iter_slices(_ROWS_AT_ONCE):
+        for part in self._first(most).iter_slices(_ROWS_AT_ONCE):
             part = self._spelled(part, self._spelling.json).with_columns(pl.col(pl.Float64).replace(np.inf, None))
             cells = (f'"{name}": ' + pl.col(name).cast(pl.String).fill_null("null") for name in part.columns)
             yield part.select(("{" + pl.concat_str(cells, separator=", ") + "}\n").str.join()).item()
 
     @cached_property
-    def _spelling(self) -> _Spelling:
-        return _Spelling(self.sets, self.encoded)
+    def _spelling(self) -> Spelling:
+        from flowminer.api.spelling import Spelling
+
+        return Spelling(self.sets, self.encoded)
 
     @cached_property
     def _frame(self) -> pl.DataFrame:
         import polars as pl
 
         columns = self._columns()
-        places = [pl.Series(self._spelling.text_order[columns[side]]) for side in self._sides]
-        return pl.DataFrame(columns).sort([-pl.col("count"), *map(pl.lit, places)])
+        used = np.flatnonzero(np.bincount(np.concatenate([columns[side] for side in self._sides])))
+        texts = [self._spelling.text(part) for part in np.array_split(used, 1 + len(used) // _ROWS_AT_ONCE)]
+        place = np.zeros(len(self.sets), np.uint32)
+        place[used[pl.concat(texts).arg_sort().to_numpy()]] = np.arange(len(used))
+        order = np.lexsort([*(place[columns[side]] for side in reversed(self._sides)), -columns["count"]])
+        return pl.DataFrame({name: column[order] for name, column in columns.items()})
 
-    def _spelled(self, frame: pl.DataFrame, spell: Callable[[pl.Series], pl.Series]) -> pl.DataFrame:
-        return frame.with_columns(spell(self._spelling.members.gather(frame[side])).alias(side) for side in self._sides)
+    def _first(self, most: int | None) -> pl.DataFrame:
+        return self._frame if most is None else self._frame.head(min(most, len(self)))
+
+    def _spelled(self, frame: pl.DataFrame, spell: Callable[[Numbers], pl.Series]) -> pl.DataFrame:
+        return frame.with_columns(spell(frame[side].to_numpy()).alias(side) for side in self._sides)
 
     def _rows(self, frame: pl.DataFrame) -> Iterator[Row]:
-        members = self._spelling.members
-        sides = (self._spelling.objects(members.gather(frame[side])) for side in self._sides)
+        sides = (self._spelling.objects(frame[side].to_numpy()) for side in self._sides)
         return map(self._row, *sides, *(column.to_list() for column in frame.drop(self._sides)))
 
 
@@ -176,8 +150,7 @@ class Patterns(Result[Pattern]):
     def to_polars(self) -> pl.DataFrame:
         """`pattern`, `count` and `support`; for flows, also a column for each field, null where it is left open."""
         frame = super().to_polars()
-        fields = dict.fromkeys(field for field, _ in self._spelling.labels if field)
-        return frame.with_columns(frame["pattern"].str.extract(rf"{field}=(\S+)").alias(field) for field in fields)
+        return frame.hstack(self._spelling.fields(self._frame["pattern"].to_numpy()) if self.encoded.is_flows else [])
 
     def coverage(self, most: int | None = None) -> float:
         """The share of the total that matches at least one of the first patterns."""
@@ -195,7 +168,7 @@ class Patterns(Result[Pattern]):
             return bitmaps[item]
 
         covered = np.zeros((len(rows) + 7) // 8, np.uint8)
-        for number in self._frame["pattern"].head(most or len(self)):
+        for number in self._first(most)["pattern"]:
             items = sets.items[sets.starts[number] : sets.starts[number + 1]].tolist()
             covered |= np.bitwise_and.reduce([bitmap(item) for item in items])
         return int(rows.weights[np.unpackbits(covered, count=len(rows)).view(np.bool_)].sum()) / max(1, self.total)

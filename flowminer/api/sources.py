@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import io
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, islice
 from typing import Any, TypeAlias
 
 from flowminer.api.datasets import Dataset, FrameFlows, Progress, StoredFlows
@@ -27,6 +29,22 @@ def _library(source: Source) -> str:
     return next((kind.__module__.partition(".")[0] for kind in reversed(list(kinds))), "")
 
 
+def _settled(source: Source) -> Source:
+    """The source in a form that can be looked at twice, such as a list for what `Path.glob` gives."""
+    if isinstance(source, str | os.PathLike | list | tuple) or _library(source):
+        return source
+    if type(source).__module__.startswith("pyarrow") and hasattr(source, "column_names"):
+        import polars as pl
+
+        return pl.DataFrame(source)
+    # These can be iterated, but not into transactions.
+    if isinstance(source, bytes | Mapping | io.IOBase) or not isinstance(source, Iterable):
+        raise UsageError(f"a source is a path, a frame or an iterable of transactions, not {type(source).__name__}")
+    remaining: Iterator[Any] = iter(source)
+    first = list(islice(remaining, 1))
+    return [*first, *remaining] if first and isinstance(first[0], str | os.PathLike) else chain(first, remaining)
+
+
 def paths_of(source: Source) -> list[str] | None:
     """A list of strings is a list of paths only if they look it: ["ab", "ac"] is also two transactions."""
     if isinstance(source, Paths):
@@ -35,14 +53,15 @@ def paths_of(source: Source) -> list[str] | None:
         return [os.fspath(source)]
     if not (isinstance(source, list | tuple) and source and all(isinstance(p, str | os.PathLike) for p in source)):
         return None
-    looks_like_paths = any(
-        not isinstance(p, str) or p == "-" or set(p) & set("/.*") or os.path.isfile(p) for p in source
+    looks_like_paths = all(map(os.path.exists, source)) or any(
+        not isinstance(p, str) or p == "-" or set(p) & set("/.*") for p in source
     )
     return [os.fspath(path) for path in source] if looks_like_paths else None
 
 
 def dataset_of(source: Source, config: Config, progress: Progress | None, spark: str | None) -> Dataset | None:
     """None if the source holds no flows."""
+    source = _settled(source)
     paths = paths_of(source)
     if spark is not None or _library(source) == "pyspark":
         if paths is None and _library(source) != "pyspark":
@@ -56,7 +75,9 @@ def dataset_of(source: Source, config: Config, progress: Progress | None, spark:
 
 
 def encode(source: Source, config: Config, baskets: bool, progress: Progress | None, spark: str | None) -> Encoded:
-    if not baskets and (dataset := dataset_of(source, config, progress, spark)) is not None:
+    source = _settled(source)
+    holds_flows = not baskets and (spark is not None or _library(source) or paths_of(source) is not None)
+    if holds_flows and (dataset := dataset_of(source, config, progress, spark)) is not None:
         return encode_flows(dataset, config)
     for name in _FOR_FLOWS:
         if getattr(config, name) != Config.model_fields[name].default:
@@ -68,5 +89,7 @@ def encode(source: Source, config: Config, baskets: bool, progress: Progress | N
             return spark_baskets(paths, config, spark)
         return encode_basket_files(StoredFile.find(paths), config, progress)
     if _library(source) or not isinstance(source, Iterable):
-        raise UsageError(f"baskets come from a path or an iterable of transactions, not from {type(source).__name__}")
+        raise UsageError(
+            "baskets come from a path or an iterable of transactions; of a frame, give the column of lists"
+        )
     return encode_iterable(source, config)

@@ -20,6 +20,15 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(THREADS, thread_name_prefix="flowminer")
 
 
+def interruptibly(work: Callable[[], Result]) -> Result:
+    """A kernel does not see Ctrl-C, but a thread that waits for it does."""
+    worker = ThreadPoolExecutor(1, thread_name_prefix="flowminer")
+    try:
+        return worker.submit(work).result()
+    finally:
+        worker.shutdown(wait=False)
+
+
 def spread(work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
     """Like `map`, a few tasks ahead. If `tasks` fails, the results before that still come."""
     ahead: deque[Future[Result]] = deque()

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from flowminer.api.datasets import StoredFlows
 from flowminer.api.files import StoredFile
 from flowminer.cli.evidence import aligned
-from flowminer.cli.terminal import announce_compiling, complain, harmless
+from flowminer.cli.terminal import announce_compiling, complain, one_line
 from flowminer.config import Config, load
 from flowminer.errors import InputError, UsageError
 from flowminer.formats.values import FIELDS
@@ -21,29 +22,32 @@ _LATENESS_SAMPLES = 1000  # from each batch
 
 def check_all(config_file: Path | None, paths: list[str] | None, send_test_alert: bool) -> bool:
     """Print the findings, and return whether all is well."""
-    config = load(config_file, {"paths": paths or None})
     if config_file is None and not paths:
         raise UsageError("give a PATH or --config")
+    config = load(config_file, {"paths": paths or None})
     well = True
     if config_file is not None:
         _read_secrets(config)
-        print(harmless(f"{config_file}: valid"))
-    if config.paths:
-        announce_compiling()
+        print(one_line(f"{config_file}: valid"))
+    announce_compiling()
+    found = []
+    for path in config.paths:
         try:
-            stored = StoredFlows(StoredFile.find(config.paths), config)
-            well = all([_check_file(stored, file) for file in stored.in_order()])  # noqa: C419 (all must run)
+            StoredFile.find([path])
+            found.append(path)
         except InputError as error:
-            if paths:
-                raise
-            complain(f"{error}; run will wait for it")
+            complain(str(error) if paths else f"{error}; run will wait for it")
+            well = well and not paths
+    stored = StoredFlows(StoredFile.find(found), config)
+    for file in stored.in_order():
+        well &= _check_file(stored, file)
     if send_test_alert:
         from flowminer.outputs.delivery import send_test_alert as send
 
         if not (outcomes := send(config)):
             raise UsageError("--send-test-alert: the config has no alertmanagers or webhooks")
         for receiver, failure in outcomes:
-            print(harmless(f"{receiver}: {failure or 'test alert delivered'}"))
+            print(one_line(f"{receiver}: {failure or 'test alert delivered'}"))
             well = well and failure is None
     return well
 
@@ -59,7 +63,8 @@ def _read_secrets(config: Config) -> None:
 
 
 def _check_file(stored: StoredFlows, file: StoredFile) -> bool:
-    account, firsts, lasts, lateness = Account(), [], [], []
+    account, firsts, lateness = Account(), [], []
+    lasts: list[int] = []
     filled = np.zeros(len(FIELDS), np.int64)
     for flows, _ in stored.read(file, len, True, account):
         filled += np.count_nonzero(flows.codes, axis=1)
@@ -83,12 +88,12 @@ def _check_file(stored: StoredFlows, file: StoredFile) -> bool:
     facts += [("rejected", f"{count:,} {reason}") for reason, count in account.rejected.most_common()]
     facts += [("for example", example) for example in account.examples]
     facts += [("refused", message.removeprefix(f"{file.label}: ")) for message in account.refused.values()]
-    print(harmless(file.label), *aligned([("", *fact) for fact in facts]), sep="\n")
+    print(one_line(file.label), *aligned([("", *fact) for fact in facts]), sep="\n")
     return not account.refused and bool(account.flows or not rejected)
 
 
 def _layout_facts(
-    file: StoredFile, config: Config, filled: "np.ndarray", account: Account
+    file: StoredFile, config: Config, filled: NDArray[np.int64], account: Account
 ) -> Iterator[tuple[str, str]]:
     layout, kept = file.layout, account.flows - account.ignored
     yield "dialect", layout.dialect

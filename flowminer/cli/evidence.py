@@ -5,14 +5,15 @@ from datetime import datetime
 
 from flowminer.alerts.judge.wording import duration_text
 from flowminer.alerts.model import Evidence, Level, Percentiles
-from flowminer.cli.terminal import harmless
+from flowminer.cli.terminal import one_line
 from flowminer.daemon.history import Incident
 from flowminer.items.text import pattern_text, percent
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    rows = [[one_line(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [harmless("  ".join(map(str.ljust, row, widths)).rstrip()) for row in rows]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def incident_table(incidents: Sequence[Incident]) -> list[str]:

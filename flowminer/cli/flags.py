@@ -1,13 +1,19 @@
 """The flags that several commands share. Values stay text: the settings read them, as they do the config file's."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+
+def choice(choices: str, help: str) -> Any:
+    """An option whose values the shell can complete."""
+    return Option(metavar=choices, help=help, autocompletion=lambda: choices.split("|"))
+
+
 Paths = Annotated[
     list[str] | None,
-    Argument(metavar="PATH...", help="Files, folders or globs. Default: `paths` in the config.", show_default=False),
+    Argument(metavar="PATH", help="Files, folders or globs. Default: `paths` in the config.", show_default=False),
 ]
 ConfigFile = Annotated[Path | None, Option("--config", metavar="FILE", help="YAML settings. Flags override them.")]
 MinSupport = Annotated[
@@ -18,15 +24,13 @@ Window = Annotated[str | None, Option(metavar="LENGTH", help="A time or a count,
 Slide = Annotated[str | None, Option(metavar="LENGTH", help="How far the window moves at a time. Default: 10s.")]
 Fields = Annotated[str | None, Option(metavar="A,B", help="The fields that patterns may hold. Default: all.")]
 Exact = Annotated[bool | None, Option("--exact", help="Values as they are: no prefixes and no rtt buckets.")]
-Weight = Annotated[str | None, Option(metavar="flows|bytes|packets", help="What supports count. Default: flows.")]
+Weight = Annotated[str | None, choice("flows|bytes|packets", "What supports count. Default: flows.")]
 Where = Annotated[str | None, Option(metavar="FILTER", help="Only such flows, as 'dstIP=10.2.0.0/16 dstPort=443'.")]
 Since = Annotated[str | None, Option(metavar="TIME", help="Only flows from this time on, as 2026-01-01T08:00.")]
 Until = Annotated[str | None, Option(metavar="TIME", help="Only flows before this time.")]
-Sensitivity = Annotated[
-    str | None, Option(metavar="low|normal|high", help="How small a change counts. Default: normal.")
-]
+Sensitivity = Annotated[str | None, choice("low|normal|high", "How small a change counts. Default: normal.")]
 MaxLength = Annotated[int | None, Option(metavar="N", help="The most fields or items in a pattern.")]
-Algorithm = Annotated[str, Option(metavar="fpgrowth|apriori", help="Both give the same result.")]
+Algorithm = Annotated[str, choice("fpgrowth|apriori", "Both give the same result.")]
 Baskets = Annotated[bool, Option("--baskets", help="Each line is a transaction of items with spaces between.")]
 Spark = Annotated[str | None, Option(metavar="MASTER", help="Do the work on a Spark cluster, as spark://host:7077.")]
 Top = Annotated[int | None, Option(metavar="N", min=1, help="Print only the first N.")]

@@ -3,7 +3,6 @@
 import json
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -13,12 +12,13 @@ from flowminer.alerts.model import Alert
 from flowminer.api.replay import Replay
 from flowminer.api.spark import spark_replay
 from flowminer.cli.evidence import evidence_lines, incident_table
-from flowminer.cli.terminal import announce_compiling, harmless, progress_bar
+from flowminer.cli.terminal import one_line, progress_bar
 from flowminer.config import Config, load
 from flowminer.daemon.history import Incident, read_incidents
 from flowminer.errors import FlowminerError, UsageError
 from flowminer.outputs.feed import feed_line
 from flowminer.outputs.view import View
+from flowminer.sources.names import has_flow_extension
 
 _SERVICE_STATE = Path("/var/lib/flowminer")
 
@@ -26,10 +26,13 @@ _SERVICE_STATE = Path("/var/lib/flowminer")
 def show_replay(config: Config, as_json: bool, html: Path | None, spark: str | None) -> None:
     if html is not None and not html.absolute().parent.is_dir():
         raise UsageError(f"--html: the folder {html.parent} does not exist")
+    # Whoever takes --html for a switch gives it their first input.
+    if html is not None and (html.is_dir() or has_flow_extension(html.name)):
+        raise UsageError(f"--html: {html} looks like an input; name the report, as in --html report.html")
     lines: list[Alert] = []
     frequent = 0
     bar_would_interleave = as_json and sys.stdout.isatty()
-    with nullcontext(announce_compiling()) if bar_would_interleave else progress_bar() as progress:
+    with progress_bar(not bar_would_interleave) as progress:
         replay = Replay(config, progress) if spark is None else spark_replay(config, spark)
         for alert in replay.alerts():
             frequent += alert["kind"] == "frequent" and alert["status"] == "firing"
@@ -63,7 +66,7 @@ def _paired(lines: Sequence[Alert]) -> list[Incident]:
 
 def _closing(view: View, incidents: int, frequent: int) -> str:
     found = f"{incidents or 'No'} incident{'s' * (incidents != 1)} in {view.flows - view.ignored:,} flows"
-    sentences = [f"{found}, and {frequent:,} frequent alerts (see --json)."]
+    sentences = [f"{found}, and {frequent:,} frequent alert{'s' * (frequent != 1)} (see --json)."]
     if view.learned < 1:
         sentences.append(f"The input ended while the baseline was {view.learned:.0%} learned, so none was judged.")
     if view.late:
@@ -80,7 +83,7 @@ def show_diff(before: str, after: str, given: Mapping[str, Any], as_json: bool) 
         if as_json:
             print(json.dumps(asdict(change)))
         else:
-            print(harmless(f"{change.kind}: {change.summary}"), *evidence_lines(change.evidence), "", sep="\n")
+            print(one_line(f"{change.kind}: {change.summary}"), *evidence_lines(change.evidence), "", sep="\n")
     if not as_json:
         found = f"{len(changes) or 'No'} change{'s' * (len(changes) != 1)}"
         print(f"{found} between {changes.flows_before:,} flows before and {changes.flows_after:,} after.")

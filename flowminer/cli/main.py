@@ -1,5 +1,6 @@
 """The commands and their flags. What they need is imported when one runs, so that `--help` is quick."""
 
+import io
 import os
 import sys
 from pathlib import Path
@@ -11,6 +12,8 @@ from flowminer import __version__
 from flowminer.cli import flags
 from flowminer.cli.terminal import complain, start_logging
 from flowminer.errors import FlowminerError
+
+_INTERRUPTED = 130
 
 
 def _examples(*lines: str) -> str:
@@ -36,7 +39,9 @@ def _version(wanted: bool) -> None:
 @app.callback()
 def _start(
     context: typer.Context,
-    version: Annotated[bool, typer.Option("--version", callback=_version, is_eager=True, help="Print it.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
 ) -> None:
     start_logging(context.invoked_subcommand)
 
@@ -91,7 +96,7 @@ def replay(
     sensitivity: flags.Sensitivity = None,
     spark: flags.Spark = None,
 ) -> None:
-    """Run stored files through the daemon's pipeline, as fast as it goes."""
+    """Run stored files through the daemon's pipeline."""
     given = _without(locals(), "config", "json", "html", "spark")
     from flowminer.cli.incidents import show_replay
     from flowminer.cli.settings import settings
@@ -111,7 +116,7 @@ def mine(
     config: flags.ConfigFile = None,
     min_support: flags.MinSupport = None,
     min_count: flags.MinCount = None,
-    kind: Annotated[str, typer.Option(metavar="maximal|closed|frequent|longest", help="Which patterns.")] = "maximal",
+    kind: Annotated[str, flags.choice("maximal|closed|frequent|longest", "Which patterns.")] = "maximal",
     max_length: flags.MaxLength = None,
     algorithm: flags.Algorithm = "fpgrowth",
     fields: flags.Fields = None,
@@ -184,13 +189,13 @@ def diff(
 @app.command(epilog=_examples("incidents --state-dir /var/lib/flowminer", "incidents 9f2c41 --config flowminer.yaml"))
 def incidents(
     alert_id: Annotated[
-        str | None, typer.Argument(metavar="[ID]", help="An id, or its start.", show_default=False)
+        str | None, typer.Argument(metavar="ID", help="An id, or its start.", show_default=False)
     ] = None,
     state_dir: flags.StateDir = None,
     config: flags.ConfigFile = None,
     json: flags.Json = False,
 ) -> None:
-    """List the daemon's incidents of the last 30 days, or show one with its evidence."""
+    """List the daemon's incidents, or show one with its evidence."""
     from flowminer.cli.incidents import show_history
 
     show_history(config, state_dir, alert_id, json)
@@ -210,29 +215,47 @@ def check(
 
 @app.command(epilog=_examples("demo", "demo --listen 127.0.0.1:8080"))
 def demo(listen: flags.Listen = None) -> None:
-    """Run the daemon on made-up flows, in compressed time, with incidents to watch."""
+    """Run the daemon on made-up flows, with incidents to watch."""
     from flowminer.cli.demo import run_demo
 
     raise typer.Exit(run_demo(listen or "127.0.0.1:10417"))
 
 
 @app.command(epilog=_examples("example config > flowminer.yaml", "example unit"))
-def example(name: Annotated[str | None, typer.Argument(metavar="[NAME]", show_default=False)] = None) -> None:
-    """Print a file to start from: the config, the systemd unit, or those for Prometheus and Grafana."""
+def example(name: Annotated[str | None, typer.Argument(metavar="NAME", show_default=False)] = None) -> None:
+    """Print a file to start from.
+
+    NAME is config, unit (for systemd), prometheus, rules (for Prometheus) or dashboard (for Grafana).
+    """
     from flowminer.cli.examples import show_example
 
     show_example(name)
 
 
-def main() -> None:
+def _run() -> int | str | None:
     try:
         app(prog_name="flowminer")
+    except SystemExit as leaving:
+        return leaving.code
     except FlowminerError as error:
         complain(str(error))
-        sys.exit(error.exit_code)
+        return error.exit_code
     except MemoryError:
         complain("out of memory; raise --min-support, or give less input")
-        sys.exit(1)
+        return 1
+    return 0
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        code = _run()
+        print(end="", flush=True)
     except OSError as error:
-        complain(f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error))
+        if not isinstance(error, BrokenPipeError):  # whoever closed the pipe has what they wanted
+            complain(f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error))
         os._exit(1)  # standard output may be what failed, and flushing it at exit would fail again
+    if code == _INTERRUPTED:
+        os._exit(_INTERRUPTED)  # an orderly exit would wait for the search to end
+    sys.exit(code)

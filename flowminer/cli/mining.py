@@ -52,14 +52,13 @@ def _input(result: Result[Any]) -> str:
     return read + (f" ({encoded.account.ignored:,} flows were left out)" if encoded.account.ignored else "")
 
 
-def _lower_support(result: Result[Any]) -> str:
-    share = result.min_count / result.total
-    lower = max(step * 10.0**power for power in range(-20, 1) for step in (1, 2, 5) if step * 10.0**power <= share / 4)
-    return (
-        f"--min-support {100 * lower:g}%"
-        if lower * result.total >= 2
-        else f"--min-count {max(1, result.min_count // 2)}"
-    )
+def _lower(result: Result[Any], given: Mapping[str, Any]) -> str:
+    """A threshold about a quarter as high, for the flag that set it."""
+    count = max(1, min(result.min_count, result.total) // 4)
+    if given["min_count"] == result.min_count or count < 2:
+        return f"--min-count {count}" + " alone" * (given["min_support"] is not None)
+    shares = (step * 10.0**power for power in range(-20, 1) for step in (1, 2, 5))
+    return f"--min-support {100 * max(share for share in shares if share <= count / result.total):g}%"
 
 
 def show_patterns(paths: list[str] | None, given: Mapping[str, Any], top: int | None, json: bool) -> None:
@@ -72,8 +71,11 @@ def show_patterns(paths: list[str] | None, given: Mapping[str, Any], top: int | 
         print(f"Nothing to mine: {_input(found)}.")
         return
     threshold = f"at least {found.min_count:,} ({percent(found.min_count / found.total)})"
+    if not len(found) and found.min_count == 1:
+        print(f"No pattern in {_input(found)}: the chosen fields have no values.")
+        return
     if not len(found):
-        print(f"No pattern has {threshold} of {_input(found)}. The support is too high: try {_lower_support(found)}.")
+        print(f"No pattern has {threshold} of {_input(found)}. The support is too high: try {_lower(found, given)}.")
         return
     numbers = {found.encoded.weight: _grouped(pl.col("count")), "share": _percent("support")}
     _table(found.readable(top), numbers, "pattern", pl.col("pattern"))
@@ -83,7 +85,7 @@ def show_patterns(paths: list[str] | None, given: Mapping[str, Any], top: int | 
     noun = f"{given['kind']} pattern{'s' * (len(found) > 1)}"
     print(f"\n{len(found):,} {noun} with {threshold} of {_input(found)}. {who} {percent(coverage)}.")
     if coverage < _LITTLE_COVERAGE and shown == len(found) and found.min_count > 1:
-        print(f"To see more of the traffic, try {_lower_support(found)}.")
+        print(f"To see more of the traffic, try {_lower(found, given)}.")
 
 
 def show_rules(paths: list[str] | None, given: Mapping[str, Any], top: int | None, json: bool) -> None:
@@ -92,7 +94,8 @@ def show_rules(paths: list[str] | None, given: Mapping[str, Any], top: int | Non
     if json:
         sys.stdout.writelines(found.json_lines(top))
     elif not len(found):
-        hint = f" Try {_lower_support(found)}, or a lower --min-confidence." if found.total else ""
+        support = f"{_lower(found, given)}, or " * (found.min_count > 1)
+        hint = f" Try {support}a lower --min-confidence or --min-lift." if found.total else ""
         print(f"No rules in {_input(found)}.{hint}")
     else:
         numbers = {found.encoded.weight: _grouped(pl.col("count"))}

@@ -1,5 +1,6 @@
 """Reading the config file, and naming every mistake in it."""
 
+import re
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
@@ -14,6 +15,18 @@ from flowminer.config.values import Section
 from flowminer.errors import ConfigError, UsageError
 
 S = TypeVar("S", bound=Section)
+
+MAX_FILE_BYTES = 4 << 20
+_WITH_PATHS = ("paths", "state_dir", "http", "feed", "alertmanagers", "webhooks")
+_WANTED = {
+    "tuple_type": "must be a list",
+    "model_type": "must hold keys and values",
+    "dict_type": "must hold keys and values",
+    "string_type": "must be one value",
+    "int_parsing": "must be a whole number",
+    "bool_parsing": "must be true or false",
+    "missing": "is required",
+}
 
 
 class _Loader(yaml.SafeLoader):
@@ -31,21 +44,15 @@ class _Loader(yaml.SafeLoader):
 
 
 for _scalar in ("bool", "int", "float", "timestamp"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_scalar}", _Loader.construct_scalar)
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_scalar}", lambda loader, node: loader.construct_scalar(node))
 
 
 def load(file: Path | None, flags: Mapping[str, Any] | None = None) -> Config:
     """The file's settings under the flags that were given. A flag of None was not given."""
-    settings = _read(file) if file else {}
-    try:
-        Config.model_validate(settings)
-    except ValidationError as error:
-        raise ConfigError(
-            "\n".join(f"{file}: {_key(problem)}{_explain(problem)}" for problem in error.errors())
-        ) from None
+    settings = _checked(file) if file else {}
     given = {key: value for key, value in (flags or {}).items() if value is not None}
-    if isinstance(given.get("feed"), str | Path) and isinstance(settings.get("feed"), dict):
-        given["feed"] = settings["feed"] | {"path": given["feed"]}
+    if isinstance(given.get("feed"), str | Path) and "feed" in settings:
+        given["feed"] = dict(settings["feed"]) | {"path": given["feed"]}
     if "window" in given and "slide" not in given:
         settings.pop("slide", None)  # it was chosen for another window
     config = from_flags(Config, settings | given)
@@ -57,29 +64,66 @@ def from_flags(section: type[S], flags: Mapping[str, Any]) -> S:
     try:
         return section.model_validate(flags)
     except ValidationError as error:
-        lines = (_key(problem).replace("_", "-") + _explain(problem) for problem in error.errors())
-        raise UsageError("\n".join(f"--{line}" for line in lines)) from None
+        raise UsageError("\n".join(f"--{line}" for line in _mistakes(error, "-"))) from None
+
+
+def _checked(file: Path) -> dict[str, Any]:
+    """The file's settings, with their paths made absolute."""
+    settings, mistakes = _read(file), []
+    while True:
+        try:
+            config = Config.model_validate(settings, context=str(file.absolute().parent))
+            break
+        except ValidationError as error:
+            mistakes += _mistakes(error, "_")
+            # Settings are compared with each other only once each is good, so try again without the bad ones.
+            bad = {problem["loc"][0] for problem in error.errors() if problem["loc"]}
+            if not bad & settings.keys():
+                break
+            settings = {key: value for key, value in settings.items() if key not in bad}
+    if mistakes:
+        raise ConfigError("\n".join(f"{file}: {mistake}" for mistake in mistakes))
+    return settings | {key: getattr(config, key) for key in _WITH_PATHS if key in settings}
 
 
 def _read(file: Path) -> dict[str, Any]:
     try:
         with file.open("rb") as stream:
-            settings = yaml.load(stream, _Loader)
+            data = stream.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
+            raise ConfigError(f"{file}: is over the limit of {MAX_FILE_BYTES >> 20} MiB for a config file")
+        settings = yaml.load(data, _Loader)
     except OSError as error:
         raise ConfigError(f"{file}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise ConfigError(f"{file}: {line}{error.problem}") from None
+        raise ConfigError(f"{file}: {line}{_syntax_mistake(error)}") from None
     except yaml.YAMLError:
         raise ConfigError(f"{file}: is not text in UTF-8 or UTF-16") from None
+    except RecursionError:
+        raise ConfigError(f"{file}: is nested too deeply") from None
     if not isinstance(settings, dict | None):
-        raise ConfigError(f"{file}: must hold settings such as `min_support: 10%`")
+        raise ConfigError(f"{file}: must hold settings such as `min_support: 10%`, with a space after each colon")
     return settings or {}
+
+
+def _syntax_mistake(error: yaml.MarkedYAMLError) -> str:
+    # PyYAML quotes an unknown alias or tag, which may be a password that starts with * or !.
+    if re.search(r"\b(alias|anchor|tag)\b", f"{error.context} {error.problem}"):
+        return "put quotes around a value that starts with *, & or !"
+    return "indent with spaces, not tabs" if "'\\t'" in str(error.problem) else str(error.problem)
+
+
+def _mistakes(error: ValidationError, joiner: str) -> Iterator[str]:
+    for problem in error.errors():
+        yield from (_key(problem).replace("_", joiner) + _explain(problem)).split("\n")
 
 
 def _key(problem: ErrorDetails) -> str:
     # pydantic also lists which branch of a union failed; those steps are not keys.
     steps = [step for step in problem["loc"] if isinstance(step, int) or "[" not in step]
+    if problem["type"] == "extra_forbidden":  # with no space after its colon, a key runs on into its value
+        steps[-1:] = [re.sub(r"(?s)[:=].*", "...", str(problem["loc"][-1]))]
     path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
     return f"{path.removeprefix('.')}: " if path else ""
 
@@ -93,8 +137,9 @@ def _explain(problem: ErrorDetails) -> str:
         return f"{unknown}; did you mean {similar[0]}?" if similar else unknown
     if problem["type"] == "value_error":
         return str(problem["ctx"]["error"])
-    wanted = {"tuple_type": "must be a list", "model_type": "must hold keys and values", "missing": "is required"}
-    return wanted.get(problem["type"]) or problem["msg"].replace("Input should", "must")
+    return _WANTED.get(problem["type"]) or problem["msg"].replace("Input should", "must").replace(
+        "String should", "must"
+    )
 
 
 def _keys(section: type[Section]) -> Iterator[str]:

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from flowminer.config.values import Section
+from flowminer.config.values import File, Section, one_or_more
 
 AlertKind = Literal["frequent", "surge", "slow", "drop", "stale"]
 Severity = Literal["info", "warning", "critical"]
@@ -18,7 +18,12 @@ SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
 
 def _http_url(text: str) -> str:
-    parts = urlsplit(text)
+    # A URL may be a secret, so no message quotes it, and those of `urlsplit` would.
+    try:
+        parts = urlsplit(text)
+        _ = parts.port
+    except ValueError:
+        raise ValueError("is not a valid URL") from None
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise ValueError("must start with http:// or https:// and name a host")
     if parts.username is not None:
@@ -26,13 +31,20 @@ def _http_url(text: str) -> str:
     return text
 
 
+def _some(urls: tuple[str, ...]) -> tuple[str, ...]:
+    if not urls:
+        raise ValueError("needs at least one URL")
+    return urls
+
+
 Url = Annotated[str, AfterValidator(_http_url)]
+Kinds = Annotated[tuple[AlertKind, ...], BeforeValidator(one_or_more)]
 
 
 class Route(Section):
     """Which alerts an output takes."""
 
-    kinds: tuple[AlertKind, ...] = KINDS
+    kinds: Kinds = KINDS
     min_severity: Severity = "info"
 
     def takes(self, kind: AlertKind, severity: Severity) -> bool:
@@ -40,18 +52,19 @@ class Route(Section):
 
 
 class Feed(Route):
-    path: Path | None = None  # standard output
+    path: File | None = None  # standard output
 
     @model_validator(mode="before")
     @classmethod
     def _path_alone(cls, given: Any) -> Any:
-        return {"path": given} if isinstance(given, str | Path) else given
+        given = {"path": given} if isinstance(given, str | Path) else given
+        return given | {"path": None} if isinstance(given, dict) and given.get("path") in ("-", Path("-")) else given
 
 
 class Credentials(Section):
-    bearer_token_file: Path | None = None
+    bearer_token_file: File | None = None
     username: str | None = None
-    password_file: Path | None = None
+    password_file: File | None = None
 
     @model_validator(mode="after")
     def _one_whole_scheme(self) -> Self:
@@ -64,25 +77,25 @@ class Credentials(Section):
 
 class Receiver(Route, Credentials):
     min_severity: Severity = "warning"
-    ca_file: Path | None = None
+    ca_file: File | None = None
     labels: Mapping[Annotated[str, Field(pattern=r"^[a-zA-Z_][a-zA-Z0-9_]*$")], str] = {}
 
     @model_validator(mode="before")
     @classmethod
     def _frequent_means_info(cls, given: Any) -> Any:
         # Frequent alerts are `info`, so the default severity would silently undo the choice of that kind.
-        if isinstance(given, dict) and isinstance(given.get("kinds"), list) and "frequent" in given["kinds"]:
+        if isinstance(given, dict) and "frequent" in one_or_more(given.get("kinds")):
             return {"min_severity": "info"} | given
         return given
 
 
 class Alertmanager(Receiver):
-    urls: Annotated[tuple[Url, ...], Field(min_length=1)]
+    urls: Annotated[tuple[Url, ...], BeforeValidator(one_or_more), AfterValidator(_some)]
 
 
 class Webhook(Receiver):
     url: Url | None = None
-    url_file: Path | None = None  # for a URL that is itself the secret
+    url_file: File | None = None  # for a URL that is itself the secret
 
     @model_validator(mode="after")
     def _one_url(self) -> Self:
@@ -92,8 +105,8 @@ class Webhook(Receiver):
 
 
 class Http(Credentials):
-    tls_cert_file: Path | None = None
-    tls_key_file: Path | None = None
+    tls_cert_file: File | None = None
+    tls_key_file: File | None = None
     external_url: Url | None = None  # links in alerts; its host is also accepted on loopback, for a proxy
 
     @model_validator(mode="after")

@@ -9,6 +9,7 @@ from typing import Any
 
 _DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _DAY_MINUTES = 24 * 60
+_TIME = r"([01]?\d|2[0-3]|24(?=:00)):([0-5]\d)"
 
 
 @dataclass(frozen=True)
@@ -19,10 +20,12 @@ class Schedule:
 
     @staticmethod
     def parse(given: Any) -> Schedule:
-        text = re.sub(r"\s*([-,])\s*", r"\1", str(given).strip().lower())
-        parts = re.fullmatch(r"([a-z,-]+)?\s*(?:(\d\d?):([0-5]\d)-(\d\d?):([0-5]\d))?", text)
-        if not text or parts is None or max(int(parts[2] or 0), int(parts[4] or 0)) > 24:
-            raise ValueError(f"{str(given)!r} is not a schedule such as '02:00-04:00' or 'Mon-Fri 22:00-06:00'")
+        if not isinstance(given, str):
+            raise ValueError("must be one schedule, such as 'Mon-Fri 22:00-06:00'")
+        text = re.sub(r"\s*([-,])\s*", r"\1", given.strip().lower().replace("\N{EN DASH}", "-"))
+        parts = re.fullmatch(rf"([a-z,-]+)?\s*(?:{_TIME}-{_TIME})?", text)
+        if not text or parts is None:
+            raise ValueError(f"{given!r} is not a schedule such as '02:00-04:00' or 'Mon-Fri 22:00-06:00'")
         start, end = (60 * int(parts[hour] or 0) + int(parts[hour + 1] or 0) for hour in (2, 4))
         days = frozenset(day for run in (parts[1] or "mon-sun").split(",") for day in _run_of_days(run))
         return Schedule(days, start, (end - start) % _DAY_MINUTES or _DAY_MINUTES)

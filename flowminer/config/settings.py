@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, PlainValidator, model_validator
 
 from flowminer.config import values
-from flowminer.config.outputs import KINDS, AlertKind, Alertmanager, Feed, Http, Severity, Webhook
+from flowminer.config.outputs import KINDS, Alertmanager, Feed, Http, Kinds, Severity, Webhook
 from flowminer.config.schedule import Schedule
 from flowminer.config.values import Extent, Section
 from flowminer.formats.options import DateOrder, ReadOptions, Role, RttUnit, Weight
@@ -25,14 +25,14 @@ MAX_PANES = 1000
 
 class Mute(Section):
     match: values.Match | None = None
-    kinds: Annotated[tuple[AlertKind, ...], BeforeValidator(values.one_or_more)] = KINDS
+    kinds: Kinds = KINDS
     schedule: Annotated[Schedule, PlainValidator(Schedule.parse)] | None = None
     until: values.TimeText | None = None
     reason: str = "muted in the config"
 
     @model_validator(mode="after")
     def _says_what(self) -> Self:
-        if not self.model_fields_set - {"reason"}:
+        if not (self.match or self.schedule or self.until or "kinds" in self.model_fields_set):
             raise ValueError("would mute everything for ever; give match, kinds, schedule or until")
         return self
 
@@ -44,7 +44,7 @@ class Watch(Section):
 
 
 class Config(Section):
-    paths: Annotated[tuple[str, ...], BeforeValidator(values.one_or_more)] = ()
+    paths: Annotated[tuple[values.Input, ...], BeforeValidator(values.one_or_more)] = ()
     columns: Mapping[Role, values.Column] = {}
     timezone: values.Zone = "UTC"
     date_order: DateOrder | None = None
@@ -74,7 +74,7 @@ class Config(Section):
     watch: tuple[Watch, ...] = ()
     names: Mapping[values.Network, str] = {}
 
-    state_dir: Path | None = None
+    state_dir: values.File | None = None
     listen: values.Listen = ("127.0.0.1", 10417)
     http: Http = Http()
     feed: Feed = Feed()
@@ -85,18 +85,26 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _agree(self) -> Self:
-        self.extents(rows=False)
+        if mistakes := list(self._disagreements()):
+            raise ValueError("\n".join(mistakes))
+        return self
+
+    def _disagreements(self) -> Iterator[str]:
+        try:
+            self.extents(rows=False)
+        except ValueError as error:
+            yield str(error)
         times = {"since": self.since, "until": self.until}
         times |= {f"mute[{number}].until": mute.until for number, mute in enumerate(self.mute)}
+        moments = {}
         for key, text in times.items():
             try:
-                self.moment(text)
+                moments[key] = self.moment(text)
             except ValueError as error:
-                raise ValueError(f"{key}: {error}") from None
-        since, until = self.period
+                yield f"{key}: {error}"
+        since, until = moments.get("since"), moments.get("until")
         if since is not None and until is not None and since >= until:
-            raise ValueError("since: must be before until")
-        return self
+            yield "since: must be before until"
 
     @property
     def file(self) -> Path | None:

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+import glob
+import os
 import re
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
+from pathlib import Path
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, ValidationInfo
 
 from flowminer.formats.values import SRC_IP
 from flowminer.items.filters import Filter, field_named, parse_range
 from flowminer.items.text import pattern_text
+from flowminer.sources.discovery import is_glob
 
-_MILLISECONDS = {"ms": 1, "s": 1000, "m": 60_000, "min": 60_000, "h": 3_600_000, "d": 86_400_000}
-_DURATION_PART = r"(\d+(?:\.\d+)?)\s*(ms|min|s|m|h|d)\s*"
+_MILLISECONDS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
+_DURATION_PART = r"(\d+(?:\.\d+)?)\s*(ms|[smhd])(?:(?<=s)ec(?:ond)?s?|(?<=m)in(?:ute)?s?|(?<=h)ours?|(?<=d)ays?)?\s*"
 
 
 class Section(BaseModel):
@@ -32,14 +36,20 @@ class Extent:
     rows: bool = False
 
     def __str__(self) -> str:
-        return f"{self.size}rows" if self.rows else f"{self.size / 1000:g}s"
+        return f"{self.size}rows" if self.rows else f"{self.size / 1000:.15g}s"
+
+
+def _text(given: Any) -> str:
+    if isinstance(given, list | dict):
+        raise ValueError("must be one value")
+    return str(given).strip()
 
 
 def ratio(given: Any) -> Fraction:
     """Exactly the number as it was written, so that 0.07 is 7 of 100."""
-    if isinstance(given, Fraction):
+    if isinstance(given, Fraction) and given >= 0:
         return given
-    text = str(given).strip()
+    text = _text(given)
     try:
         number = Decimal(text.removesuffix("%"))
     except InvalidOperation:
@@ -63,7 +73,7 @@ def _support(given: Any) -> Fraction:
 
 
 def _duration(given: Any) -> int:
-    text = str(given).strip().lower()
+    text = _text(given).lower()
     if not re.fullmatch(f"(?:{_DURATION_PART})+", text):
         raise ValueError(f"{text!r} is not a duration with a unit, such as 90s, 10m or 6h")
     duration = int(sum(Decimal(number) * _MILLISECONDS[unit] for number, unit in re.findall(_DURATION_PART, text)))
@@ -73,8 +83,8 @@ def _duration(given: Any) -> int:
 
 
 def _extent(given: Any) -> Extent:
-    if rows := re.fullmatch(r"([1-9][\d_]*)\s*rows?", str(given).strip().lower()):
-        return Extent(int(rows[1]), rows=True)
+    if rows := re.fullmatch(r"([1-9](?:\d|[_,](?=\d{3})){0,14})\s*rows?", _text(given).lower()):
+        return Extent(int(rows[1].replace(",", "")), rows=True)
     try:
         return Extent(_duration(given))
     except ValueError:
@@ -83,20 +93,20 @@ def _extent(given: Any) -> Extent:
 
 def _filter(given: Any) -> Filter:
     if isinstance(given, dict):
-        given = pattern_text({k: ",".join(map(str, v)) if isinstance(v, list) else v for k, v in given.items()})
-    return Filter.parse(str(given))
+        given = pattern_text({k: ",".join(map(_text, one_or_more(v))) for k, v in given.items()})
+    return Filter.parse(_text(given))
 
 
 def _fields(given: Any) -> tuple[str, ...]:
-    names = given if isinstance(given, list | tuple | set) else str(given).replace(",", " ").split()
+    names = given if isinstance(given, list | tuple | set) else _text(given).replace(",", " ").split()
     if not names:
         raise ValueError("needs at least one field")
-    return tuple(field_named(str(name)) for name in names)
+    return tuple(field_named(_text(name)) for name in names)
 
 
 def _listen(given: Any) -> tuple[str, int]:
-    host, _, port = str(given).rpartition(":")
-    if not port.isdecimal() or int(port) > 65535:
+    host, _, port = _text(given).rpartition(":")
+    if not port.isdecimal() or int(port) > 65535 or not re.fullmatch(r"[\w.-]*|\[[\w:.%]+\]", host):
         raise ValueError(f"{str(given)!r} is not an address such as 127.0.0.1:10417 or [::1]:10417")
     return host.strip("[]") or "127.0.0.1", int(port)
 
@@ -121,18 +131,36 @@ def _not_a_switch(given: Any) -> Any:
 
 
 def _column(given: Any) -> str | int:
-    text = str(given)
+    text = _text(given)
     if text.isdecimal() and int(text) == 0:
         raise ValueError("columns are counted from 1")
     return int(text) if text.isdecimal() else text
 
 
 def _time_text(given: Any) -> str:
-    return given.isoformat() if isinstance(given, date) else str(given)
+    return given.isoformat() if isinstance(given, date) else _text(given)
+
+
+def _beside_config(given: Any, info: ValidationInfo, escape: bool = False) -> str:
+    """The context is the config file's folder. A flag has none, so it is relative to the working folder."""
+    text = os.fspath(given) if isinstance(given, str | os.PathLike) else ""
+    if not text or "\0" in text:
+        raise ValueError("must be a path")
+    if info.context is None or text == "-":
+        return text
+    return os.path.join(glob.escape(info.context) if escape else info.context, os.path.expanduser(text))
+
+
+def _file(given: Any, info: ValidationInfo) -> Path:
+    return Path(_beside_config(given, info))
+
+
+def _input(given: Any, info: ValidationInfo) -> str:
+    return _beside_config(given, info, escape=isinstance(given, str) and is_glob(given))
 
 
 def one_or_more(given: Any) -> Any:
-    return [given] if isinstance(given, str) else given
+    return given if isinstance(given, list | tuple | set | frozenset) else [given]
 
 
 Ratio = Annotated[Fraction, PlainValidator(ratio)]
@@ -145,6 +173,8 @@ Match = Annotated[Filter, PlainValidator(_filter)]
 Fields = Annotated[tuple[str, ...], PlainValidator(_fields)]
 Listen = Annotated[tuple[str, int], PlainValidator(_listen)]
 Column = Annotated[str | int, PlainValidator(_column)]
+File = Annotated[Path, PlainValidator(_file)]
+Input = Annotated[str, PlainValidator(_input)]
 Zone = Annotated[str, AfterValidator(_zone)]
 Network = Annotated[str, AfterValidator(_network)]
 TimeText = Annotated[str, PlainValidator(_time_text)]  # read once the zone is known

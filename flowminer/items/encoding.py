@@ -33,17 +33,17 @@ def _items(values: Values, depth: int, field_bits: int, exact: bool, bounds: NDA
             if exact or (field != SRC_IP and field != DST_IP) or (form != _IPV4 and form != _IPV6):
                 continue
             if form == _IPV4:
-                length = (length if length else 32) - 8 * depth
+                length = (length if length else np.int64(32)) - 8 * depth
                 if length < 16:
                     continue
                 low = low >> np.uint64(32 - length) << np.uint64(32 - length)
             else:
-                length = (length if length else 80) - 16 * depth
+                length = (length if length else np.int64(80)) - 16 * depth
                 if length < 48:
                     continue
                 high, low = high >> np.uint64(64 - length) << np.uint64(64 - length), np.uint64(0)
         elif form == _REAL and not exact:
-            form, bucket, step = _BUCKET, 0, 64
+            form, bucket, step = np.int64(_BUCKET), 0, 64
             while step:
                 if bucket + step < len(bounds) and bounds[bucket + step] <= low:
                     bucket += step

@@ -45,8 +45,9 @@ class Range:
         # A range is a prefix or lies in the low word, so each word can be bounded alone.
         tags, high, low = values.T
         in_high = (high >= self.first >> 64) & (high <= self.last >> 64)
-        found: NDArray[np.bool_] = (tags == self.tag) & in_high
-        return found & (low >= self.first & _WORD) & (low <= self.last & _WORD)
+        in_low = (low >= self.first & _WORD) & (low <= self.last & _WORD)
+        found: NDArray[np.bool_] = (tags == self.tag) & in_high & in_low
+        return found
 
 
 def _single(field: int, text: str) -> Range:
