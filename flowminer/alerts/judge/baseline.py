@@ -38,6 +38,7 @@ class Baseline:
         self.lately: list[list[int]] = []  # the last steps' gaps and totals
         self._past: Steps | None = None
         self._compact_size = 0
+        self._coded: dict[Items, Coded] = {}  # until the next step
 
     @property
     def past(self) -> Steps:
@@ -57,6 +58,7 @@ class Baseline:
         return sum(usual) // len(usual)
 
     def add(self, pane: Pane, step: int) -> None:
+        self._coded.clear()
         gap = pane.at - int(self.present[-1].at[0]) if self.present else step
         if self.present:
             self.lately = [*self.lately[-11:], [gap, pane.rows]]
@@ -73,9 +75,11 @@ class Baseline:
 
     def coded(self, items: Items) -> Coded:
         """Narrowest item first. An item that no row has gets a code that none has."""
-        narrowest_first = sorted(items, key=lambda item: (depth_of(item), column_of(item)))
-        codes = self.table.find(as_values(narrowest_first)).tolist()
-        return [(column_of(item), code or -1) for item, code in zip(narrowest_first, codes, strict=True)]
+        if items not in self._coded:
+            narrowest_first = sorted(items, key=lambda item: (depth_of(item), column_of(item)))
+            codes = self.table.find(as_values(narrowest_first)).tolist()
+            self._coded[items] = [(column_of(i), code or -1) for i, code in zip(narrowest_first, codes, strict=True)]
+        return self._coded[items]
 
     def _age(self, leaving: int) -> None:
         steps, self.present = Steps.joined(self.present[:leaving]), self.present[leaving:]

@@ -53,14 +53,14 @@ def _open_fields(flows: Flows, pattern: Mapping[str, str]) -> dict[str, OpenFiel
             continue
         counts = sum_by_code(flows.codes[FIELDS.index(name)], None, len(flows.values))
         counts[0] = 0
-        if distinct := np.count_nonzero(counts):
-            leaders = np.flatnonzero(counts >= max(1, np.sort(counts)[-min(_SHOWN, distinct)]))
+        if distinct := int(np.count_nonzero(counts)):
+            leaders = np.flatnonzero(counts >= np.sort(counts)[-min(_SHOWN, distinct)])
             leaders = leaders[canonical_order(flows.values[leaders])]
             top = [
                 Top(value=item_text(*flows.values[code].tolist())[1], share=rounded(counts[code] / len(flows)))
                 for code in leaders[np.argsort(-counts[leaders], kind="stable")[:_SHOWN]]
             ]
-            fields[name] = OpenField(distinct=int(distinct), top=top)
+            fields[name] = OpenField(distinct=distinct, top=top)
     return fields
 
 

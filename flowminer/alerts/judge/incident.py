@@ -68,4 +68,5 @@ class Incident:
 
     @staticmethod
     def restored(state: State) -> Incident:
-        return Incident(**state | {"items": as_items(state["items"]), "usual": Level(**state["usual"])})
+        converted: State = {"items": as_items(state["items"]), "usual": Level(**state["usual"])}
+        return Incident(**state | converted)

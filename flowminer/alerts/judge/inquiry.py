@@ -7,7 +7,7 @@ from flowminer.alerts.judge.naming import both_ways
 from flowminer.alerts.judge.rules import CHANGES, Change, Horizon, Margins
 from flowminer.alerts.judge.scene import Scene, Trace
 from flowminer.alerts.judge.search import Search
-from flowminer.alerts.judge.verdict import Reason, Trial, Verdict, is_steady
+from flowminer.alerts.judge.verdict import Reason, Trial, Verdict
 from flowminer.alerts.projection import Items
 from flowminer.items.encoding import Encoding
 
@@ -40,21 +40,25 @@ def inquire(
     known: Sequence[tuple[Change, Items]],
     effort: Effort = Effort(),
 ) -> Iterator[Finding]:
+    bursty = scene.swing(horizon.length).bursty
+    if bursty and horizon.host_evenness is None:  # where bursts are the rule, nothing so short is news
+        return
     known = list(known)
     bursts: list[Items] = []
     for kind in CHANGES:
         search = Search(scene, kind, horizon, margins, encoding, effort.rows)
         # A burst that is no incident still skews shares. In a bursty network, though, most flows are in bursts.
-        skewing = bursts if kind == "drop" or is_steady(scene, horizon.length) else []
+        skewing = bursts if kind == "drop" or not bursty else []
         explained = [*explained_by(known, kind), *skewing]
+        tried: list[Items] = []
         for _ in range(effort.rounds):
-            suspect = search.best(explained)
+            suspect = search.best([*explained, *tried])
             if suspect is None:
                 break
-            trace = scene.trace(kind, suspect.items, explained)
+            trace = scene.trace(kind, suspect.items, explained, tried)
             verdict = Trial(scene, kind, suspect, trace, horizon, margins).verdict()
             # Whatever the verdict, its fragments must not be tried one by one until one passes by chance.
-            explained += both_ways(suspect.items)
+            (tried if verdict.reason is Reason.SMALL else explained).extend(both_ways(suspect.items))
             if verdict.reason is Reason.INCIDENT:
                 known.append((kind, suspect.items))
                 yield Finding(kind, suspect.items, suspect.answered, verdict, trace)

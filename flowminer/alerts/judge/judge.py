@@ -73,6 +73,8 @@ class Judge:
         for incident in list(self._incidents):
             if incident in self._incidents:  # a side effect ends with its cause
                 self._follow(incident, scene, setting, span)
+        if self._current_reference() is not scene.reference:  # one has ended, and its interval is to be left out
+            scene = Scene(self._baseline, self._current_reference(), lump, has_rates)
         for horizon in horizons(step, lump, self._slides):
             # The present must not reach into the past that it is compared with.
             if scene.age[len(scene.past) - 1] < horizon.length:

@@ -18,13 +18,15 @@ def most_specific(items: Items) -> Items:
     return as_items(narrowest.values())
 
 
+def names_somebody(items: Items) -> bool:
+    return any(field_of(item) in ENDS and depth_of(item) < 2 for item in items)
+
+
 def replies(items: Items) -> Items | None:
     """The same traffic the other way, which may pass another probe; None if the pattern is too broad to have one."""
     if not any(field_of(item) in _OPPOSITE and depth_of(item) < 2 for item in items):
         return None
-    if not any(field_of(item) in ENDS and depth_of(item) < 2 for item in items):
-        return as_items(_as_field(item, _OPPOSITE.get(field_of(item), field_of(item))) for item in items)
-    kept = (item for item in items if field_of(item) != ERSPAN_IP)
+    kept = (item for item in items if field_of(item) != ERSPAN_IP or not names_somebody(items))
     return as_items(_as_field(item, _OPPOSITE.get(field_of(item), field_of(item))) for item in kept)
 
 

@@ -14,7 +14,7 @@ from flowminer.alerts.judge.baseline import HOUR, Baseline
 from flowminer.alerts.judge.rules import Change
 from flowminer.alerts.judge.steps import COLUMNS, Mask, Rows, Steps, matching
 from flowminer.alerts.projection import Items
-from flowminer.formats.values import DST_IP, SRC_IP
+from flowminer.formats.values import DST_IP, DST_PORT, SRC_IP, SRC_PORT
 
 USUAL_SPAN = HOUR  # a pattern's usual level is its mean over so much of the past
 _POOL_ROWS = 24_000
@@ -22,7 +22,13 @@ _NORM_ROWS = 60_000
 _LEAST_READINGS = 8
 _SLOW_QUANTILE = 0.9
 _SLOW_FACTOR = 1.5  # times the median, so that a very steady path is not slow at the first wobble
-_NORM_COLUMNS = [COLUMNS.index(column) for column in ((DST_IP, 0), (DST_IP, 1), (DST_IP, 2), (SRC_IP, 0))]
+# Whose usual rtt a flow is held to: the server's, else its prefixes', else the client's.
+_OF_REQUEST, _OF_REPLY = (
+    [COLUMNS.index(column) for column in ((server, 0), (server, 1), (server, 2), (client, 0))]
+    for server, client in ((DST_IP, SRC_IP), (SRC_IP, DST_IP))
+)
+_PORTS = [COLUMNS.index((port, 0)) for port in (SRC_PORT, DST_PORT)]
+_SERVICE_PORTS, _EPHEMERAL_PORTS = 1024, 32768
 
 
 @dataclass(frozen=True)
@@ -51,10 +57,12 @@ def last_span(span: NDArray[np.int64], chosen: Mask, length: int) -> Mask:
 class Reference:
     def __init__(self, baseline: Baseline, episodes: Sequence[Episode]) -> None:
         self.baseline, self.past, self.episodes = baseline, baseline.past, tuple(episodes)
-        self.clean = np.ones(len(self.past), np.bool_)
+        # Steps outside the incidents that are over, and steps outside those that still fire too.
+        self.clean, self.calm = np.ones((2, len(self.past)), np.bool_)
         for episode in episodes:
-            if episode.end is not None and not episode.accepted:
-                self.clean &= ~episode.unusual(self.past.at)
+            if not episode.accepted:
+                self.calm &= (outside := ~episode.unusual(self.past.at))
+                self.clean &= outside | (episode.end is None)
         usual = last_span(self.past.span, self.clean, USUAL_SPAN)
         rows = self.past.in_proportion(usual, _POOL_ROWS)
         self.pool = self.past.items.take(rows, axis=1)
@@ -64,8 +72,8 @@ class Reference:
         self.memo: dict[Any, Any] = {}
 
     @cached_property
-    def _norms(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        """For each address, the median rtt and the rtt above which a flow is slow; NaN with too few readings."""
+    def _limits(self) -> NDArray[np.float32]:
+        """For each address, the rtt above which a flow is slow; NaN with too few readings."""
         past = self.past
         rows = past.spread(past.sizes * min(1.0, _NORM_ROWS / max(1, past.sizes.sum())))
         items, rtt = past.items.take(rows, axis=1), past.rtt[rows]
@@ -75,7 +83,7 @@ class Reference:
                 own = matching(items, self.baseline.coded(episode.items))
                 rtt[own[episode.unusual(at[own])]] = np.nan
         measured = np.flatnonzero(rtt >= 0)
-        codes = items[_NORM_COLUMNS].take(measured, axis=1).astype(np.int64)
+        codes = self._peers(items).take(measured, axis=1).astype(np.int64)
         readings = np.sort((codes << 32 | rtt[measured].view(np.uint32)).ravel())
         starts = np.flatnonzero(np.diff(readings >> 32, prepend=-1))
         counts = np.diff(starts, append=len(readings))
@@ -86,30 +94,28 @@ class Reference:
             for share in (0.5, _SLOW_QUANTILE)
         )
         # The last entry serves every address that is newer than the past.
-        median, limit = np.full((2, int(codes.max(initial=0)) + 2), np.nan, np.float32)
-        median[readings[starts] >> 32], limit[readings[starts] >> 32] = middle, np.maximum(high, _SLOW_FACTOR * middle)
-        return median, limit
-
-    def usual_rtt(self, items: NDArray[np.int32]) -> NDArray[np.float32]:
-        return self._nearest(self._norms[0], items)
+        limits = np.full(int(codes.max(initial=0)) + 2, np.nan, np.float32)
+        limits[readings[starts] >> 32] = np.maximum(high, _SLOW_FACTOR * middle)
+        return limits
 
     def slowness(self, items: NDArray[np.int32], rtt: NDArray[np.float32]) -> tuple[Mask, Mask]:
         """Which rows can be judged, and which of them are slow."""
-        limit = self._nearest(self._norms[1], items)
+        server, *others = self._peers(items)
+        limit = self._limits.take(server, mode="clip")
+        for peer in others:
+            unknown = np.flatnonzero(np.isnan(limit))
+            limit[unknown] = self._limits.take(peer[unknown], mode="clip")
         return (rtt >= 0) & (limit >= 0), rtt > limit
 
     def repeats_of_strangers(self, steps: Steps) -> Rows:
-        """Rows to a destination with no history, but for its first in each step: one far newcomer is no incident."""
-        destination = steps.items[_NORM_COLUMNS[0]]
-        strangers = np.flatnonzero(np.isnan(self._norms[1].take(destination, mode="clip")) & (destination != 0))
+        """Rows of a server with no history, but for its first in each step: one far newcomer is no incident."""
+        server = self._peers(steps.items)[0]
+        strangers = np.flatnonzero(np.isnan(self._limits.take(server, mode="clip")) & (server != 0))
         step = np.repeat(np.arange(len(steps)), steps.per_step(strangers))
-        return np.delete(strangers, np.unique(step << 32 | destination[strangers], return_index=True)[1])
+        return np.delete(strangers, np.unique(step << 32 | server[strangers], return_index=True)[1])
 
-    @staticmethod
-    def _nearest(norm: NDArray[np.float32], items: NDArray[np.int32]) -> NDArray[np.float32]:
-        """The destination's own figure, else its prefix's, else the source's."""
-        figures = norm.take(items[_NORM_COLUMNS[0]], mode="clip")
-        for column in _NORM_COLUMNS[1:]:
-            unknown = np.flatnonzero(np.isnan(figures))
-            figures[unknown] = norm.take(items[column][unknown], mode="clip")
-        return figures
+    def _peers(self, items: NDArray[np.int32]) -> NDArray[np.int32]:
+        source, destination = (self.baseline.table.keys[:, 2][items[column]] for column in _PORTS)
+        is_reply = (source > 0) & (destination >= np.where(source < _SERVICE_PORTS, _SERVICE_PORTS, _EPHEMERAL_PORTS))
+        is_reply &= source < _EPHEMERAL_PORTS
+        return np.where(is_reply, items[_OF_REPLY], items[_OF_REQUEST]) if is_reply.any() else items[_OF_REQUEST]

@@ -16,13 +16,14 @@ class Margins:
     beyond: float  # how many times the furthest that the pattern has gone before
     share: float  # of all flows that a surge adds; half of this may be slow or missing
     flows: int  # the same, in flows
+    host_rate: float  # flows a second that one host must add or lose: a web browser makes nearly as many
     evidence: float  # log-likelihood ratio: thousands of patterns are tried thousands of times a day
 
 
 MARGINS = {
-    "low": Margins(factor=4, slow_odds=12, beyond=2, share=0.04, flows=200, evidence=40),
-    "normal": Margins(factor=2.5, slow_odds=6, beyond=1.5, share=0.01, flows=40, evidence=20),
-    "high": Margins(factor=1.8, slow_odds=4, beyond=1.25, share=0.005, flows=20, evidence=15),
+    "low": Margins(factor=4, slow_odds=12, beyond=2, share=0.04, flows=200, host_rate=10, evidence=40),
+    "normal": Margins(factor=2.5, slow_odds=6, beyond=1.5, share=0.01, flows=40, host_rate=1.5, evidence=20),
+    "high": Margins(factor=1.8, slow_odds=4, beyond=1.25, share=0.005, flows=20, host_rate=0.5, evidence=15),
 }
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flowminer.alerts.judge.baseline import Baseline
-from flowminer.alerts.judge.reference import USUAL_SPAN, Reference, last_span
+from flowminer.alerts.judge.reference import Reference
 from flowminer.alerts.judge.rules import Change
 from flowminer.alerts.judge.steps import Ints, Mask, Steps, matching
+from flowminer.alerts.judge.swing import Swing
 from flowminer.alerts.projection import Items
 
 Floats = NDArray[np.float64]
@@ -26,7 +27,7 @@ class Trace:
     others: Ints
 
 
-def window_sums(values: NDArray[np.float64] | Ints, starts: NDArray[np.intp]) -> Floats:
+def window_sums(values: Floats | Ints | Mask, starts: NDArray[np.intp]) -> Floats:
     """For each step, the sum from the step at its entry in `starts` up to itself."""
     running = np.concatenate([[0.0], np.cumsum(values)])
     sums: Floats = running[1:] - running[starts]
@@ -79,20 +80,13 @@ class Scene:
     def window_starts(self, length: int) -> NDArray[np.intp]:
         return np.searchsorted(-self.age, -self.age - length, side="right")
 
-    def roughness(self, length: int) -> tuple[float, float]:
-        """By how many flows the total over `length` usually strays, beyond chance and trend; and that total."""
-        if ("roughness", length, self.lump) not in self.reference.memo:
-            chosen = last_span(self.span, self.clean, 2 * USUAL_SPAN)
-            age = self.age[chosen] - self.age[chosen].min(initial=self.age[0])
-            # Four grids of windows, so that a burst on an edge is seen whole in one of them.
-            grids = [np.bincount((age + shift * length // 4) // length, self.total[chosen])[1:-1] for shift in range(4)]
-            bends = np.concatenate([np.diff(totals, 2) for totals in grids])
-            mean = float(self.total[chosen].sum() * length / max(1, self.span[chosen].sum()))
-            # Less the worst tenth, as a restart of the exporter must not make a network rough.
-            variance = float(np.mean(np.sort(bends**2)[: 1 + len(bends) * 9 // 10])) / 6 / 0.62 if len(bends) else 0.0
-            self.reference.memo["roughness", length, self.lump] = max(0.0, variance - mean) ** 0.5, mean
-        rough: tuple[float, float] = self.reference.memo["roughness", length, self.lump]
-        return rough
+    def swing(self, length: int) -> Swing:
+        memo, key = self.reference.memo, ("swing", length, self.lump)
+        if key not in memo:
+            past = len(self.past)
+            memo[key] = Swing.of(self.age[:past] - self.age[past - 1], self.past.total, self.reference.calm, length)
+        known: Swing = memo[key]
+        return known
 
     @cached_property
     def slowness(self) -> tuple[Mask, Mask]:
@@ -107,8 +101,8 @@ class Scene:
             kept[matching(items, self.baseline.coded(pattern))] = False
         return kept
 
-    def trace(self, kind: Change, items: Items, explained: Iterable[Items]) -> Trace:
-        explained = tuple(explained)
+    def trace(self, kind: Change, items: Items, explained: Sequence[Items], tried: Sequence[Items] = ()) -> Trace:
+        """Explained flows count for nothing. Those already tried are not the pattern's, but are traffic still."""
         hits, others = [], []
         for steps in (self.past, self.present):
             rows = matching(steps.items, self.baseline.coded(items))
@@ -116,6 +110,8 @@ class Scene:
             if explained:
                 kept = self.unexplained(steps.items, explained)
                 rows, rest = rows[kept[rows]], rest - steps.per_step(np.flatnonzero(~kept))
+            if tried:
+                rows = rows[self.unexplained(steps.items.take(rows, axis=1), tried)]
             if kind == "slow":
                 if steps is self.present:
                     judged, slow = (mask[rows] for mask in self.slowness)

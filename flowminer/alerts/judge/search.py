@@ -12,10 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from flowminer.alerts.judge.naming import ENDS, asks, most_specific, replies
+from flowminer.alerts.judge.naming import ENDS, asks, both_ways, most_specific, names_somebody, replies
 from flowminer.alerts.judge.rules import Change, Horizon, Margins
 from flowminer.alerts.judge.scene import Floats, Scene
-from flowminer.alerts.judge.steps import COLUMNS, depth_of, field_of, matching
+from flowminer.alerts.judge.steps import COLUMNS, Rows, depth_of, field_of, matching
 from flowminer.alerts.projection import Items, as_items
 from flowminer.formats.values import ERSPAN_IP, FIELDS
 from flowminer.items.columns import evenly, recode, sum_by_code
@@ -25,8 +25,11 @@ from flowminer.mining.transactions import Itemsets, Transactions, count_sets
 
 Matrix = NDArray[np.int32]
 
-_AS_GOOD = 0.9  # of the best score: a narrower pattern that keeps this much is the better name
+# A narrower pattern that keeps so much of the best score is the better name: if it adds an address, or anything.
+_AS_GOOD, _JUST_AS_GOOD = 0.9, 0.97
+_MOST_HOSTS, _MOSTLY = 2, 0.8
 _NEARLY_ALL = 0.9
+_NEARLY_ENOUGH = 0.7
 
 
 @dataclass(frozen=True)
@@ -78,16 +81,44 @@ class Search:
         sampled = len(self._rows) / scene.present.total[steps].sum()
         # Rows to expect now for each row of the pool, if rates have not changed.
         self._at_usual_rate = scene.reference.row_rate * horizon.length * sampled
-        self._least_rows = margins.flows * sampled
+        swing = scene.swing(horizon.length).to_stand_out(one_host=False) if scene.has_rates and kind != "slow" else 0
+        self._least_rows = max(margins.flows, swing * (2 if kind == "drop" else 1)) * sampled
 
     def best(self, explained: Sequence[Items]) -> Suspect | None:
-        scene, reference = self.scene, self.scene.reference
-        rows = self._rows
+        suspect = self._best(explained, somebody=False)
+        if suspect is None or self.kind != "surge" or names_somebody(suspect.items):
+            return suspect
+        # A probe or a port gains all that passes through it. If one or two hosts account for that, they are the cause.
+        gain, rest = self._gain(suspect.items, explained), list(explained)
+        hosts: list[Suspect] = []
+        while len(hosts) < _MOST_HOSTS and (host := self._best(rest, somebody=True)):
+            hosts.append(host)
+            rest += both_ways(host.items)
+            if self._gain(suspect.items, rest) <= (1 - _MOSTLY) * gain:
+                return hosts[0]
+        return suspect
+
+    def _sides(self, explained: Sequence[Items]) -> tuple[Rows, Matrix, Matrix, NDArray[np.float32]]:
+        """The rows of the present with their items, and the items and rtts of the pool."""
+        scene, reference, rows = self.scene, self.scene.reference, self._rows
         now, pool, pool_rtt = scene.present.items.take(rows, axis=1), reference.pool, reference.pool_rtt
-        if explained:
-            kept, usual = scene.unexplained(now, explained), scene.unexplained(pool, explained)
-            rows, now, pool, pool_rtt = rows[kept], now.compress(kept, 1), pool.compress(usual, 1), pool_rtt[usual]
-        least = max(self._least_rows, self.margins.share * len(rows), self.margins.evidence / 2)
+        if not explained:
+            return rows, now, pool, pool_rtt
+        kept, usual = scene.unexplained(now, explained), scene.unexplained(pool, explained)
+        return rows[kept], now.compress(kept, 1), pool.compress(usual, 1), pool_rtt[usual]
+
+    def _count(self, rows: Matrix, pattern: Items) -> int:
+        return len(matching(rows, self.scene.baseline.coded(pattern)))
+
+    def _gain(self, pattern: Items, explained: Sequence[Items]) -> float:
+        _, now, pool, _ = self._sides(explained)
+        count, usual = (np.array([self._count(rows, pattern)], np.float64) for rows in (now, pool))
+        return float((count - self._expected(count, usual, now, pool))[0])
+
+    def _best(self, explained: Sequence[Items], somebody: bool) -> Suspect | None:
+        rows, now, pool, pool_rtt = self._sides(explained)
+        # Patterns just too small to page are candidates too, or a broader one would be named in their place.
+        least = _NEARLY_ENOUGH * max(self._least_rows, self.margins.share * len(rows), self.margins.evidence / 2)
         if not pool.shape[1] or not self._columns:
             return None
         if self.kind == "surge":
@@ -95,11 +126,10 @@ class Search:
         elif self.kind == "drop":
             scored = self._drops(now, pool, max(least / 2, self.margins.evidence * 0.75), tuple(explained))
         else:
-            judged, slow = (mask[rows] for mask in scene.slowness)
+            judged, slow = (mask[rows] for mask in self.scene.slowness)
             scored = self._slowdowns(now.compress(judged, 1), slow[judged], pool, pool_rtt, least / 2)
-        if scored is None or not (scored[1] > 0).any():
-            return None
-        return self._named(self._choose(*scored), now, pool)
+        items = None if scored is None else self._choose(*scored, somebody)
+        return None if items is None else self._named(items, now, pool)
 
     def _mine(self, rows: Matrix, least: float) -> _Candidates:
         return _Candidates(
@@ -144,7 +174,7 @@ class Search:
     ) -> tuple[_Candidates, Floats] | None:
         if slow.sum() < least:
             return None
-        candidates = self._mine(now.compress(slow, 1), max(least, self.margins.evidence / 2))
+        candidates = self._mine(now.compress(slow, 1), max(least * _NEARLY_ENOUGH, self.margins.evidence / 3))
         count, measured = candidates.sets.counts, candidates.count(now)
         # By its definition, up to a tenth of usual flows are slow.
         odds = self.margins.slow_odds**0.7 / 9
@@ -155,22 +185,27 @@ class Search:
         own_odds = odds * np.maximum(1, 9 * (usual_slow + 1) / (usual_other + 9))
         return candidates, count - measured * own_odds / (1 + own_odds)
 
-    def _choose(self, candidates: _Candidates, scores: Floats) -> Items:
+    def _choose(self, candidates: _Candidates, scores: Floats, somebody: bool) -> Items | None:
         keys = self.scene.baseline.table.keys
-        good = np.flatnonzero(scores >= _AS_GOOD * scores.max())
-        named = {as_items(keys[candidates.codes(index)].tolist()): scores[index] for index in good}
-        best = set(max(named, key=lambda items: (named[items], items)))
+        named: dict[Items, float] = {}
+        for index in sorted(np.flatnonzero(scores > 0).tolist(), key=lambda index: -scores[index]):
+            if named and scores[index] < _AS_GOOD * max(named.values()):
+                break
+            items = as_items(keys[candidates.codes(index)].tolist())
+            if not somebody or names_somebody(items):
+                named[items] = scores[index]
+        if not named:
+            return None
+        best = max(named, key=lambda items: (named[items], items))
 
-        def ends(items: Items) -> int:
-            return sum(field_of(item) in (*ENDS, ERSPAN_IP) for item in items)
+        def merit(items: Items) -> tuple[int, int, float, Items]:
+            addresses = sum(field_of(item) in (*ENDS, ERSPAN_IP) for item in items)
+            return addresses, len(items) if named[items] >= _JUST_AS_GOOD * named[best] else 0, named[items], items
 
-        narrower = [items for items in named if best <= set(items)]
-        return most_specific(max(narrower, key=lambda items: (ends(items), named[items], items)))
+        return most_specific(max((items for items in named if set(best) <= set(items)), key=merit))
 
     def _named(self, items: Items, now: Matrix, pool: Matrix) -> Suspect:
-        def count(rows: Matrix, pattern: Items) -> int:
-            return len(matching(rows, self.scene.baseline.coded(pattern)))
-
+        count = self._count
         # An item that nearly every flow has says nothing, unless it is a host or the only address.
         for item in sorted(items, key=depth_of, reverse=True):
             rest = tuple(other for other in items if other != item)

@@ -22,6 +22,7 @@ COLUMNS = (
     *((address, depth) for address in (SRC_IP, DST_IP) for depth in range(3)),
     *((other, 0) for other in (SRC_PORT, DST_PORT, PROTO, ERSPAN_IP)),
 )
+_MOST_RTT = 1e30  # fits a float32
 _DEPTH_OF_LENGTH = {0: 0, 24: 1, 64: 1, 16: 2, 48: 2}
 
 Ints: TypeAlias = NDArray[np.int64]
@@ -68,13 +69,14 @@ class Steps:
         own = sample.values.take(sample.codes.ravel(), axis=0).reshape(len(FIELDS), len(sample), 3)
         for column, (number, depth) in enumerate(COLUMNS):
             items[column] = table.add(_EVERYTHING.items(own[number], depth))
-        numbers = (np.array([number], np.int64) for number in (at, end, span, total, len(sample)))
-        return Steps(*numbers, items, rtts(sample).astype(np.float32))  # type: ignore[call-arg]
+        ats, ends, spans, totals, sizes = np.array([[at], [end], [span], [total], [len(sample)]], np.int64)
+        return Steps(ats, ends, spans, totals, sizes, items, np.minimum(rtts(sample), _MOST_RTT).astype(np.float32))
 
     @staticmethod
     def joined(parts: Sequence[Steps]) -> Steps:
         arrays = [part.arrays() for part in parts]
-        return Steps(**{name: np.concatenate([part[name] for part in arrays], axis=-1) for name in arrays[0]})  # type: ignore[arg-type]
+        columns: dict[str, Any] = {name: np.concatenate([part[name] for part in arrays], axis=-1) for name in arrays[0]}
+        return Steps(**columns)
 
     def __len__(self) -> int:
         return len(self.at)
@@ -123,8 +125,9 @@ class Steps:
 
     @staticmethod
     def imported(arrays: Arrays, table: KeyTable, name: str) -> Steps:
-        items = recode(arrays["items"], table.add(arrays["values"]))
-        return Steps(**{key: array for key, array in arrays.items() if key != "values"} | {"items": items}, name=name)
+        columns: dict[str, Any] = arrays | {"items": recode(arrays["items"], table.add(arrays["values"]))}
+        del columns["values"]
+        return Steps(**columns, name=name)
 
     @staticmethod
     def _own_codes(items: NDArray[np.int32]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:

@@ -17,8 +17,6 @@ from flowminer.alerts.judge.steps import Mask
 
 # How long ago a scheduled job last ran, and how punctual it is. 23 and 25 hours are the nights when clocks change.
 _SEASONS = ((HOUR, 5 * MINUTE), (24 * HOUR, 30 * MINUTE), (23 * HOUR, 5 * MINUTE), (25 * HOUR, 5 * MINUTE))
-_STEADY = 0.2  # a network whose total strays by more than this share is bursty, and gets no quick verdicts
-_STRAYS = 3.0  # a change is at least this many times what the total usually strays by
 _LEAST_HISTORY = 20  # measured rows, before a pattern can be called slow
 
 
@@ -71,17 +69,16 @@ def level(scene: Scene, trace: Trace, steps: Mask, milliseconds: float | None = 
     return Level(float(trace.hits @ scale), float(trace.others @ scale), length)
 
 
-def is_steady(scene: Scene, length: int) -> bool:
-    strays, mean = scene.roughness(length)
-    return strays <= _STEADY * mean
-
-
 class Trial:
     def __init__(
         self, scene: Scene, kind: Change, suspect: Suspect, trace: Trace, horizon: Horizon, margins: Margins
     ) -> None:
         self.scene, self.kind, self.suspect, self.trace = scene, kind, suspect, trace
         self.horizon, self.margins = horizon, margins
+        # Replies to a host are that host's own traffic too.
+        self._one_host = is_one_host(suspect.items) or (
+            kind == "surge" and suspect.answered and not asks(suspect.items)
+        )
         self.sign = -1 if kind == "drop" else 1
         self.current = (scene.age < horizon.length) & (np.arange(len(scene.at)) >= len(scene.past))
         self.now = level(scene, trace, self.current, horizon.length)
@@ -99,7 +96,11 @@ class Trial:
         scene, margins, horizon = self.scene, self.margins, self.horizon
         flows = float(scene.total[self.current].sum()) if self.kind == "slow" else self.now.hits + self.now.others
         least = max(margins.flows, margins.share * flows) / (1 if self.kind == "surge" else 2)
-        swing = _STRAYS * scene.roughness(horizon.length)[0] if scene.has_rates and self.kind != "slow" else 0.0
+        swing = 0.0
+        if scene.has_rates and self.kind != "slow":
+            swing = scene.swing(horizon.length).to_stand_out(self._one_host)
+            if self._one_host:
+                least = max(least, margins.host_rate * horizon.length / 1000)
         if self.change < least or not self._has_margin() or self._evidence() < margins.evidence:
             reason = Reason.SMALL
         elif not self._lasted():
@@ -145,11 +146,11 @@ class Trial:
         return float(table[seen] @ np.log(table[seen] / expected[seen]))
 
     def _lasted(self) -> bool:
-        scene, horizon, items = self.scene, self.horizon, self.suspect.items
-        evenness: float | None = horizon.evenness
-        if is_one_host(items) or (self.kind == "surge" and self.suspect.answered and not asks(items)):
-            evenness = horizon.host_evenness
-        if evenness is None or (horizon.host_evenness is None and not is_steady(scene, horizon.length)):
+        scene, horizon = self.scene, self.horizon
+        evenness = horizon.host_evenness if self._one_host else horizon.evenness
+        if evenness is None:
+            return False
+        if (self._one_host or scene.swing(horizon.length).bursty) and not self._spans_horizon():
             return False
         length = horizon.length / horizon.parts
         parts = [
@@ -164,6 +165,13 @@ class Trial:
         telling = [change >= evenness * depth * most for change, most in zip(changes, room, strict=True) if most >= 2]
         enough = horizon.parts - (self.kind == "slow" and horizon.parts > 3)
         return len(telling) >= enough and all(telling) and changes[0] > 0
+
+    def _spans_horizon(self) -> bool:
+        """Between bursts there may be no flows to speak against a change, so its age is checked as well."""
+        scene = self.scene
+        shown = np.flatnonzero(self.trace.hits) if self.kind != "drop" else [len(scene.at) - 1]
+        age = scene.age[self.onset] - scene.age[shown[-1]] + (scene.lump or scene.span.min())
+        return bool(age >= self.horizon.length * (1 - 0.25 / self.horizon.parts))
 
     def _has_precedent(self) -> bool:
         scene, trace, length = self.scene, self.trace, self.horizon.length

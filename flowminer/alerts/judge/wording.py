@@ -44,7 +44,8 @@ def firing_summary(kind: Change, pattern: Mapping[str, str], evidence: Evidence)
         if now["slow_share"] < 0.5:  # the median has not moved
             slow = f"{percent(now['slow_share'])} of its flows (usually {percent(usual['slow_share'])})"
             return f"{subject} is slow in {slow}"
-        return f"{subject} slowed to a median rtt of {median} (usually {usual_median}), on {percent(now['share'])} of flows"
+        extent = f", on {percent(now['share'])} of flows" if pattern else ""
+        return f"{subject} slowed to a median rtt of {median} (usually {usual_median}){extent}"
     verb = "surged" if kind == "surge" else "dropped"
     sentence = f"{subject} {verb} to {percent(now['share'])} of flows (usually {percent(usual['share'])})"
     if kind == "surge":
@@ -90,7 +91,7 @@ def mine_command(pattern: Mapping[str, str], config: Config, period: tuple[int, 
     words = ["flowminer", "mine", *(os.path.abspath(path) if path != "-" else path for path in config.paths)]
     if config.file:
         words += ["--config", os.path.abspath(config.file)]
-    if where := " ".join(filter(None, (config.where and config.where.text, pattern_text(pattern)))):
+    if where := " ".join(filter(None, (config.where.text if config.where else "", pattern_text(pattern)))):
         words += ["--where", where]
     if period:
         words += ["--since", time_text(period[0]), "--until", time_text(period[1])]
