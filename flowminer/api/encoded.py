@@ -45,7 +45,8 @@ class Encoded:
 def encode_flows(dataset: Dataset, config: Config) -> Encoded:
     """One pass finds the items that may be frequent, and a second projects the rows onto them."""
     error = tally_error(config.support)
-    tally = dataset.fold(partial(Tally.of, encoding=config.encoding, error=error), partial(Tally.merged, error=error))
+    fold = getattr(dataset, "tally", dataset.fold)  # a cluster has its own, which keeps rare items from the driver
+    tally = fold(partial(Tally.of, encoding=config.encoding, error=error), partial(Tally.merged, error=error))
     least = least_count(config, tally.total)
     catalog = Catalog(tally.candidates(least), config.encoding)
     projection = Projection(catalog, dataset.fold(catalog.project, Counts.merged))
@@ -77,13 +78,13 @@ class _Vocabulary:
         return Encoded(transactions, least_count(config, total), label, account, "baskets")
 
 
-def _whole_baskets(file: StoredFile) -> Iterator[bytes]:
+def whole_baskets(blocks: Iterable[bytes], label: str) -> Iterator[bytes]:
     """A line past the limit comes cut short, and would be counted as a smaller basket."""
-    for block in file.blocks():
+    for block in blocks:
         if len(block) > MAX_LINE_BYTES:
             ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n"))
             if np.diff(ends, prepend=-1).max() > MAX_LINE_BYTES + 1:
-                raise InputError(f"{file.label}: has a line over the limit of {MAX_LINE_BYTES >> 20} MiB")
+                raise InputError(f"{label}: has a line over the limit of {MAX_LINE_BYTES >> 20} MiB")
         yield block
 
 
@@ -94,7 +95,7 @@ def encode_basket_files(files: Sequence[StoredFile], config: Config, progress: P
         done, size = 0, sum(file.size for file in files)
         for file in files:
             try:
-                for baskets in spread(read_baskets, _whole_baskets(file)):
+                for baskets in spread(read_baskets, whole_baskets(file.blocks(), file.label)):
                     if progress is not None:
                         progress(stage, done + file.position, size)
                     yield vocabulary.numbered(baskets)
