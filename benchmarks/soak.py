@@ -145,6 +145,9 @@ def live_and_die(folder: Path, probe: Probe, piece: int, rng: random.Random) -> 
             return
         wait(lambda: victim.metric("ready"), 300, 0.1)
         wait(lambda: size_of(feed), 60, 0.01)  # until the first commit, a kill leaves no state to resume from
+        if rng.random() < 0.5:  # or it falls ever further behind, and every kill finds it in the same backlog
+            rows = probe.text.count(b"\n", 0, probe.written) - 1
+            wait(lambda: (victim.metric("flows_total") or 0) >= rows, 30, 0.1)
         lines = size_of(feed)
         aims = [(lambda: False, 0), (lambda: size_of(journal), 2), (lambda: size_of(feed) > lines, 0.3)]
         aim, patience = rng.choice(aims)
@@ -187,7 +190,7 @@ def soak(folder: Path, kills: int, seed: int = 0) -> Outcome:
     victim = Victim(folder)
     try:
         wait(lambda: victim.metric("ready"), 300, 0.1)
-        wait(lambda: (victim.metric("flows_total") or 0) >= rows, 60, 0.1)
+        wait(lambda: (victim.metric("flows_total") or 0) >= rows, 60 + kills, 0.1)
         wait(lambda: size_of(folder / "feed.jsonl") >= len(replayed), 10, 0.1)
         counted = int(victim.metric("flows_total") or 0)
         victim.process.terminate()
