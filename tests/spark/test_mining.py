@@ -1,0 +1,117 @@
+import gzip
+import pickle
+import random
+
+import polars as pl
+import pytest
+
+import flowminer
+from flowminer.api.spark import archive, dataset
+from flowminer.api.spark.archive import Archive
+from tests.spark.traffic import VICTIM, traffic
+
+FLOWS = traffic(40, 100, flood=(10, 30))
+
+
+def outcome(result):
+    account = vars(result.encoded.account)
+    return list(result), result.total, account
+
+
+@pytest.fixture(scope="module")
+def awkward(mount):
+    """Files as they are really met, each of several parts where it can be split."""
+    folder = mount / "awkward files"
+    folder.mkdir()
+    text = FLOWS.write_csv()
+    header, *rows = text.splitlines(keepends=True)
+    swapped = FLOWS.select(reversed(FLOWS.columns)).write_csv(separator=";")
+    damaged = [row if number % 900 else "10.0.0.999,what\n" for number, row in enumerate(rows, 1)]
+    (folder / "titled.csv").write_text("Flows of Monday\n\n" + header + "".join(damaged).rstrip(), "utf-8-sig")
+    (folder / "changing.csv").write_text(text + text + swapped + text, newline="\r\n")
+    (folder / "wide.csv").write_text(text, "utf-16")
+    (folder / "mac[1].csv").write_text(text, newline="\r")
+    (folder / "rotated.csv.1").write_text(swapped)
+    (folder / "rotated.csv").write_text(swapped.partition("\n")[2])
+    (folder / "packed.csv.gz").write_bytes(gzip.compress(text.encode()))
+    (folder / "cut.csv.gz").write_bytes(gzip.compress(text.encode())[:-9000])
+    (folder / "twin.csv").write_text(header + "".join(rows[:50]))
+    (folder / "twin.csv.gz").write_bytes(gzip.compress((folder / "twin.csv").read_bytes()))
+    (folder / "prose.txt").write_text("Nothing to see here\n" * 9000)
+    (folder / "empty.csv").touch()
+    (folder / "_SUCCESS").touch()
+    FLOWS.write_parquet(folder / "columns.parquet")
+    return folder
+
+
+def test_awkward_files_give_what_one_machine_gives(master, awkward):
+    alone = flowminer.mine(awkward, "2%", "closed")
+    assert len(alone) > 100 and alone.rejected and len(alone.encoded.account.refused) == 2
+    assert outcome(flowminer.mine(f"file://{awkward}", "2%", "closed", spark=master)) == outcome(alone)
+
+
+def test_files_that_only_hadoop_can_read(master, awkward):
+    uri = f"viewfs:///mount/{awkward.name}"
+    patterns, total, account = outcome(flowminer.mine(uri, "2%", "closed", spark=master))
+    alone = outcome(flowminer.mine(awkward, "2%", "closed"))
+    assert (patterns, total) == alone[:2]
+    assert repr(account).replace("viewfs:/mount", str(awkward.parent)) == repr(alone[2])
+    with pytest.raises(flowminer.InputError, match="viewfs:///mount/absent: no such file"):
+        flowminer.mine("viewfs:///mount/absent", spark=master)
+
+
+def test_a_large_file_is_split_where_one_machine_cuts_it(master, awkward):
+    from flowminer.api.files import StoredFile
+    from flowminer.api.spark.parts import Reading
+
+    for name in ("titled.csv", "wide.csv", "mac[1].csv"):
+        found = Archive([str(awkward / name)], master)
+        assert len(found.parts) > 2 and found.map(list).getNumPartitions() == 2
+        blocks = [block for part in found.parts for block in Reading(part).blocks()]
+        assert blocks == list(StoredFile(str(awkward / name)).blocks())
+
+
+def test_a_least_count_alone_keeps_rare_addresses_from_the_driver(master, spark, tmp_path, monkeypatch):
+    flows = traffic(60, 1000, flood=(0, 60)).select("srcIP", "dstIP")
+    flows.write_csv(path := tmp_path / "flood.csv")
+    received, rdd = [], type(spark.sparkContext.emptyRDD())
+    monkeypatch.setattr(rdd, "collect", lambda self, real=rdd.collect: received.append(real(self)) or received[-1])
+    options = {"min_count": 300, "exact": True, "where": f"dstIP={VICTIM}"}
+    assert outcome(flowminer.mine(path, spark=master, **options)) == outcome(flowminer.mine(path, **options))
+    assert len(pickle.dumps(received)) < flows.filter(dstIP=VICTIM)["srcIP"].n_unique()  # not a byte for each
+
+
+def test_rules_by_bytes_with_results_merged_on_the_executors(master, tmp_path, monkeypatch):
+    monkeypatch.setattr(dataset, "_SENT_AT_ONCE", 2)
+    monkeypatch.setattr(archive, "_TASK_BYTES", 1 << 19)
+    FLOWS.with_columns(bytes=pl.int_range(pl.len()) % 1500).write_csv(path := tmp_path / "flows.csv")
+    assert Archive([str(path)], master).map(list).getNumPartitions() > 2
+    alone = flowminer.rules(path, "5%", weight="bytes")
+    assert len(alone) and list(flowminer.rules(path, "5%", weight="bytes", spark=master)) == list(alone)
+
+
+def test_diff(master, tmp_path):
+    traffic(40, 100).write_csv(before := tmp_path / "before.csv")
+    FLOWS.write_csv(after := tmp_path / "after.csv")
+    changes = list(flowminer.diff(before, after, spark=master))
+    assert changes == list(flowminer.diff(before, after)) and changes[0].pattern["dstIP"] == VICTIM
+
+
+def test_a_spark_frame_is_mined_in_the_callers_session(spark):
+    flows = FLOWS.with_columns(pl.col("time").cast(pl.Datetime("ms", "UTC")), note=pl.lit("two\nlines"))
+    frame = spark.createDataFrame(flows.cast({pl.selectors.integer(): pl.Int64}).to_arrow())
+    since = flows["time"][1000]
+    assert outcome(flowminer.mine(frame, "3%", since=since)) == outcome(flowminer.mine(flows, "3%", since=since))
+    with pytest.raises(flowminer.InputError, match="note"):
+        flowminer.mine(frame.select("note"))
+    assert not spark.sparkContext._jsc.sc().isStopped()
+
+
+def test_baskets(master, tmp_path):
+    rng = random.Random(1)
+    lines = (" ".join([*rng.sample("abcdefgé", 3), f"rare{number}"]) for number in range(20_000))
+    (tmp_path / "baskets.dat").write_text("\n".join(lines))
+    (tmp_path / "cut.dat.gz").write_bytes(gzip.compress(b"a b\n" * 1000)[:-8])
+    found = flowminer.mine(tmp_path, min_count=300, kind="frequent", baskets=True, spark=master)
+    assert outcome(found) == outcome(flowminer.mine(tmp_path, min_count=300, kind="frequent", baskets=True))
+    assert found.encoded.transactions.item_count == 8
