@@ -3,7 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
 from typing import TypeVar
 
@@ -24,7 +24,10 @@ def interruptibly(work: Callable[[], Result]) -> Result:
     """A kernel does not see Ctrl-C, but a thread that waits for it does."""
     worker = ThreadPoolExecutor(1, thread_name_prefix="flowminer")
     try:
-        return worker.submit(work).result()
+        future = worker.submit(work)
+        while not wait([future], timeout=0.1).done:
+            pass  # a signal that lands on another thread, or just before a wait, is handled only when the wait ends
+        return future.result()
     finally:
         worker.shutdown(wait=False)
 

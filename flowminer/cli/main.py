@@ -247,11 +247,15 @@ def _run() -> int | str | None:
 
 
 def main() -> None:
+    # A stream that was closed, as by `<&-`, is None.
+    sys.stdin = sys.stdin or open(os.devnull)  # noqa: SIM115
+    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115
+    sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         code = _run()
-        print(end="", flush=True)
+        sys.stdout.flush()
     except OSError as error:
         if not isinstance(error, BrokenPipeError):  # whoever closed the pipe has what they wanted
             complain(f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error))

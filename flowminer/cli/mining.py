@@ -46,7 +46,7 @@ def _table(parts: Iterator[pl.DataFrame], numbers: Mapping[str, pl.Expr], title:
 
 def _input(result: Result[Any]) -> str:
     encoded = result.encoded
-    read = f"{result.total:,} {encoded.weight}"
+    read = f"{result.total:,} {encoded.weight.removesuffix('s' * (result.total == 1))}"
     if encoded.weight in ("bytes", "packets"):
         read += f" of {encoded.account.flows - encoded.account.ignored:,} flows"
     return read + (f" ({encoded.account.ignored:,} flows were left out)" if encoded.account.ignored else "")
@@ -70,7 +70,8 @@ def show_patterns(paths: list[str] | None, given: Mapping[str, Any], top: int | 
     if not found.total:
         print(f"Nothing to mine: {_input(found)}.")
         return
-    threshold = f"at least {found.min_count:,} ({percent(found.min_count / found.total)})"
+    share = f" ({percent(found.min_count / found.total)})" * (found.min_count <= found.total)
+    threshold = f"at least {found.min_count:,}{share}"
     if not len(found) and found.min_count == 1:
         print(f"No pattern in {_input(found)}: the chosen fields have no values.")
         return

@@ -44,7 +44,7 @@ class _Loader(yaml.SafeLoader):
 
 
 for _scalar in ("bool", "int", "float", "timestamp"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_scalar}", lambda loader, node: loader.construct_scalar(node))
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_scalar}", _Loader.yaml_constructors["tag:yaml.org,2002:str"])
 
 
 def load(file: Path | None, flags: Mapping[str, Any] | None = None) -> Config:
@@ -69,7 +69,8 @@ def from_flags(section: type[S], flags: Mapping[str, Any]) -> S:
 
 def _checked(file: Path) -> dict[str, Any]:
     """The file's settings, with their paths made absolute."""
-    settings, mistakes = _read(file), []
+    settings = _read(file)
+    mistakes: list[str] = []
     while True:
         try:
             config = Config.model_validate(settings, context=str(file.absolute().parent))
@@ -96,8 +97,7 @@ def _read(file: Path) -> dict[str, Any]:
     except OSError as error:
         raise ConfigError(f"{file}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
-        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise ConfigError(f"{file}: {line}{_syntax_mistake(error)}") from None
+        raise ConfigError(f"{file}: {_syntax_mistake(error)}") from None
     except yaml.YAMLError:
         raise ConfigError(f"{file}: is not text in UTF-8 or UTF-16") from None
     except RecursionError:
@@ -108,10 +108,15 @@ def _read(file: Path) -> dict[str, Any]:
 
 
 def _syntax_mistake(error: yaml.MarkedYAMLError) -> str:
-    # PyYAML quotes an unknown alias or tag, which may be a password that starts with * or !.
-    if re.search(r"\b(alias|anchor|tag)\b", f"{error.context} {error.problem}"):
-        return "put quotes around a value that starts with *, & or !"
-    return "indent with spaces, not tabs" if "'\\t'" in str(error.problem) else str(error.problem)
+    mark, problem = error.problem_mark, str(error.problem)
+    if "expected ':'" in problem:  # noticed only on a later line
+        mark, problem = error.context_mark, "a key needs a colon and a plain space after it"
+    elif re.search(r"\b(alias|anchor|tag)\b", f"{error.context} {problem}"):
+        # PyYAML quotes an unknown alias or tag, which may be a password that starts with * or !.
+        problem = "put quotes around a value that starts with *, & or !"
+    elif "'\\t'" in problem:
+        problem = "indent with spaces, not tabs"
+    return f"line {mark.line + 1}: {problem}" if mark else problem
 
 
 def _mistakes(error: ValidationError, joiner: str) -> Iterator[str]:

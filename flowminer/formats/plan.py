@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 from flowminer.formats.dialects import COMMON, DIALECTS, GENERIC, UNIT_SUFFIXES, Dialect
 from flowminer.formats.names import fold
-from flowminer.formats.options import ReadOptions
+from flowminer.formats.options import ReadOptions, Role, RttUnit
 from flowminer.formats.values import FIELDS
 
 TIME_ROLES = ("end", "start", "date", "duration")
@@ -57,6 +57,14 @@ def dialect_of(names: tuple[str, ...]) -> Dialect:
 
 def make_plan(names: tuple[str, ...], options: ReadOptions, keyed: bool = False) -> Plan:
     """`keyed` names are those of JSON records, each of which may have only some."""
+    return _plan(names, tuple(options.columns.items()), options.rtt_unit, keyed)
+
+
+@lru_cache(maxsize=16)  # a folder's files mostly share one header, and planning takes longer than reading a small one
+def _plan(
+    names: tuple[str, ...], columns: tuple[tuple[Role, str | int], ...], rtt_in: RttUnit | None, keyed: bool
+) -> Plan:
+    options = ReadOptions(dict(columns), rtt_unit=rtt_in)
     positions = {fold(name): column for column, name in reversed(list(enumerate(names))) if fold(name)}
     dialect = dialect_of(names)
     given = _given_columns(names, positions, options)
