@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -27,6 +28,7 @@ from flowminer.items.columns import join, lowest_hashes, rtts
 from flowminer.items.filters import Filter
 from flowminer.items.names import Names
 from flowminer.items.text import pattern_text
+from flowminer.pipeline.intake import Account
 
 if TYPE_CHECKING:
     import polars as pl
@@ -50,7 +52,13 @@ class Change:
 class Changes(Sequence[Change]):
     """Surges, then slowdowns, then drops, the largest of each first."""
 
-    def __init__(self, changes: Sequence[Change], flows_before: int, flows_after: int) -> None:
+    def __init__(
+        self, changes: Sequence[Change], flows_before: int, flows_after: int, accounts: Sequence[Account]
+    ) -> None:
+        self.rejected = dict(sum((account.rejected for account in accounts), Counter[str]()))
+        """Lines that were skipped, by reason."""
+        self.refused = {name: message for account in accounts for name, message in account.refused.items()}
+        """Files that could not be read, or not to their end, with the message."""
         self._changes, self.flows_before, self.flows_after = changes, flows_before, flows_after
 
     def __len__(self) -> int:
@@ -114,7 +122,7 @@ def compare(before: Dataset, after: Dataset, config: Config) -> Changes:
     baseline.recent, baseline.present = (
         [Steps.of(rows[side], baseline.table, side + 1, side + 1, 1, samples[side].rows)] for side in (0, 1)
     )
-    scene = Scene(baseline, Reference(baseline, ()), lump=1, has_rates=False)
+    scene = Scene(baseline, Reference(baseline, ()), step=1, lump=1, has_rates=False)
     found = list(inquire(scene, Horizon(1, 1, 0, 0), MARGINS[config.sensitivity], config.encoding, (), _EFFORT))
     changes = []
     if found:
@@ -122,7 +130,7 @@ def compare(before: Dataset, after: Dataset, config: Config) -> Changes:
         counts = zip(before.fold(count, _added), after.fold(count, _added), strict=True)
         totals, unit = [taken.rows for taken in samples], after.account.rtt_unit
         changes = [_change(*pair, totals, rows, unit, config) for pair in zip(found, counts, strict=True)]
-    return Changes(changes, samples[0].rows, samples[1].rows)
+    return Changes(changes, samples[0].rows, samples[1].rows, (before.account, after.account))
 
 
 def _change(

@@ -69,12 +69,12 @@ class Judge:
         if self.learned < 1 and not self._incidents:
             return
         lump = self._baseline.lump(step)
-        scene = Scene(self._baseline, self._current_reference(), lump, has_rates)
+        scene = Scene(self._baseline, self._current_reference(), step, lump, has_rates)
         for incident in list(self._incidents):
             if incident in self._incidents:  # a side effect ends with its cause
                 self._follow(incident, scene, setting, span)
         if self._current_reference() is not scene.reference:  # one has ended, and its interval is to be left out
-            scene = Scene(self._baseline, self._current_reference(), lump, has_rates)
+            scene = Scene(self._baseline, self._current_reference(), step, lump, has_rates)
         for horizon in horizons(step, lump, self._slides):
             # The present must not reach into the past that it is compared with.
             if scene.age[len(scene.past) - 1] < horizon.length:

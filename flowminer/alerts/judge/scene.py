@@ -35,7 +35,8 @@ def window_sums(values: Floats | Ints | Mask, starts: NDArray[np.intp]) -> Float
 
 
 class Scene:
-    def __init__(self, baseline: Baseline, reference: Reference, lump: int | None, has_rates: bool) -> None:
+    def __init__(self, baseline: Baseline, reference: Reference, step: int, lump: int | None, has_rates: bool) -> None:
+        self.step = step
         self.baseline, self.reference, self.lump, self.has_rates = baseline, reference, lump, has_rates
         self.past, self.present = reference.past, Steps.joined(baseline.present)
 
@@ -83,8 +84,9 @@ class Scene:
     def swing(self, length: int) -> Swing:
         memo, key = self.reference.memo, ("swing", length, self.lump)
         if key not in memo:
-            past = len(self.past)
-            memo[key] = Swing.of(self.age[:past] - self.age[past - 1], self.past.total, self.reference.calm, length)
+            age, calm = self.age[: len(self.past)], self.reference.calm
+            usable = calm if 3 * calm.sum() > len(calm) else np.ones_like(calm)
+            memo[key] = Swing.of(age - age[-1], self.past.total, usable, length, self.lump or self.step)
         known: Swing = memo[key]
         return known
 

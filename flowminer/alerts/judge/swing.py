@@ -13,6 +13,7 @@ _LATELY = 2 * HOUR
 _BURSTY = 0.15  # of the total, by which it typically strays
 _HOST_STRAYS, _CROWD_STRAYS = 3.0, 2.0  # a change must be so many times what the total strays by
 _BUSY_QUANTILE = 0.9
+_LEAST_WINDOWS = 6  # with fewer, a shorter length has to tell
 _GRIDS = 4  # of windows, so that a burst on an edge is seen whole in one of them
 # A second difference of independent totals has 6 times their variance, and the median of its square is 0.455 of that.
 _MEDIAN_TO_VARIANCE = 1 / (6 * 0.455)
@@ -27,7 +28,7 @@ class Swing:
     bursty: bool
 
     @staticmethod
-    def of(age: Ints, total: Ints, usable: Mask, length: int) -> Swing:
+    def of(age: Ints, total: Ints, usable: Mask, length: int, step: int) -> Swing:
         bends, totals, ages = [], [], []
         for grid in range(_GRIDS):
             window = (age + grid * length // _GRIDS) // length
@@ -38,6 +39,9 @@ class Swing:
             totals.append((sums[2:] + sums[1:-1] + sums[:-2])[sound] / 3)
             ages.append(sound * length)
         bend, mean, old = (np.concatenate(parts) for parts in (bends, totals, ages))
+        if len(bend) < _LEAST_WINDOWS * _GRIDS and length >= 2 * step:
+            half = Swing.of(age, total, usable, length // 2, step)
+            return Swing(2 * half.strays, 2 * half.busy, half.bursty)
         if not len(bend):
             return Swing(0.0, 0.0, bursty=False)
         lately = old <= old.min() + _LATELY

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 
 import numpy as np
 
@@ -17,6 +18,9 @@ from flowminer.alerts.judge.steps import Mask
 
 # How long ago a scheduled job last ran, and how punctual it is. 23 and 25 hours are the nights when clocks change.
 _SEASONS = ((HOUR, 5 * MINUTE), (24 * HOUR, 30 * MINUTE), (23 * HOUR, 5 * MINUTE), (25 * HOUR, 5 * MINUTE))
+_DEVIATIONS = 2.0
+_CONGESTION_SLIDES = 18  # how long a slowdown must have lasted in a bursty network
+_MOST_STEPS = 0.8
 _LEAST_HISTORY = 20  # measured rows, before a pattern can be called slow
 
 
@@ -76,9 +80,7 @@ class Trial:
         self.scene, self.kind, self.suspect, self.trace = scene, kind, suspect, trace
         self.horizon, self.margins = horizon, margins
         # Replies to a host are that host's own traffic too.
-        self._one_host = is_one_host(suspect.items) or (
-            kind == "surge" and suspect.answered and not asks(suspect.items)
-        )
+        self._one_host = is_one_host(suspect.items) or (kind != "slow" and suspect.answered and not asks(suspect.items))
         self.sign = -1 if kind == "drop" else 1
         self.current = (scene.age < horizon.length) & (np.arange(len(scene.at)) >= len(scene.past))
         self.now = level(scene, trace, self.current, horizon.length)
@@ -107,13 +109,22 @@ class Trial:
             reason = Reason.BRIEF
         elif self.change < swing:
             reason = Reason.BURSTY
-        elif self.kind == "slow" and (self.trace.hits + self.trace.others)[self.before].sum() < _LEAST_HISTORY:
+        elif not self._has_history():
             reason = Reason.UNKNOWN
         elif self._has_precedent():
             reason = Reason.USUAL
         else:
             reason = Reason.INCIDENT
         return Verdict(reason, self.now, self.usual, self.onset, max(least, swing) / horizon.length)
+
+    @cached_property
+    def _at_least(self) -> Level:
+        """The level now, less what chance may have added to it. Margins must hold for this, or with few flows a
+        drift that is well inside them would cross them now and then."""
+        now, sampled = self.now, max(1, int(self.trace.hits[self.current].sum()))
+        chance = _DEVIATIONS * now.hits / sampled**0.5 * (1 - now.share) ** 0.5
+        hits = max(0.0, now.hits - self.sign * chance)
+        return Level(hits, now.others + (now.hits - hits) * (self.kind == "slow"), now.milliseconds)
 
     def _expected(self, now: Level) -> float:
         return self.usual.expected(now, self.kind, self.scene.has_rates)
@@ -130,7 +141,7 @@ class Trial:
         return len(beyond) - 1 - int(np.argmax(np.cumsum(beyond[::-1])))
 
     def _has_margin(self) -> bool:
-        now, usual = self.now, self.usual
+        now, usual = self._at_least, self.usual
         if self.kind == "slow":
             odds = max(1 / 9, usual.hits / max(usual.others, 1))
             return now.hits >= self.margins.slow_odds * odds * now.others
@@ -150,7 +161,7 @@ class Trial:
         evenness = horizon.host_evenness if self._one_host else horizon.evenness
         if evenness is None:
             return False
-        if (self._one_host or scene.swing(horizon.length).bursty) and not self._spans_horizon():
+        if (self._one_host or scene.swing(horizon.length).bursty) and not self._is_old_enough():
             return False
         length = horizon.length / horizon.parts
         parts = [
@@ -166,12 +177,24 @@ class Trial:
         enough = horizon.parts - (self.kind == "slow" and horizon.parts > 3)
         return len(telling) >= enough and all(telling) and changes[0] > 0
 
-    def _spans_horizon(self) -> bool:
+    def _is_old_enough(self) -> bool:
         """Between bursts there may be no flows to speak against a change, so its age is checked as well."""
-        scene = self.scene
+        scene, horizon, step = self.scene, self.horizon, self.scene.lump or self.scene.step
         shown = np.flatnonzero(self.trace.hits) if self.kind != "drop" else [len(scene.at) - 1]
-        age = scene.age[self.onset] - scene.age[shown[-1]] + (scene.lump or scene.span.min())
-        return bool(age >= self.horizon.length * (1 - 0.25 / self.horizon.parts))
+        age = scene.age[self.onset] - scene.age[shown[-1]] + step
+        if self.kind != "slow" or not scene.swing(horizon.length).bursty:
+            return bool(age >= horizon.length - step)
+        # A busy host fills its own line, and the next often follows it. Then the quiet moments between are not slow.
+        hits, others = self.trace.hits[self.onset :], self.trace.others[self.onset :]
+        slow_steps = hits >= (hits + others) * (self.usual.share + self.now.share) / 2
+        return bool(age >= _CONGESTION_SLIDES * scene.step and slow_steps[hits + others > 0].mean() >= _MOST_STEPS)
+
+    def _has_history(self) -> bool:
+        if self.kind == "slow":
+            return bool((self.trace.hits + self.trace.others)[self.before].sum() >= _LEAST_HISTORY)
+        # To be missed, a pattern must have been there in several windows of this length.
+        windows = 3 if self.kind == "drop" and not self.scene.lump else 0
+        return bool(self.scene.span[self.before].sum() >= windows * self.horizon.length)
 
     def _has_precedent(self) -> bool:
         scene, trace, length = self.scene, self.trace, self.horizon.length
@@ -189,13 +212,13 @@ class Trial:
         for lag, leeway in _SEASONS:
             seasonal |= (scene.at >= scene.at[self.onset] - lag - leeway) & (scene.at <= scene.at[-1] - lag + leeway)
         seasonal &= np.arange(len(whole)) < min(self.onset, len(scene.past))
-        beyond, now = self.margins.beyond, self.now
+        beyond, now = self.margins.beyond, self._at_least
         if self.kind == "drop":
             telling = (recent | seasonal) & (rows * self.usual.share >= self.margins.evidence / 2)
             return bool((hits * now.others <= beyond * now.hits * others)[telling].any())
         # Thin samples scatter, and among thousands of windows some are high by chance. A schedule picks out few.
         scatter = 1.0 if self.kind == "slow" else np.sqrt(np.clip(1 - sampled / np.maximum(hits, 1e-9), 0, 1))
-        sure: Floats = np.clip(1 - 2 * scatter / np.sqrt(np.maximum(sampled, 1)), 0, 1)
+        sure: Floats = np.clip(1 - _DEVIATIONS * scatter / np.sqrt(np.maximum(sampled, 1)), 0, 1)
         trusted = np.where(seasonal & (rows >= 10), hits, hits * sure * whole)
         if self.kind == "surge" and scene.has_rates:
             return bool((beyond * trusted >= now.hits).any())
