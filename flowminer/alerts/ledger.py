@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, cast
 from zoneinfo import ZoneInfo
 
@@ -11,7 +11,7 @@ from flowminer.alerts.model import FEED_VERSION, Alert, Evidence, Span
 from flowminer.config import AlertKind, Config, Severity
 from flowminer.items.text import pattern_text
 from flowminer.windows.shelf import State
-from flowminer.windows.window import moment
+from flowminer.windows.window import moment, time_text
 
 HISTORY = 50
 _KEYS = tuple(Alert.__annotations__)
@@ -59,11 +59,17 @@ class Ledger:
         self.config = config
         self.firing: dict[str, Alert] = {}
         self.history: list[Alert] = []
+        self.soften: Callable[[Alert], Alert] = lambda alert: alert  # may take the page out of a new alert
         self._seq = 0
         self._lines: list[Alert] = []
         self._time = 0  # by which mutes are scheduled
+        self._text = ""  # of the last window's end
+        self._wall_time = 0  # for stale alerts, since windows may stand still while they fire
+        self._expiries: dict[str | None, int | None] = {}
+        self._expiries_of = config
 
     def fire(self, alert: Alert) -> None:
+        alert = alert if alert["id"] in self.firing else self.soften(alert)
         self.firing[alert["id"]] = self._write(_changed(alert, muted=self._mute(alert)))
 
     def update(self, alert: Alert) -> None:
@@ -79,11 +85,22 @@ class Ledger:
             self.history = [line, *self.history[: HISTORY - 1]]
 
     def set_time(self, time: int, text: str) -> None:
+        self._time, self._text = time, text
+        self.review_mutes()
+
+    def set_wall_time(self, time: int) -> None:
+        if time != self._wall_time:
+            self._wall_time = time
+            self._review([alert for alert in self.firing.values() if alert["kind"] == "stale"], time_text(time))
+
+    def review_mutes(self) -> None:
+        self._review([alert for alert in self.firing.values() if alert["kind"] != "stale"], self._text)
+
+    def _review(self, alerts: list[Alert], time: str) -> None:
         """An alert that outlasts its mute pages now, and one that a new mute covers stops."""
-        self._time = time
-        for alert in list(self.firing.values()):
+        for alert in alerts:
             if (self._mute(alert) is None) != ("muted" not in alert):
-                self.fire(_changed(alert, time=text))
+                self.fire(_changed(alert, time=time or alert["time"]))
 
     def take_lines(self) -> list[Alert]:
         lines, self._lines = self._lines, []
@@ -95,23 +112,29 @@ class Ledger:
         return self._lines[-1]
 
     def _mute(self, alert: Alert) -> str | None:
+        time = self._wall_time if alert["kind"] == "stale" else self._time
         for mute in self.config.mute:
-            until = self.config.moment(mute.until)
+            until = self._expiry(mute.until)
             if (
                 alert["kind"] in mute.kinds
                 and (mute.match is None or (alert["kind"] != "stale" and mute.match.covers(alert["pattern"])))
-                and (until is None or self._time < until)
-                and (
-                    not mute.schedule
-                    or mute.schedule.holds(moment(self._time).astimezone(ZoneInfo(self.config.timezone)))
-                )
+                and (until is None or time < until)
+                and (not mute.schedule or mute.schedule.holds(moment(time).astimezone(ZoneInfo(self.config.timezone))))
             ):
                 return mute.reason
         return None
+
+    def _expiry(self, text: str | None) -> int | None:
+        if self._expiries_of is not self.config:
+            self._expiries, self._expiries_of = {}, self.config
+        if text not in self._expiries:
+            self._expiries[text] = self.config.moment(text)
+        return self._expiries[text]
 
     def save(self) -> State:
         return {"seq": self._seq, "time": self._time, "firing": list(self.firing.values()), "history": self.history}
 
     def restore(self, state: State) -> None:
         self._seq, self._time, self.history = state["seq"], state["time"], state["history"]
+        self._text = time_text(self._time)
         self.firing = {alert["id"]: alert for alert in state["firing"]}

@@ -49,7 +49,7 @@ def least_count(config: Config, total: int) -> int:
 
 class Projection:
     def __init__(self, catalog: Catalog, rows: Counts) -> None:
-        self.catalog = catalog
+        self.catalog, self.rows = catalog, len(rows.counts)
         self.transactions = Transactions.from_matrix(catalog.matrix(rows), rows.counts, len(catalog))
         self.hierarchy = None if catalog.encoding.exact else Hierarchy(catalog.parent)
 
@@ -65,8 +65,8 @@ class Projection:
 
     def counts(self, patterns: Sequence[Items]) -> list[int]:
         """Of patterns whose items were asked for; one that the encoding no longer makes counts 0."""
-        if not patterns:
-            return []
+        if not patterns or not len(self.catalog):
+            return [0] * len(patterns)
         numbers = self.catalog.find(as_values(item for items in patterns for item in items))
         starts = np.cumsum([0, *map(len, patterns)])
         counts = count_sets(Itemsets(starts, numbers.clip(0), np.zeros(len(patterns), np.int64)), self.transactions)
@@ -83,12 +83,12 @@ class Projector:
 
     def project(self, panes: Sequence[Pane], least: int, also: Iterable[Items] = ()) -> Projection:
         """Keep the items that occur `least` times, and those of some patterns that are to be counted."""
-        self._tallies = {
-            pane.name: self._tallies.get(pane.name)
-            or Tally.of(pane.minable, self._encoding, self._error).scaled(pane.stride)
-            for pane in panes
-        }
-        tally = Tally.merged(list(self._tallies.values()))
+        # Where a least count is more than the support asks for, it says how much a tally may forget.
+        error = max(self._error, tally_error(Fraction(least, max(least, sum(pane.total for pane in panes)))))
+        tally = self._tally(panes, error)
+        if tally.slack >= least:  # the panes were tallied for other windows
+            self._tallies = {}
+            tally = self._tally(panes, error)
         asked = as_values(item for items in also for item in items)
         # Only a thinned pane's weight, which is an estimate, can lift the slack to the threshold.
         catalog = Catalog(np.concatenate([tally.candidates(max(least, tally.slack + 1)), asked]), self._encoding)
@@ -101,6 +101,13 @@ class Projector:
         if rows < 20_000:  # the calls would cost more than the rows
             return Projection(catalog, catalog.project(_as_one(panes)))
         return Projection(catalog, Counts.merged(list((self._spread if rows > 200_000 else map)(project, panes))))
+
+    def _tally(self, panes: Sequence[Pane], error: Fraction) -> Tally:
+        self._tallies = {
+            pane.name: self._tallies.get(pane.name) or Tally.of(pane.minable, self._encoding, error).scaled(pane.stride)
+            for pane in panes
+        }
+        return Tally.merged(list(self._tallies.values()))
 
 
 def _as_one(panes: Sequence[Pane]) -> Flows:

@@ -15,14 +15,17 @@ from flowminer.windows.series import Roster
 from flowminer.windows.shelf import Load, Shelf, State, new_name, shelve, unshelve
 from flowminer.windows.window import time_text
 
-_SAMPLE_ROWS = 256
+_SAMPLE_ROWS = 512
 _SAMPLE_EVERY = 60.0
+_STILL_A_SURGE = 2  # times its usual share, with the silent series' flows counted in
 
 
 class StaleAlerts:
     def __init__(self, roster: Roster, ledger: Ledger) -> None:
         self._roster, self._ledger = roster, ledger
         self._samples: dict[str, tuple[str, float, Flows]] = {}  # what each series lately held: name, when, rows
+        self._now = 0.0
+        ledger.soften = self._soften
 
     @property
     def series(self) -> dict[str, Alert]:
@@ -35,32 +38,53 @@ class StaleAlerts:
             self._samples[series] = new_name(), now, join([fresh, held.take(slice(_SAMPLE_ROWS - len(fresh)))])
 
     def review(self, now: float, waiting: Collection[str], accept_after: int) -> None:
-        firing = self.series
-        for series in self._roster.stale(now, waiting):
-            if series.name not in firing:
-                silence = now - series.last_read
-                summary = f"No flows have come from {series.name} for {duration_text(silence)}"
-                evidence = Evidence(silent_seconds=round(silence), cadence_seconds=round(series.cadence))
-                self._ledger.fire(self._draft(series.name, summary, evidence, now - silence, now))
-        for name, alert in firing.items():
-            began, evidence = self._began(alert), alert["evidence"]
-            if name in self._roster and self._roster[name].last_read > began + 1:
+        self._now = now
+        self._ledger.set_wall_time(int(now) * 1000)
+        for name, alert in self.series.items():
+            began, evidence = min(now, self._began(alert)), alert["evidence"]
+            if name in self._roster and not self._roster[name].lapsed:
                 summary = f"Flows come from {name} again, after {duration_text(now - began)}"
                 self._ledger.resolve(self._draft(name, summary, evidence, began, now), "recovered")
             elif name not in self._roster or now - began - evidence["silent_seconds"] >= accept_after / 1000:
                 summary = f"{name} has been silent for {duration_text(now - began)} and is no longer expected"
                 self._ledger.resolve(self._draft(name, summary, evidence, began, now), "accepted")
                 self._roster.forget(name)
+        for series in self._roster.newly_stale(now, waiting):
+            silence = now - series.last_read
+            summary = f"No flows have come from {series.name} for {duration_text(silence)}"
+            evidence = Evidence(silent_seconds=round(silence), cadence_seconds=round(series.cadence))
+            self._ledger.fire(self._draft(series.name, summary, evidence, series.last_read, now))
         self._samples = {name: sample for name, sample in self._samples.items() if name in self._roster}
 
     def excuse(self, pattern: dict[str, str], usual_share: float) -> str | None:
-        """The stale series that had more than its part of a pattern's flows."""
-        for name in self.series:
+        """The silent series that had most of a pattern's flows, or more than its part of them.
+
+        It need not be stale yet: on the arrival clock no window waits, and the drop shows first.
+        """
+        for name, part in self._silent_parts().items():
             if name in self._samples:
                 share = Filter.of(pattern).mask(self._samples[name][2]).mean()
-                if share >= min(0.5, 1.2 * usual_share):
+                if share >= min(0.5, 1.2 * usual_share) or share * part >= usual_share / 2:
                     return name
         return None
+
+    def _soften(self, alert: Alert) -> Alert:
+        """Where only shares are judged, all that is left seems to surge when a series falls silent."""
+        evidence = alert["evidence"]
+        if alert["kind"] != "surge" or evidence["now"]["rate"] is not None or not (parts := self._silent_parts()):
+            return alert
+        if evidence["now"]["share"] * (1 - sum(parts.values())) >= _STILL_A_SURGE * evidence["usual"]["share"]:
+            return alert
+        softened = alert.copy()
+        softened["severity"], softened["evidence"] = "info", evidence.copy()
+        softened["evidence"]["stale_series"] = max(parts, key=parts.__getitem__)
+        return softened
+
+    def _silent_parts(self) -> dict[str, float]:
+        """The part of all flows that each silent series used to bring."""
+        rates = {s.name: s.flows / (s.last_read - s.first_read) for s in self._roster if s.established}
+        overall = sum(rate for name, rate in rates.items() if not self._roster[name].succeeded) or 1
+        return {series.name: rates.get(series.name, 0) / overall for series in self._roster.overdue(self._now)}
 
     @staticmethod
     def _began(alert: Alert) -> float:

@@ -26,6 +26,7 @@ PAUSE_SECONDS = 2.0
 _APPENDED_AFTER, _APPENDED_AFTER_ALL = 4.0, 120.0
 _REJECTS_LOGGED_EVERY = 600.0
 _PRUNE_EVERY = 600.0
+_IDLE_SECONDS = 0.25  # between looks at the clocks while nothing is read
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class Pipeline:
         self._last_read: float | None = None
         self._unshown = False  # open panes have rows that no window has shown
         self._rejects_logged = self._pruned = float("-inf")
+        self._looked: float | None = None  # when the clocks were last looked at, if nothing has changed since
         self.view = self._slider.view()
 
     def furthest_behind(self, waiting: Collection[str]) -> str:
@@ -58,7 +60,8 @@ class Pipeline:
         return min(waiting, key=lambda series: (clock.progress(series) if clock else 0, series))
 
     def ingest(self, chunk: Chunk, now: float) -> None:
-        slider = self._slider
+        slider, self._looked = self._slider, None
+        slider.roster.tick(now)
         if chunk.stream not in self._streams:
             inherited = self._series_layouts.get(chunk.series, Layout()).inherited()
             self._streams[chunk.stream] = _Stream(inherited, chunk.modified, chunk.path)
@@ -78,19 +81,24 @@ class Pipeline:
         if not len(batch.flows):
             return
         self._series_layouts[chunk.series] = batch.layout
-        if not len(flows):  # a series that holds only ignored flows is not silent
-            if chunk.series in slider.roster:
-                slider.roster.heard(chunk.series, 0, now)
+        delivery = Delivery(chunk.series, now, stamp, chunk.stream, chunk.modified)
+        if not len(flows):
+            slider.pass_over(batch.flows, delivery)
             return
         limit = _APPENDED_AFTER if slider.counters.slides < 3 else _APPENDED_AFTER_ALL
         self._choose_clock(flows.time is not None, stamp, chunk.growing and chunk.modified - stream.modified > limit)
-        slider.add(flows, Delivery(chunk.series, now, stamp))
+        slider.add(flows, delivery)
         slider.stale.note(chunk.series, flows, now)
         self._last_read, self._unshown = now, True
 
     def advance(self, now: float, waiting: Collection[str]) -> list[Alert]:
         """Close the panes that are due, and return the feed's new lines."""
         slider = self._slider
+        if not waiting and self._looked is not None and 0 <= now - self._looked < _IDLE_SECONDS:
+            return []
+        self._looked = None if waiting else now
+        slider.roster.tick(now)
+        slider.opening.expire(now)
         if abs(now - self._pruned) >= _PRUNE_EVERY:
             self._pruned = now
             slider.roster.prune(now)
@@ -104,7 +112,7 @@ class Pipeline:
             if self._unshown and not waiting and abs(now - self._last_read) >= PAUSE_SECONDS:
                 self._unshown = False
                 slider.show(provisionally=True, now=now)
-        self.view = self._view()
+        self.view = self._view(now)
         return slider.take_lines()
 
     def forget(self, streams_alive: Collection[int]) -> None:
@@ -118,7 +126,7 @@ class Pipeline:
         self._series_layouts = {
             series: Layout.restore(layout.state(), config.reading) for series, layout in self._series_layouts.items()
         }
-        self._unshown, self.view = True, self._view()
+        self._unshown, self._looked, self.view = True, None, self._view()
 
     def snapshot(self) -> Snapshot:
         shelf: Shelf = {}
@@ -171,12 +179,12 @@ class Pipeline:
             for example in examples:
                 log.warning("skipped %s", example)
 
-    def _view(self) -> View:
+    def _view(self, now: float | None = None) -> View:
         slider, stale = self._slider, self._slider.stale.series
         allowance = slider.clock.allowance if slider.clock else lambda series: 0
         series = [
             SeriesView(held.name, held.flows, held.last_read, allowance(held.name) / 1000, held.name in stale)
             for held in slider.roster
-            if not held.succeeded
+            if not held.succeeded or (now is not None and now - held.last_read <= held.patience)
         ]
         return replace(slider.view(), series=series)

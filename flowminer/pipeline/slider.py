@@ -12,10 +12,11 @@ from flowminer.alerts.judge.evidence import Setting
 from flowminer.alerts.judge.judge import Judge
 from flowminer.alerts.ledger import Ledger
 from flowminer.alerts.model import Alert, Span
-from flowminer.alerts.projection import Items, Map, Projector, least_count
+from flowminer.alerts.projection import Items, Map, Projection, Projector, least_count
 from flowminer.alerts.stale import StaleAlerts
 from flowminer.config import Config
 from flowminer.config.values import Extent
+from flowminer.errors import FlowminerError
 from flowminer.formats.flows import Flows
 from flowminer.formats.reader import REASONS
 from flowminer.items.names import Names
@@ -23,6 +24,7 @@ from flowminer.mining.limits import TooManyPatterns
 from flowminer.mining.transactions import needed
 from flowminer.outputs.view import View
 from flowminer.pipeline.intake import Account
+from flowminer.pipeline.opening import Opening
 from flowminer.pipeline.picture import Picture
 from flowminer.windows.clock import ArrivalClock, Clock, Closed, Delivery, RowClock
 from flowminer.windows.event_clock import EventClock
@@ -44,6 +46,7 @@ class _Shown:
     total: int = 1
     patterns: list[tuple[Items, int]] = field(default_factory=list)
     pattern_total: int = 0
+    projection: Projection | None = None
     provisional: bool = False
 
 
@@ -54,6 +57,7 @@ class _Counters:
     rows: int = 0  # in closed panes
     late: int = 0  # on earlier clocks
     at: int = 0  # of the last pane, from which a new clock goes on
+    remade_until: int | None = None  # the windows up to this end have had their frequent alerts
 
 
 class Slider:
@@ -71,18 +75,31 @@ class Slider:
         self._extents = config.extents(rows=False)
         self._picture = Picture(whole_run=not live)
         self._shown = _Shown()
+        self.opening = Opening()
+        if not live:  # stored files are merged before any pane closes
+            self.opening.end()
         self._configure(config)
 
     def add(self, flows: Flows, delivery: Delivery) -> None:
         clock = self.clock or self.set_clock(self.clock_for(flows.time is not None, delivery.stamp is not None))
-        late = clock.late
-        joins = delivery.series not in self.roster
-        self.roster.heard(delivery.series, len(flows), delivery.now)
-        if joins and not clock.has_rates and (namesake := self.roster.namesake(delivery.series)):
-            namesake.succeeded = True
+        was_replaced = delivery.series in self.roster and self.roster[delivery.series].succeeded
+        joins = self.roster.heard(delivery, len(flows))
+        if joins and not clock.has_rates and self._live:
+            self.roster.succeed_namesakes(delivery.series, delivery.now)
+        if (joins or was_replaced) and clock.missed(flows, delivery):  # what was learned so far lacks this series
+            if self.opening.is_over:
+                self.judge.start_over()
+            else:
+                clock = self._open_again(clock)
+        self.opening.keep(flows, delivery, self.config.max_pane_flows)
         clock.add(flows, delivery)
-        if joins and clock.late > late:  # what was learned so far lacks this series
-            self.judge.start_over()
+
+    def pass_over(self, flows: Flows, delivery: Delivery) -> None:
+        """A series whose flows are all left out is not silent, and holds no pane back."""
+        if delivery.series in self.roster:
+            self.roster.heard(delivery, 0)
+            if self.clock is not None:
+                self.clock.pass_over(flows, delivery)
 
     def clock_for(self, timed: bool, stamped: bool) -> str:
         config = self.config
@@ -119,13 +136,18 @@ class Slider:
             self.counters.at = pane.at
             span = self._span(self._window)
             self._set_time(self._window, now)
-            self._mine(self._window, span, alert=True)
+            remade = self.counters.remade_until is not None and pane.end <= self.counters.remade_until
+            if not remade:
+                self.counters.remade_until = None
+            self._mine(self._window, span, alert=not remade)
             self._picture.add_pane(pane, max(gap, 1))
-            self._picture.add_patterns(self._shown.patterns, self._shown.total)
+            self._picture.add_patterns(self._shown.patterns, self._shown.total, self._shown.projection)
             learning = self.judge.learned < 1
             timed = self.clock.name in ("event", "stamp")
             setting = Setting(self.config, self._names, self._window, self.account.rtt_unit, timed)
             self.judge.observe(pane, self.clock.has_rates, setting, span, self.stale.excuse)
+            if not self.opening.is_over and any(alert["kind"] != "frequent" for alert in self.ledger.firing.values()):
+                self.opening.end()
             if learning and self.judge.learned == 1 and self._live:
                 log.info("the baseline is learned; from %s on, incidents are judged", span["end"])
 
@@ -134,7 +156,7 @@ class Slider:
         unfinished = self.clock.unfinished() if self.clock and provisionally else []
         window = self._window.slid(unfinished)
         if window.panes:
-            first = bool(unfinished) and not self.frequent.started and not self.counters.slides
+            first = bool(unfinished) and not self.frequent.started
             if first:
                 self._set_time(window, now)
             self._mine(window, self._span(window, sum(pane.rows for pane in unfinished)), alert=first)
@@ -172,15 +194,33 @@ class Slider:
     def reconfigure(self, config: Config, weight: str) -> None:
         """`weight` is what the panes so far were weighed by."""
         clock = self.clock
-        if clock is not None and (weight != config.weight or config.extents(clock.name == "rows") != self._extents):
-            self._retire_clock()  # the next flows start another
+        if clock is not None:
+            window, slide = extents = config.extents(clock.name == "rows")
+            if weight != config.weight or slide != self._extents[1]:
+                self._retire_clock()  # the next flows start another
+                self._shown = self._shown if weight == config.weight else _Shown()
+            elif extents != self._extents:
+                self._extents, clock.span = extents, window.size // slide.size * clock.step
+                self._window = replace(self._window, span=clock.span).slid([])
         self._configure(config)
+        self.ledger.review_mutes()
         self.show(provisionally=False)
+
+    def _open_again(self, old: Clock) -> Clock:
+        """Forget what was made of the first reads, and put them in panes again."""
+        self.counters.remade_until = self.counters.remade_until or old.last_end
+        self.clock, self.judge, self._picture = None, Judge(self.config, self.ledger), Picture(whole_run=False)
+        clock = self.set_clock(old.name, self._extents)
+        for flows, delivery in self.opening.reads:
+            clock.add(flows, delivery)
+        return clock
 
     def _retire_clock(self) -> None:
         if self.clock is not None:
             self.slide(self.clock.due_before(None))
             self.counters.late += self.clock.late
+            self.counters.remade_until = None
+            self.opening.end()
             self.clock, self._window = None, replace(self._window, panes=())
 
     def _configure(self, config: Config) -> None:
@@ -213,11 +253,13 @@ class Slider:
         try:
             projection = self._projector.project(window.panes, lowest, self.frequent.patterns)
             maximal = projection.mine(least)
-            self._shown = _Shown(span, total, projection.largest(maximal, self.config.max_patterns), len(maximal))
+            largest = projection.largest(maximal, self.config.max_patterns)
+            self._shown = _Shown(span, total, largest, len(maximal), projection)
             if alert:
                 self.frequent.observe(projection, maximal, total, span)
-        except TooManyPatterns as error:  # incidents must still be judged
-            log.warning("no patterns for the window that ends at %s: %s", span["end"], error)
+        except (TooManyPatterns, FlowminerError) as error:  # incidents must still be judged
+            if self._shown.span is None or self._shown.projection is not None:
+                log.warning("no patterns from the window that ends at %s on: %s", span["end"], error)
             self._shown = _Shown(span, total)
 
     def save(self, shelf: Shelf) -> State:
@@ -231,6 +273,7 @@ class Slider:
             "judge": self.judge.save(shelf),
             "stale": self.stale.save(shelf),
             "picture": self._picture.save(),
+            "opening": self.opening.save(shelf),
             "extents": [vars(extent) for extent in self._extents],
             "clock": self.clock and self.clock.save(shelf) | {"name": self.clock.name},
             "window": self._window.save(shelf),
@@ -245,6 +288,7 @@ class Slider:
         self.judge.restore(state["judge"], load)
         self.stale.restore(state["stale"], load)
         self._picture.restore(state["picture"])
+        self.opening.restore(state.get("opening"), load)
         if state["clock"]:
             window, slide = (Extent(**extent) for extent in state["extents"])
             self.set_clock(state["clock"]["name"], (window, slide)).restore(state["clock"], load)

@@ -11,20 +11,14 @@ import numpy as np
 from flowminer.config.values import Extent
 from flowminer.formats.flows import Flows
 from flowminer.windows.panes import OpenPanes, Pane
-from flowminer.windows.series import Roster
+from flowminer.windows.series import Delivery, Roster
 from flowminer.windows.shelf import Load, Shelf, State
+from flowminer.windows.window import THIN_WINDOW_FLOWS
+
+__all__ = ["DAY", "ROW_SLIDE", "ArrivalClock", "Clock", "Closed", "Delivery", "RowClock"]
 
 DAY = 86_400_000
 ROW_SLIDE = 10_000  # what a slide of rows counts as wherever a setting is a duration
-
-
-@dataclass(frozen=True)
-class Delivery:
-    """Where and when some flows were read."""
-
-    series: str
-    now: float
-    stamp: int | None = None  # from the file's name
 
 
 @dataclass(frozen=True)
@@ -54,6 +48,13 @@ class Clock:
     def add(self, flows: Flows, delivery: Delivery) -> None:
         raise NotImplementedError
 
+    def pass_over(self, flows: Flows, delivery: Delivery) -> None:
+        """Flows that the settings leave out still show how far their series has come."""
+
+    def missed(self, flows: Flows, delivery: Delivery) -> bool:
+        """Whether some of a new series' flows belong in panes that are closed."""
+        return False
+
     def due(self, now: float, waiting: Collection[str]) -> Iterator[Closed]:
         """Close the panes that live input has completed. `waiting` are the series with lines still unread."""
         raise NotImplementedError
@@ -76,8 +77,21 @@ class Clock:
         return (key + 1) * self.slide
 
     def unfinished(self) -> list[Pane]:
-        """The open panes as they stand, oldest first."""
-        return [self._peek([key]) for key in self._plausible()]
+        """The open panes that a window would hold if they closed now, oldest first."""
+        placed, previous = [], (self.last_end, self.last_at)
+        for key in self._plausible():
+            at = self._at(key, *previous)
+            placed.append((key, at))
+            if at > previous[1]:
+                previous = self.end_of(key), at
+        panes: list[Pane] = []
+        rows = 0
+        for key, at in reversed(placed):
+            if rows >= THIN_WINDOW_FLOWS and previous[1] - at >= self.span:
+                break
+            panes.append(self.open.peek([key], self.end_of(key), at))
+            rows += panes[-1].rows
+        return panes[::-1]
 
     def close(self, keys: Sequence[int], whole: bool = True) -> Closed:
         pane = self._peek(keys)
@@ -90,13 +104,13 @@ class Clock:
         return list(self.open)
 
     def _peek(self, keys: Sequence[int]) -> Pane:
-        return self.open.peek(keys, self.end_of(keys[-1]), self._at(keys[-1]))
+        return self.open.peek(keys, self.end_of(keys[-1]), self._at(keys[-1], self.last_end, self.last_at))
 
-    def _at(self, key: int) -> int:
-        if self.last_end is None:
-            return self.last_at + self.span + self.end_of(key) % self.step
-        elapsed = self.end_of(key) - self.last_end
-        return self.last_at + (elapsed if elapsed < DAY else DAY + elapsed % DAY)
+    def _at(self, key: int, last_end: int | None, last_at: int) -> int:
+        if last_end is None:
+            return last_at + self.span + self.end_of(key) % self.step
+        elapsed = self.end_of(key) - last_end
+        return last_at + (elapsed if elapsed < DAY else DAY + elapsed % DAY)
 
     def save(self, shelf: Shelf) -> State:
         return {name: getattr(self, name) for name in self.saved} | {"open": self.open.save(shelf)}
@@ -112,17 +126,17 @@ class ArrivalClock(Clock):
 
     def add(self, flows: Flows, delivery: Delivery) -> None:
         key = int(delivery.now * 1000) // self.slide
-        if self.last_end is not None and self.end_of(key) <= self.last_end:  # the wall clock was set back
-            self.last_end = key * self.slide
         self.open.add(key, flows, delivery.series)
 
     def due(self, now: float, waiting: Collection[str]) -> Iterator[Closed]:
         current = int(now * 1000) // self.slide
-        for key in self.open:
-            if key != current:
-                yield self.close([key])
-                if key > current:
-                    self.last_end = current * self.slide
+        keys = list(self.open)
+        # Panes of the future are from before the wall clock was set back.
+        for key in [key for key in keys if key > current] + [key for key in keys if key < current]:
+            yield self.close([key])
+
+    def _at(self, key: int, last_end: int | None, last_at: int) -> int:
+        return max(super()._at(key, last_end, last_at), last_at + self.step)
 
 
 class RowClock(Clock):
@@ -157,5 +171,5 @@ class RowClock(Clock):
     def _ends(self) -> dict[int, int]:
         return {pair[0]: pair[1] for pair in self.ends}
 
-    def _at(self, key: int) -> int:
-        return self.last_at + ROW_SLIDE
+    def _at(self, key: int, last_end: int | None, last_at: int) -> int:
+        return last_at + ROW_SLIDE

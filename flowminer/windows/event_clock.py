@@ -12,13 +12,15 @@ import numpy as np
 from flowminer.formats.flows import Flows
 from flowminer.items.columns import join
 from flowminer.windows.clock import DAY, Clock, Closed, Delivery
+from flowminer.windows.series import LEAST_PATIENCE
 from flowminer.windows.shelf import Load, Shelf, State, new_name, shelve, unshelve
-from flowminer.windows.watermark import JUMP_ROWS, Watermark, earliest
+from flowminer.windows.watermark import JUMP_ROWS, LEAST_ALLOWANCE, Watermark, earliest
 
 log = logging.getLogger(__name__)
 
 _SETTLING_SECONDS = 1.0  # files that are copied in together do not appear at the same instant
-_MOST_STRAY_PANES = 1000
+MOST_STRAY_PANES = 1000
+MOST_OPEN_PANES = 10_000
 _MOST_KEPT_BEHIND = 64  # reads
 _LOG_EVERY = 600.0
 
@@ -36,17 +38,17 @@ class EventClock(Clock):
         self._behind: dict[str, list[tuple[str, Flows]]] = {}
         self._first_read: float | None = None
         self._logged = -np.inf
+        self._successions_known = False
+        self._ruling: list[str] = []  # the series that panes wait for
 
     def add(self, flows: Flows, delivery: Delivery) -> None:
         series = delivery.series
         if self._first_read is None:
             self._first_read = delivery.now
+        self.pass_over(flows, delivery)
         if flows.time is None:
             flows = replace(flows, time=np.full(len(flows), self._time_for(delivery)))
         assert flows.time is not None
-        if series not in self._marks:
-            self._note_succession(earliest(flows.time, self.max_lateness))
-        self._marks.setdefault(series, Watermark()).observe(flows.time, self.max_lateness)
         keys = flows.time // self.slide
         if self.closed_before is not None:
             in_reach = keys > self.closed_before - self.span // self.slide
@@ -60,6 +62,21 @@ class EventClock(Clock):
         if len(flows):
             self.open.spread(keys, flows, series)
 
+    def pass_over(self, flows: Flows, delivery: Delivery) -> None:
+        series = delivery.series
+        # A name that comes round again, as flows-09.csv does, starts afresh.
+        if series not in self._marks or self._marks[series].moved < self.roster[series].first_read - LEAST_PATIENCE:
+            self._marks[series] = Watermark(moved=delivery.now)
+        # Rows with neither a time nor a stamp follow the clock, and have no say in it.
+        if flows.time is not None or delivery.stamp is not None:
+            times = np.full(len(flows), delivery.stamp) if flows.time is None else flows.time
+            self._marks[series].observe(times, self.max_lateness, delivery.now)
+            self._successions_known = False
+
+    def missed(self, flows: Flows, delivery: Delivery) -> bool:
+        first = delivery.stamp if flows.time is None else earliest(flows.time, DAY)
+        return first is not None and self.closed_before is not None and first < self.closed_before * self.slide
+
     def due(self, now: float, waiting: Collection[str]) -> Iterator[Closed]:
         if self.closed_before is None and 0 <= now - (self._first_read or 0) < _SETTLING_SECONDS:
             return
@@ -67,18 +84,17 @@ class EventClock(Clock):
         self._behind = {series: run for series, run in self._behind.items() if series in self.roster}
         for series, mark in self._marks.items():
             mark.caught_up = series not in waiting
-        live = [series for series in self.roster.live(now, waiting) if series in self._marks]
+        self._note_successions()
+        live = self.roster.live(now, waiting)
         set_back = [series for series in live if self._is_set_back(series)]
-        if live and set_back == live:
+        if set_back and all(series in self._behind for series in live):
             yield from self._start_over(now)
-        elif all(series in self.roster for series in waiting):
-            marks = [self._marks[series] for series in live if series not in set_back]
-            reached = [mark.high - mark.allowance(self.max_lateness) for mark in marks if mark.high is not None]
-            if reached:
-                yield from self.due_before(min(reached))
-        if not waiting and len(self.open) > _MOST_STRAY_PANES:
-            strays = set(self.open).difference(self._plausible())
-            self.late += self.open.discard(key for key in strays if self.open.rows(key) < JUMP_ROWS)
+        elif all(series in self._marks for series in (*live, *waiting)):
+            self._ruling = [s for s in live if s not in set_back and (s in waiting or not self._is_stuck(s))]
+            if (floor := self._floor()) is not None:
+                yield from self.due_before(floor)
+        if not waiting and len(self.open) > MOST_STRAY_PANES:
+            yield from self._shed()
 
     def due_before(self, floor: int | None) -> Iterator[Closed]:
         keys = list(self.open)
@@ -105,24 +121,74 @@ class EventClock(Clock):
     def _highest(self) -> int | None:
         return max((mark.high for mark in self._marks.values() if mark.high is not None), default=None)
 
+    def _is_stuck(self, series: str) -> bool:
+        """Whether its rows keep coming, and their time stands still."""
+        return self.roster[series].last_read - self._marks[series].moved > self.roster[series].patience
+
+    def _positions(self) -> list[tuple[int, Watermark]]:
+        highest = self._highest()
+        marks = [self._marks[series] for series in self._ruling if series in self._marks]
+        positions = [] if highest is None else [(mark.position(highest), mark) for mark in marks]
+        return [(position, mark) for position, mark in positions if position is not None]
+
+    def _floor(self) -> int | None:
+        """The time before which no more rows are expected."""
+        if positions := self._positions():
+            return min(position - mark.allowance(self.max_lateness) for position, mark in positions)
+        if self._ruling:
+            return None
+        marks = [mark for series, mark in self._marks.items() if series not in self._behind]
+        return max((m.high - max(LEAST_ALLOWANCE, m.learned) for m in marks if m.high is not None), default=None)
+
     def _time_for(self, delivery: Delivery) -> int:
         """For a file with no time column among files that have one."""
-        return delivery.stamp or self._highest() or int(delivery.now * 1000)
+        slowest = min((position for position, _ in self._positions()), default=self._highest())
+        reached = max(slowest or 0, (self.closed_before or 0) * self.slide)
+        return delivery.stamp or reached or int(delivery.now * 1000)
 
-    def _note_succession(self, first: int) -> None:
+    def _note_successions(self) -> None:
+        """A series that begins where another ends takes its place, as hourly files under new names do."""
+        if self._successions_known:
+            return
+        self._successions_known = True
+        events = []
         for series, mark in self._marks.items():
-            if series in self.roster and mark.tail and first >= sorted(mark.tail)[len(mark.tail) // 2] - self.slide:
-                self.roster[series].succeeded = True
+            if mark.began is not None:
+                high = max(mark.tail[-1] if mark.high is None else mark.high, mark.began)
+                end = max(high - self.slide - mark.allowance(self.max_lateness), (mark.began + high) // 2)
+                events += [(mark.began, False, series), (end, True, series)]
+            self.roster[series].succeeded = False
+        ended: list[str] = []
+        for _, ends, series in sorted(events):
+            if not ends and ended:
+                self.roster[ended.pop()].succeeded = True
+            elif ends and not (self.roster[series].recurs or self.roster[series].lapsed):
+                ended.append(series)
+
+    def _shed(self) -> Iterator[Closed]:
+        """Bound the open panes: give up those of a clock that is days ahead, and stop waiting for one that lags."""
+        keys = np.array(list(self.open))
+        steady = [self._marks[s].high for s in self._ruling if s in self._marks and self.roster[s].established]
+        if reached := [high // self.slide for high in steady if high is not None]:
+            ahead = np.append(min(reached), keys[keys > min(reached)])
+            leaps = np.flatnonzero(np.diff(ahead) > DAY // self.slide)
+            if len(leaps) and len(strays := ahead[leaps[0] + 1 :]) > MOST_STRAY_PANES:
+                self.late += self.open.discard(strays.tolist())
+        if len(self.open) > MOST_OPEN_PANES:
+            yield from self.due_before(list(self.open)[-MOST_OPEN_PANES] * self.slide)
 
     def _plausible(self) -> list[int]:
-        """The open panes that the clock has reached, or that follow closely on one that it has."""
+        """The open panes that the slowest series has reached, or that follow closely on one that it has."""
         keys = list(self.open)
-        wild, reached = self._wild(keys), self._highest()
+        wild = self._wild(keys)
+        marks = [self._marks[series] for series in self._ruling if series in self._marks] or self._marks.values()
+        # One row proves nothing, but two in a row are enough for a window that is only provisional.
+        reached = min((max(mark.high or 0, min(mark.tail[-2:])) for mark in marks if mark.tail), default=None)
         plausible = []
         for key in keys:
-            if key not in wild and (reached is None or key * self.slide <= reached + self.max_lateness):
+            if key not in wild and (reached is None or key * self.slide <= reached + self.span):
                 plausible.append(key)
-                reached = max(reached or 0, key * self.slide)
+                reached = reached and max(reached, key * self.slide)
         return plausible
 
     def _wild(self, keys: list[int]) -> set[int]:
@@ -138,12 +204,12 @@ class EventClock(Clock):
 
     def _count_late(self, rows: int, latest: int, delivery: Delivery) -> None:
         self.late += rows
-        if delivery.now - self._logged >= _LOG_EVERY:
+        if abs(delivery.now - self._logged) >= _LOG_EVERY:
             self._logged = delivery.now
-            behind = ((self._highest() or latest) - latest) / 1000
+            behind = ((self.closed_before or 0) * self.slide - latest) / 1000
             log.warning(
-                "%s: %d flows came %.0f s or more behind the newest, too late for any window. Lateness is learned up "
-                "to max_lateness (%.0f s), and a longer window reaches further back.",
+                "%s: %d flows came %.0f s or more after their pane had closed, too late for any window. Lateness is "
+                "learned up to max_lateness (%.0f s), and a longer window reaches further back.",
                 *(delivery.series, rows, behind, self.max_lateness / 1000),
             )
 
@@ -169,6 +235,7 @@ class EventClock(Clock):
         yield from self.due_before(None)
         behind, self._behind, self._marks = self._behind, {}, {}
         self.closed_before = self.last_end = None
+        self._ruling = []
         for series, run in behind.items():
             self.add(join([flows for _, flows in run]), Delivery(series, now))
 

@@ -152,7 +152,7 @@ class OpenPanes:
         parts = [
             (piece if pane.stride == stride else piece.thinned(pane.stride, stride)).flows
             for pane in panes
-            for pieces in pane.pieces.values()
+            for _, pieces in sorted(pane.pieces.items())
             for piece in pieces
         ]
         flows = parts[0] if len(parts) == 1 else join(parts)

@@ -10,10 +10,26 @@ from flowminer.windows.shelf import State
 
 LEAST_PATIENCE = 390.0  # seconds: well over five minutes, the commonest interval between dropped files
 CADENCES_OF_PATIENCE = 2.5
-_ESTABLISHED_AFTER = 50.0  # seconds of deliveries; a file that was dropped once is not missed afterwards
-_MEMORY = 2 * 86_400.0
-_GAPS_KEPT = 16
 MAX_SERIES = 2000
+_ESTABLISHED_AFTER = 50.0  # seconds of deliveries; a file that was dropped once is not missed afterwards
+_OVERDUE_AFTER = 15.0
+_HANDOVER = 30.0  # a file may get its last rows after its successor has got its first
+_SAME_RUN = 12 * 3600.0  # a name that comes round daily, as flows-09.csv does, is not one run of files
+_MEMORY = 2 * 86_400.0
+_OUTAGES = 3  # so many long silences are not yet a habit
+_GAPS_KEPT = 16
+_LONGEST_LOOK_AWAY = 120.0
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """Where and when some flows were read."""
+
+    series: str
+    now: float
+    stamp: int | None = None  # from the file's name
+    stream: int = 0  # which file
+    written: float = 0.0  # its mtime
 
 
 @dataclass
@@ -24,11 +40,25 @@ class Series:
     flows: int = 0
     gaps: list[list[float]] = field(default_factory=list)  # the longest recent silences, as [seconds, when]
     succeeded: bool = False  # another series took over where this one ended
+    succeeded_at: float = 0.0
+    recurs: bool = False  # it has had a second file, so its next will be of the same series too
+    lapsed: bool = False  # it was found stale and has not been heard since
+    stream: int = 0
+    written: float = 0.0
+    stamp: int | None = None
+    periods: list[float] = field(default_factory=list)  # between the stamps of its last three files
+    opened: float = 0.0  # the mtime of its last file, when that was first read
+    appended: bool = False  # that file, or one before it, went on growing
 
     @property
     def cadence(self) -> float:
-        """The longest silence that is usual. One long silence among many short ones was an outage."""
-        return self.gaps[1 if len(self.gaps) > 2 else 0][0] if self.gaps else 0.0
+        """The longest silence that is usual."""
+        silences = [gap for gap, _ in self.gaps[: _OUTAGES + 1]]
+        period = 0.0 if self.appended else min(self.periods, default=0.0)
+        if self.last_read - self.first_read - sum(silences[:_OUTAGES]) >= _ESTABLISHED_AFTER:
+            return max([period, *silences[_OUTAGES:]])
+        # Its life so far is a few silences and little else: these are the first of its dropped files.
+        return max(period, min((gap for gap in silences if gap >= _ESTABLISHED_AFTER), default=0.0))
 
     @property
     def patience(self) -> float:
@@ -43,6 +73,7 @@ class Roster:
     def __init__(self) -> None:
         self._series: dict[str, Series] = {}
         self._watching_since: float | None = None  # while flowminer is stopped, nobody is silent
+        self._now: float | None = None
 
     def __iter__(self) -> Iterator[Series]:
         return iter(self._series.values())
@@ -53,42 +84,91 @@ class Roster:
     def __getitem__(self, name: str) -> Series:
         return self._series[name]
 
-    def heard(self, name: str, flows: int, now: float) -> None:
-        series = self._series.setdefault(name, Series(name, now, now))
-        if (gap := self.silence(series, now)) >= 1:
-            recent = [known for known in series.gaps if now - known[1] < max(_MEMORY, 4 * known[0])]
-            series.gaps = sorted([*recent, [gap, now]], reverse=True)[:_GAPS_KEPT]
-        series.last_read, series.succeeded = now, False
-        series.flows += flows
+    def tick(self, now: float) -> None:
+        """A step of the wall clock, like a stall or a restart, is nobody's silence."""
+        if self._now is None or not -1 <= now - self._now <= _LONGEST_LOOK_AWAY:
+            self._watching_since = now
+            for series in self:
+                back = max(0.0, series.last_read - now)
+                series.first_read, series.last_read = series.first_read - back, series.last_read - back
+        self._now = now
 
-    def namesake(self, name: str) -> Series | None:
-        """The series last heard whose name differs only in its digits, as flows-8.csv does from flows-9.csv."""
-        alike = [series for series in self if series.name != name and _letters(series.name) == _letters(name)]
-        return max(alike, key=lambda series: series.last_read, default=None)
+    def heard(self, delivery: Delivery, flows: int) -> bool:
+        """Returns whether the series is new, or a name that has come round again."""
+        now, series = delivery.now, self._series.get(delivery.series)
+        joins = series is None or (series.succeeded and now - series.last_read > series.patience)
+        if series is None or joins:
+            series = self._series[delivery.series] = Series(delivery.series, now, now)
+        elif delivery.stream != series.stream and abs(delivery.written - series.written) < _SAME_RUN:
+            series.recurs = True
+        if (gap := self.silence(series, now)) > 0:
+            recent = [known for known in series.gaps if abs(now - known[1]) < max(_MEMORY, 2 * _OUTAGES * known[0])]
+            series.gaps = sorted([*recent, [gap, now]], reverse=True)[:_GAPS_KEPT]
+        if delivery.stamp is not None and series.stamp is not None and delivery.stamp > series.stamp:
+            series.periods = [*series.periods[-1:], min((delivery.stamp - series.stamp) / 1000, _MEMORY / 2)]
+        if joins or delivery.stream != series.stream:
+            series.opened = delivery.written
+        series.appended |= delivery.written - series.opened >= _ESTABLISHED_AFTER
+        series.succeeded &= not series.recurs and abs(now - series.succeeded_at) < _HANDOVER
+        series.stream, series.written, series.stamp = delivery.stream, delivery.written, delivery.stamp
+        series.last_read, series.lapsed = now, False
+        series.flows += flows
+        return joins
+
+    def succeed_namesakes(self, name: str, now: float) -> None:
+        """Where rows have no time, flows-9.csv is taken to follow flows-8.csv, unless that goes on too."""
+        letters = _letters(name)
+        for series in self:
+            if series.name != name and not (series.recurs or series.lapsed) and _letters(series.name) == letters:
+                series.succeeded, series.succeeded_at = True, now
 
     def silence(self, series: Series, now: float) -> float:
-        if self._watching_since is None:
-            self._watching_since = now
-        return now - max(series.last_read, self._watching_since)
+        return now - max(series.last_read, self._watching_since or 0.0)
 
     def live(self, now: float, waiting: Collection[str]) -> list[str]:
         """The series from which more rows are to be expected."""
-        return [
-            series.name
-            for series in self
-            if series.name in waiting or not (series.succeeded or self.silence(series, now) > series.patience)
-        ]
+        newest = max((series.written for series in self), default=0.0)
+        # A stamped series that has had only one file is given as long as its neighbours take.
+        usual = max((series.patience for series in self if series.stamp is not None), default=LEAST_PATIENCE)
 
-    def stale(self, now: float, waiting: Collection[str]) -> list[Series]:
-        live = set(self.live(now, waiting))
-        return [series for series in self if series.established and not series.succeeded and series.name not in live]
+        def expected(series: Series) -> bool:
+            patience = usual if series.stamp is not None and not series.recurs else series.patience
+            if series.lapsed or _was_abandoned(series, newest, patience):
+                return False
+            if series.succeeded:
+                patience = min(2 * series.cadence + 1, _HANDOVER) if series.established else -1
+            return self.silence(series, now) <= patience
+
+        return [series.name for series in self if series.name in waiting or expected(series)]
+
+    def newly_stale(self, now: float, waiting: Collection[str]) -> list[Series]:
+        """Each silence is reported once."""
+        stale = [
+            series
+            for series in self.overdue(now)
+            if not series.lapsed and series.name not in waiting and self.silence(series, now) > series.patience
+        ]
+        for series in stale:
+            series.lapsed = True
+        return stale
+
+    def overdue(self, now: float) -> list[Series]:
+        """The series that are stale, or on their way there."""
+        newest = max((series.written for series in self), default=0.0)
+
+        def is_late(series: Series) -> bool:
+            was_history = _was_abandoned(series, newest, series.patience + now - series.first_read)
+            usual = max(_OVERDUE_AFTER, CADENCES_OF_PATIENCE * series.cadence)
+            return not was_history and self.silence(series, now) > usual
+
+        return [s for s in self if s.lapsed or (s.established and not s.succeeded and is_late(s))]
 
     def forget(self, name: str) -> None:
         self._series.pop(name, None)
 
     def prune(self, now: float) -> None:
         newest_first = sorted(self, key=lambda series: -series.last_read)[:MAX_SERIES]
-        kept = {series.name for series in newest_first if self.silence(series, now) < max(_MEMORY, 2 * series.patience)}
+        kept = {s.name for s in newest_first if s.lapsed or self.silence(s, now) < max(_MEMORY, 2 * s.patience)}
         self._series = {name: series for name, series in self._series.items() if name in kept}
 
     def save(self) -> list[State]:
@@ -96,6 +176,11 @@ class Roster:
 
     def restore(self, state: list[State]) -> None:
         self._series = {series["name"]: Series(**series) for series in state}
+
+
+def _was_abandoned(series: Series, newest: float, patience: float) -> bool:
+    """Whether all of it was there when it was found, and other series have been written long after."""
+    return series.written < series.first_read and newest - series.written > patience
 
 
 def _letters(name: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,6 +12,9 @@ LEAST_ALLOWANCE = 2000
 STEP_ROWS = 8  # so many rows in a run move the clock a little
 JUMP_ROWS = 64  # and so many move it any distance: more than one NetFlow packet with a wrong time can hold
 _STEP = 60_000
+_LEAP_PROVEN_AFTER = 20_000
+_TAIL = 2 * JUMP_ROWS - 1
+_WILD = 86_400_000  # a row so far behind is not late, but wrong
 _WAITED_FOR = 0.999  # of the rows; the rest must not delay every page
 _HALF_LIFE = 300_000
 _LATENESS_BOUNDS = 1000 * np.sqrt(2) ** np.arange(40)
@@ -39,36 +43,70 @@ class Watermark:
     learned: int = 0  # the allowance that the histogram asks for
     disorder: int = 0  # within the lines read since the series was last caught up
     caught_up: bool = False
+    began: int | None = None  # the middle time of its first rows
+    moved: float = 0.0  # when `high` last changed, by the wall clock
+    leap: int | None = None  # where `high` last leapt to, until the series has gone on from there
 
-    def observe(self, times: NDArray[np.int64], max_lateness: int) -> None:
-        before = self.high
+    def observe(self, times: NDArray[np.int64], max_lateness: int, now: float) -> None:
         recent = np.concatenate([np.array(self.tail, np.int64), times])
-        self.tail = recent[1 - JUMP_ROWS :].tolist()
+        # The first rows may be the wild ones, so nothing rests on them until there are enough to outvote them.
+        young = len(self.tail) < JUMP_ROWS
+        before = None if young else self.high
+        self.tail = recent[-_TAIL:].tolist()
+        if young:
+            self.began = sorted(recent[:_TAIL].tolist())[(min(len(recent), _TAIL) - 1) // 2]
         steps = _least_of_runs(recent, STEP_ROWS)
         if not len(steps):
+            self.moved = now
             return
-        proven = [int(steps[0]) if before is None else before]
-        if len(jumps := _least_of_runs(steps, JUMP_ROWS, STEP_ROWS)):
-            proven.append(int(jumps.max()))
-        if len(times) >= 20 * JUMP_ROWS:  # an unsorted file has no runs, but its bulk is proof too
-            proven.append(int(np.quantile(times[:: len(times) // 1000], 0.95, method="lower")))
-        reached = np.maximum.accumulate(np.where(steps <= max(proven) + _STEP, steps, proven[0]))
-        self.high = max(*proven, int(reached[-1]))
+        too_far = max(_STEP, max_lateness if self.leap is None else self.learned)
+        if before is not None and (newest := max(self.tail[-JUMP_ROWS:])) < before - too_far:
+            # It followed a burst from the future, or the exporter's clock was set back.
+            self.high, self.moved, self.tail, self.caught_up = newest, now, self.tail[-JUMP_ROWS:], False
+            self.began, self.leap = min(newest, self.began or newest), None
+            return
+        proven = [int(steps[:JUMP_ROWS].min()) if before is None else before, *self._proofs(times, steps)]
+        # In sparse traffic, the time that has really passed vouches for a longer step.
+        vouched = 0 if self.high is None else int(1000 * max(0.0, now - self.moved))
+        reach = max(proven) + _STEP + vouched
+        if young and self.high is not None and self.high <= steps[-1]:
+            reach = max(reach, self.high + _STEP + vouched)
+        reached = np.maximum.accumulate(np.where(steps <= reach, steps, proven[0]))
+        high = max(*proven, int(reached[-1]))
+        if high != self.high:
+            self.high, self.moved = high, now
+        doubtful = self.leap is not None and high < self.leap + _LEAP_PROVEN_AFTER
+        if not doubtful:
+            self.leap = high if before is not None and high > before + _STEP + vouched else None
 
         behind = (reached - recent[STEP_ROWS - 1 :])[-len(times) :]
-        stragglers = behind[behind > 0]
+        stragglers = behind[(behind > 0) & (behind < _WILD)]
         spared = int(len(times) * (1 - _WAITED_FOR))
         disorder = int(np.sort(stragglers)[-1 - spared]) if len(stragglers) > spared else 0
         self.disorder = disorder if self.caught_up else max(self.disorder, disorder)
         # Disorder inside one delivery is harmless, since all of it is in panes before any closes.
-        if self.caught_up and before is not None:
-            self._learn(before - times, self.high - before, max_lateness)
+        if self.caught_up and before is not None and not doubtful:
+            self._learn(before - times, high - before, max_lateness)
         self.caught_up = False
 
     def allowance(self, max_lateness: int) -> int:
         if not self.caught_up:  # the rest of an unsorted file is still to be read
             return max(LEAST_ALLOWANCE, self.learned, 2 * self.disorder)
         return min(max_lateness, max(LEAST_ALLOWANCE, self.learned if self.lateness else 2 * self.disorder))
+
+    def _proofs(self, times: NDArray[np.int64], steps: NDArray[np.int64]) -> Iterator[int]:
+        """Times that too many rows have reached for all of them to be wild."""
+        if len(jumps := _least_of_runs(steps, JUMP_ROWS, STEP_ROWS)):
+            yield int(jumps.max())
+        if len(self.tail) == _TAIL:  # rows of the past, strewn among the others, leave no runs
+            yield sorted(self.tail)[-JUMP_ROWS]
+        if len(times) >= 20 * JUMP_ROWS:  # nor does an unsorted file
+            yield int(np.quantile(times[:: len(times) // 1000], 0.95, method="lower"))
+
+    def position(self, highest: int) -> int | None:
+        """A sparse series has come as far as its last rows, if another series has been there too."""
+        vouched = [time for time in self.tail[-STEP_ROWS:] if time <= highest]
+        return max(vouched if self.high is None else [self.high, *vouched], default=None)
 
     def _learn(self, lateness: NDArray[np.int64], elapsed: int, max_lateness: int) -> None:
         late = lateness[(lateness > 0) & (lateness <= max_lateness)]

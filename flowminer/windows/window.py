@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime, timedelta
 
 from flowminer.windows.panes import Pane
@@ -65,7 +65,12 @@ class Window:
         return replace(self, panes=panes[first:])
 
     def save(self, shelf: Shelf) -> list[State]:
-        return [vars(pane) | {"flows": shelve(shelf, pane.name, pane.flows)} for pane in self.panes]
+        return [
+            {part.name: getattr(pane, part.name) for part in fields(Pane)}
+            | {"flows": shelve(shelf, pane.name, pane.flows)}
+            for pane in self.panes
+        ]
 
     def restored(self, state: list[State], load: Load) -> Window:
-        return replace(self, panes=[Pane(**pane | {"flows": unshelve(load, pane["flows"])}) for pane in state])
+        loaded: list[State] = [pane | {"flows": unshelve(load, pane["flows"])} for pane in state]
+        return replace(self, panes=[Pane(**pane) for pane in loaded])
