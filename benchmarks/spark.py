@@ -80,6 +80,7 @@ class Cluster:
         self._workers = [self._worker(), self._worker()]
         settings = {"spark.driver.host": HOST, "spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false"}
         settings |= {"spark.executor.memory": "4g", "spark.log.level": "OFF"}
+        settings["spark.hadoop.fs.viewfs.mounttable.default.link./data"] = folder.as_uri()
         self.session = SparkSession.builder.master(self.master).config(map=settings).getOrCreate()
         stack.callback(self.session.stop)
         self._await_executors()
@@ -186,6 +187,11 @@ def mine_by_count(path: Path, master: str | None) -> list[flowminer.Pattern]:
     return list(flowminer.mine(path, min_count=10_000, spark=master))
 
 
+def mine_through_hadoop(path: Path, master: str | None) -> list[flowminer.Pattern]:
+    """The same file, under a name that only Spark's readers know."""
+    return list(flowminer.mine(f"viewfs:///data/{path.name}" if master else path, SUPPORT, spark=master))
+
+
 def replay(path: Path, master: str | None) -> list[Any]:
     config = load(None, {"paths": [str(path)]})
     return list((Replay(config) if master is None else spark_replay(config, master)).alerts())
@@ -194,6 +200,7 @@ def replay(path: Path, master: str | None) -> list[Any]:
 JOBS = {
     "`mine --min-support 1% --exact --kind frequent`": like_mllib,
     "`mine --min-support 1%`": mine,
+    "The same, by a Hadoop URI": mine_through_hadoop,
     "`mine --min-count 10000`": mine_by_count,
     "`replay`": replay,
 }
@@ -224,7 +231,7 @@ def measure(folder: Path, rows: int, runs: int, stack: ExitStack) -> bool:
             cells = f"{one_machine:.2f} s | {seconds[job]:.2f} s | {cpu:.2f} s | {sent / 1e3:,.0f} kB"
             print(f"| {name} | {count:,} | {cells} | {'yes' if same[-1] else 'NO'} |", flush=True)
 
-    theirs, their_seconds, _, _ = timed(partial(mllib, cluster.session, large), runs)
+    theirs, their_seconds, _, _ = timed(partial(mllib, cluster.session, large), 1)  # it takes minutes
     same.append(theirs == alone[like_mllib])
     print(
         f"\n| Miner | File to patterns | Patterns |\n|---|---|---|\n| MLlib FPGrowth | {their_seconds:.1f} s | ", end=""

@@ -38,8 +38,11 @@ def test_event_time_with_unsorted_files_wild_times_and_thinned_panes(both, tmp_p
     first.with_columns(time=wild).write_csv(tmp_path / "east.csv")
     second.sample(fraction=1, shuffle=True, seed=1).write_parquet(tmp_path / "north.parquet")
     pl.concat(others).sort("time").write_csv(tmp_path / "west.csv")
-    feed, view = both(max_pane_flows=5000, min_support="4%")
-    assert names_the_victim(feed) and view.clock == "event" and view.late == 2
+    latecomer = first.filter(pl.col("time") > 1000 * (START + 100)).head(2200)
+    latecomer.with_columns(time=pl.col("time") - 10**10 * (pl.int_range(pl.len()) == 5)).write_csv(tmp_path / "zed.csv")
+    feed, view = both(max_pane_flows=1200, min_support="4%")
+    assert names_the_victim(feed) and view.clock == "event" and view.late == 3
+    assert view.thinned  # no pane is over the cap, but the unsorted file keeps all of them open
 
 
 def test_stamped_files_of_two_series(both, tmp_path):

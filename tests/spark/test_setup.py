@@ -47,5 +47,5 @@ def test_without_java(tmp_path):
 
 def test_the_command_starts_spark_and_prints_only_results(spark, tmp_path):
     traffic(10, 100).write_csv(path := tmp_path / "flows.csv")
-    done = run("mine", path, "--json", "--spark", "local[1]")
+    done = run("mine", path, "--json", "--spark", "local[1]", JAVA_TOOL_OPTIONS="-XX:TieredStopAtLevel=1")
     assert (done.returncode, done.stdout) == (0, "".join(flowminer.mine(path).json_lines())), done.stderr

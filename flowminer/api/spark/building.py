@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from flowminer.api.spark.archive import Key, Receipts
-from flowminer.api.spark.outline import Sketch, by_pane
+from flowminer.api.spark.outline import Sketch, Thinned, by_pane
 from flowminer.errors import InputError
 from flowminer.formats.flows import Flows
 from flowminer.formats.values import FIELDS, Values
@@ -20,7 +20,7 @@ from flowminer.items.columns import join
 from flowminer.items.encoding import Encoding
 from flowminer.items.tally import Counts, Tally
 from flowminer.mining.transactions import needed
-from flowminer.windows.panes import OpenPanes, Pane
+from flowminer.windows.panes import Pane
 
 
 class Cut(NamedTuple):
@@ -31,12 +31,13 @@ class Cut(NamedTuple):
     shard: int
     pane: int
     turn: int  # among the pane's pieces
+    stride: int
     key: int
     series: str
 
 
 Cuts: TypeAlias = Mapping[Key, Sequence[tuple[int, Sequence[Cut]]]]  # for each batch of a part, its rows and cuts
-Piece: TypeAlias = tuple[tuple[int, int, int], tuple[int, str, Flows]]
+Piece: TypeAlias = tuple[tuple[int, int, int], tuple[Cut, Flows]]
 
 
 def sketch(slide: int | None, batches: Iterator[tuple[Key, Flows]], receipts: Receipts) -> Iterator[Any]:
@@ -55,19 +56,19 @@ def pieces(cuts: Cuts, slide: int | None, batches: Iterator[tuple[Key, Flows]], 
             ordered = by_pane(flows, slide)
             for cut in of_batch:
                 piece = join([ordered.take(slice(cut.start, cut.stop))])
-                yield (cut.shard, cut.pane, cut.turn), (cut.key, cut.series, piece)
+                yield (cut.shard, cut.pane, cut.turn), (cut, piece)
     for key, receipt in receipts.items():
         if receipt.kept != sum(rows for rows, _ in cuts[key]):
             raise InputError(f"{key[0]}: changed while it was being read")
 
 
-def panes(cap: int, wanted: Container[int] | None, in_order: Iterator[Piece]) -> Iterator[tuple[int, Pane]]:
+def panes(wanted: Container[int] | None, in_order: Iterator[Piece]) -> Iterator[tuple[int, Pane]]:
     """A pane's `end` is the time of its last row that has one, or else -1."""
-    for number, of_pane in groupby(in_order, key=lambda piece: piece[0][1]):
+    for (number, stride), of_pane in groupby(in_order, key=lambda piece: (piece[1][0].pane, piece[1][0].stride)):
         if wanted is None or number in wanted:
-            unfinished, end = OpenPanes(cap), -1
-            for _, (key, series, flows) in of_pane:
-                unfinished.add(key, flows, series)
+            unfinished, end = Thinned(stride), -1
+            for _, (cut, flows) in of_pane:
+                unfinished.add(cut.key, flows, cut.series)
                 end = end if flows.time is None else int(flows.time[-1])
             yield number, unfinished.peek(list(unfinished), end, 0)
 
@@ -96,7 +97,6 @@ class Summary:
 
     last_time: int
     total: int
-    stride: int
     kept: int
     minable: Flows
     samples: dict[int, Flows]
@@ -108,7 +108,7 @@ class Summary:
         values = np.concatenate([np.zeros((1, 3), np.uint64), catalog.items])
         minable = join([Flows(codes, values, None, rows.counts)])
         samples = {size: sampled(size, pane) for size in {min(size, pane.kept) for size in sizes}}
-        return Summary(pane.end, pane.total, pane.stride, pane.kept, minable, samples)
+        return Summary(pane.end, pane.total, pane.kept, minable, samples)
 
 
 def sampled(size: int, pane: Pane) -> Flows:
@@ -120,5 +120,5 @@ def whole(pane: Pane) -> Flows:
     return replace(pane.flows, time=None)
 
 
-def each(work: Callable[[Pane], Any], cap: int, wanted: range, in_order: Iterator[Piece]) -> list[tuple[int, Any]]:
-    return [(number, work(pane)) for number, pane in panes(cap, wanted, in_order)]
+def each(work: Callable[[Pane], Any], wanted: range, in_order: Iterator[Piece]) -> list[tuple[int, Any]]:
+    return [(number, work(pane)) for number, pane in panes(wanted, in_order)]

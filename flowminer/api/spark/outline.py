@@ -6,8 +6,10 @@ that what a batch gives to a pane is one range of positions.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+import sys
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +18,11 @@ from numpy.typing import NDArray
 from flowminer.api.replay import floor_of
 from flowminer.api.spark.parts import blank_flows
 from flowminer.formats.flows import Flows
-from flowminer.windows.panes import OpenPanes, Pane
+from flowminer.windows.panes import OpenPanes, Pane, _OpenPane, _Piece
 from flowminer.windows.watermark import STEP_ROWS
+
+_NO_FLOWS = blank_flows(0)
+_ROWS_AT_ONCE = 1 << 20
 
 
 def by_pane(flows: Flows, slide: int | None) -> Flows:
@@ -69,41 +74,60 @@ class Range(NamedTuple):
     series: str
 
 
+@dataclass(eq=False)
+class _OutlinedPane(_OpenPane):
+    """Counts the rows that it would hold, so that it is thinned just when a real one is."""
+
+    key: int = 0
+    ranges: list[Range] = field(default_factory=list)
+    of_series: Counter[str] = field(default_factory=Counter)
+
+    def add(self, flows: Flows, series: str) -> None:
+        assert flows.weight is not None
+        first, stop = int(flows.weight[0]), int(flows.weight[-1]) + 1
+        self.ranges.append(Range(first, stop, self.key, series))
+        self.held += self._survivors(self.of_series[series], stop - first)
+        self.of_series[series] += stop - first
+        self.rows += stop - first
+
+    def thin_to(self, stride: int) -> None:
+        if stride > self.stride:
+            self.stride = stride
+            self.held = sum(self._survivors(0, rows) for rows in self.of_series.values())
+
+    def _survivors(self, first: int, rows: int) -> int:
+        if self.stride == 1:
+            return rows
+        starts = range(first, first + rows, _ROWS_AT_ONCE)
+        pieces = (_Piece(_NO_FLOWS, start, min(_ROWS_AT_ONCE, first + rows - start)) for start in starts)
+        return sum(int(np.count_nonzero(piece.survivors(self.stride))) for piece in pieces)
+
+
 class Outline(OpenPanes):
     """Takes the place of the open panes, and keeps ranges instead of rows."""
 
     def __init__(self, cap: int) -> None:
         super().__init__(cap)
-        self._ranges: dict[int, list[Range]] = {}
-        self._rows: dict[int, int] = {}
         self.closed: list[list[Range]] = []  # a pane's name is its place here
 
-    def __iter__(self) -> Iterator[int]:
-        return iter(sorted(self._ranges))
-
-    def __len__(self) -> int:
-        return len(self._ranges)
-
-    def rows(self, key: int) -> int:
-        return self._rows[key]
-
     def add(self, key: int, flows: Flows, series: str) -> None:
-        assert flows.weight is not None
-        added = Range(int(flows.weight[0]), int(flows.weight[-1]) + 1, key, series)
-        self._ranges.setdefault(key, []).append(added)
-        self._rows[key] = self._rows.get(key, 0) + added.stop - added.first
+        self._panes.setdefault(key, _OutlinedPane(key=key))
+        super().add(key, flows, series)
 
     def peek(self, keys: Iterable[int], end: int, at: int) -> Pane:
-        self.closed.append([added for key in keys for added in self._ranges[key]])
-        rows = sum(added.stop - added.first for added in self.closed[-1])
-        return Pane(end, at, _NO_FLOWS, rows, rows, 1, str(len(self.closed) - 1))
-
-    def discard(self, keys: Iterable[int]) -> int:
-        rows = 0
-        for key in keys:
-            del self._ranges[key]
-            rows += self._rows.pop(key)
-        return rows
+        keys = list(keys)
+        panes = [pane for key in keys if isinstance(pane := self._panes[key], _OutlinedPane)]
+        self.closed.append([added for pane in panes for added in pane.ranges])
+        return replace(super().peek(keys, end, at), flows=_NO_FLOWS, name=str(len(self.closed) - 1))
 
 
-_NO_FLOWS = blank_flows(0)
+class Thinned(OpenPanes):
+    """For an executor, which is told how far the pane that it makes is thinned."""
+
+    def __init__(self, stride: int) -> None:
+        super().__init__(sys.maxsize)
+        self._stride = stride
+
+    def add(self, key: int, flows: Flows, series: str) -> None:
+        self._panes.setdefault(key, _OpenPane(stride=self._stride))
+        super().add(key, flows, series)

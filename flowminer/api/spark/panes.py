@@ -41,9 +41,7 @@ class Shards:
         self._pieces, self._starts, self._rows, self._cap, self._reach = pieces, starts, rows, cap, reach
         self._encoding = bar.encoding
         with plain_failures():
-            self._candidates = pieces.mapPartitions(
-                lambda some: [bar.cleared(building.panes(cap, None, some))]
-            ).collect()
+            self._candidates = pieces.mapPartitions(lambda some: [bar.cleared(building.panes(None, some))]).collect()
         self._summaries: dict[int, building.Summary] = {}
         self._size = SAMPLE_ROWS  # of the last sample that had to be asked for
         self._ahead: dict[int | None, tuple[int, dict[int, Flows]]] = {}
@@ -75,7 +73,7 @@ class Shards:
         return range(bisect_right(self._starts, max(0, panes[0])) - 1, bisect_right(self._starts, panes[-1]))
 
     def _ask(self, work: Callable[[Pane], Any], panes: range) -> dict[int, Any]:
-        task = partial(building.each, work, self._cap, panes)
+        task = partial(building.each, work, panes)
         with plain_failures():
             return dict(self._pieces.context.runJob(self._pieces, task, list(self._shards(panes))))
 
@@ -83,7 +81,7 @@ class Shards:
 class RemotePane(Pane):
     def __init__(self, outline: Pane, end: int, summary: building.Summary, shards: Shards) -> None:
         vars(self).update(end=end, at=outline.at, rows=outline.rows, name=outline.name)  # a pane is frozen
-        vars(self).update(total=summary.total, stride=summary.stride)
+        vars(self).update(total=summary.total, stride=outline.stride)
         self._summary, self._fetch = summary, partial(shards.fetch, int(outline.name))
 
     @cached_property

@@ -101,21 +101,24 @@ class SparkReplay(Replay):
         support = self._slider.frequent.lowest_support
         bar = building.Bar(config.encoding, support, -(-least // reach), -(-least // shards_spanned))
         with plain_failures():
-            cuts, slide = self._cuts(ranges, starts), self._slide
+            cuts, slide = self._cuts(outlined, ranges, starts), self._slide
             parts, shared = [part for part in self._archive.parts if part.key in cuts], context.broadcast(cuts)
             pieces = self._archive.digested(
                 config, True, lambda *read: building.pieces(shared.value, slide, *read), parts
             ).repartitionAndSortWithinPartitions(len(starts), itemgetter(0))
         return Shards(pieces, starts, rows, clock.open.cap, reach, bar)
 
-    def _cuts(self, ranges: Sequence[Sequence[Range]], starts: Sequence[int]) -> building.Cuts:
+    def _cuts(
+        self, outlined: Sequence[Closed], ranges: Sequence[Sequence[Range]], starts: Sequence[int]
+    ) -> building.Cuts:
         of_batch: list[list[building.Cut]] = [[] for _ in self._batches]
         for pane, of_pane in enumerate(ranges):
-            shard = bisect_right(starts, pane) - 1
+            shard, stride = bisect_right(starts, pane) - 1, outlined[pane].pane.stride
             for turn, (first, stop, key, series) in enumerate(of_pane):
                 batch = bisect_right(self._firsts, first) - 1
                 offset = self._firsts[batch]
-                of_batch[batch].append(building.Cut(first - offset, stop - offset, shard, pane, turn, key, series))
+                cut = building.Cut(first - offset, stop - offset, shard, pane, turn, stride, key, series)
+                of_batch[batch].append(cut)
         cuts: dict[Key, list[tuple[int, Sequence[building.Cut]]]] = {}
         for (part, sketch), some in zip(self._batches, of_batch, strict=True):
             cuts.setdefault(part, []).append((sketch.rows, some))
