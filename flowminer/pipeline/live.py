@@ -96,7 +96,7 @@ class Pipeline:
         slider = self._slider
         if not waiting and self._looked is not None and 0 <= now - self._looked < _IDLE_SECONDS:
             return []
-        self._looked = None if waiting else now
+        self._looked, waiting = None if waiting else now, set(waiting)
         slider.roster.tick(now)
         slider.opening.expire(now)
         if abs(now - self._pruned) >= _PRUNE_EVERY:

@@ -212,7 +212,8 @@ class Slider:
         self.clock, self.judge, self._picture = None, Judge(self.config, self.ledger), Picture(whole_run=False)
         clock = self.set_clock(old.name, self._extents)
         for flows, delivery in self.opening.reads:
-            clock.add(flows, delivery)
+            if delivery.series in self.roster:
+                clock.add(flows, delivery)
         return clock
 
     def _retire_clock(self) -> None:

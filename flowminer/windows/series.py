@@ -49,16 +49,15 @@ class Series:
     periods: list[float] = field(default_factory=list)  # between the stamps of its last three files
     opened: float = 0.0  # the mtime of its last file, when that was first read
     appended: bool = False  # that file, or one before it, went on growing
+    cadence: float = 0.0  # the longest silence that is usual
 
-    @property
-    def cadence(self) -> float:
-        """The longest silence that is usual."""
+    def learn_cadence(self) -> None:
         silences = [gap for gap, _ in self.gaps[: _OUTAGES + 1]]
         period = 0.0 if self.appended else min(self.periods, default=0.0)
         if self.last_read - self.first_read - sum(silences[:_OUTAGES]) >= _ESTABLISHED_AFTER:
-            return max([period, *silences[_OUTAGES:]])
-        # Its life so far is a few silences and little else: these are the first of its dropped files.
-        return max(period, min((gap for gap in silences if gap >= _ESTABLISHED_AFTER), default=0.0))
+            self.cadence = max([period, *silences[_OUTAGES:]])
+        else:  # its life so far is a few silences and little else: these are the first of its dropped files
+            self.cadence = max(period, min((gap for gap in silences if gap >= _ESTABLISHED_AFTER), default=0.0))
 
     @property
     def patience(self) -> float:
@@ -113,6 +112,7 @@ class Roster:
         series.stream, series.written, series.stamp = delivery.stream, delivery.written, delivery.stamp
         series.last_read, series.lapsed = now, False
         series.flows += flows
+        series.learn_cadence()
         return joins
 
     def succeed_namesakes(self, name: str, now: float) -> None:

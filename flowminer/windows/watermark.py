@@ -79,8 +79,11 @@ class Watermark:
         if not doubtful:
             self.leap = high if before is not None and high > before + _STEP + vouched else None
 
+        reached += high - reached[-1]  # in an unsorted file, the runs stay far behind the bulk
         behind = (reached - recent[STEP_ROWS - 1 :])[-len(times) :]
-        stragglers = behind[(behind > 0) & (behind < _WILD)]
+        stragglers = behind[behind > 0]
+        if 2 * np.count_nonzero(stragglers >= _WILD) < len(behind):  # otherwise it is an unsorted file of many days
+            stragglers = stragglers[stragglers < _WILD]
         spared = int(len(times) * (1 - _WAITED_FOR))
         disorder = int(np.sort(stragglers)[-1 - spared]) if len(stragglers) > spared else 0
         self.disorder = disorder if self.caught_up else max(self.disorder, disorder)
