@@ -21,7 +21,7 @@ YEAR = 365 * 86_400
 
 @cache
 def site():
-    return Network(seed=1, clients=200, services=12, probes=2)
+    return Network(seed=1, clients=200, services=12, probes=2, swing=0)
 
 
 def traffic(start, seconds, rate=20, events=()):

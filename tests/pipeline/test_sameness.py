@@ -14,7 +14,7 @@ SETTINGS = {"learning": "4m"}
 
 @pytest.fixture(scope="module")
 def story(tmp_path_factory):
-    events = [Flood(T0 + 400, T0 + 520, "10.2.9.80"), Outage(T0 + 470, T0 + 600, site().services[0])]
+    events = [Flood(T0 + 490, T0 + 620, "10.2.9.80"), Outage(T0 + 470, T0 + 600, site().services[0])]
     frame = traffic(0, 760, 30, events)
     feed, _ = replay(tmp_path_factory.mktemp("story"), {"all.csv": frame}, **SETTINGS)
     changes = {(line["kind"], line["status"]) for line in feed}
@@ -107,7 +107,7 @@ def test_windows_of_rows(story, tmp_path, timed):
 
 
 def test_thinning_does_not_depend_on_the_cuts(story, tmp_path):
-    frame, settings = between(story[0], 300, 500), {"max_pane_flows": 200}
+    frame, settings = between(story[0], 400, 600), {"max_pane_flows": 200}
     live = Live(**settings)
     for number, part in enumerate(frame.iter_slices(173)):
         live.now += 1

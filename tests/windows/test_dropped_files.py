@@ -107,6 +107,19 @@ def test_files_under_new_names_follow_each_other(timed):
     assert [series.name for series in live.view.series] == ["flows-10.csv"]
 
 
+@pytest.mark.parametrize("timed", [True, False])
+def test_names_that_come_round_daily_are_not_missed(timed):
+    live = Live()
+    for day in range(3):
+        for time in range(0, 1800, 30):
+            live.wait(30)
+            frame = steady(86_400 * day + time, 86_400 * day + time + 30, rate=1)[:, 1 - timed :]
+            live.read(frame, f"flows-2026010{1 + day}-{time // 600:02}.csv")
+        assert live.end >= 86_400 * day + 1760
+        live.now += 86_400 - 1800
+    assert (live.lines("stale"), live.view.late) == ([], 0)
+
+
 def test_a_file_that_is_copied_in_pieces_is_one_round():
     live = Live()
     for _ in range(4):

@@ -29,6 +29,17 @@ def test_an_exporter_that_writes_a_minute_behind_is_waited_for():
     assert live.in_panes - in_panes >= 0.998 * len(due)
 
 
+@pytest.mark.parametrize("days", [1, 2, 7])
+def test_an_unsorted_file_of_days_is_read_whole_before_a_pane_closes(days):
+    live = Live(window="6h", slide="1h", learning="30d")
+    times = np.random.default_rng(days).uniform(0, days * 86_400, 8000)
+    for first in range(0, 8000, 2000):
+        live.now += 1
+        live.read(rows(times[first : first + 2000]), waiting=["flows.csv"] * (first < 6000))
+    assert live.view.late == 0
+    assert live.in_panes == np.count_nonzero(times < live.end) > 7000
+
+
 def test_a_late_row_joins_the_window_or_is_counted(caplog):
     live = Live()
     stream(live, steady(0, 305, rate=50), 250)
