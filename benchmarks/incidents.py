@@ -63,7 +63,7 @@ def ramp(network: Network, start: float, end: float) -> list[events.Event]:
 
 
 def in_office(plant: Callable[[pl.DataFrame, float], Scenario] | None = None, replies=False, hours=8):
-    def scenario(seed: int, rate: float) -> Scenario:
+    def scenario(seed: int, rate: float, hours: float = hours) -> Scenario:
         flows = office.office_flows(seed, EPOCH, hours * 3600, replies=replies)
         return plant(flows, EPOCH + (hours - 0.5) * 3600) if plant else (flows, [])
 

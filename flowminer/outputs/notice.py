@@ -63,7 +63,7 @@ class Notice:
             "annotations": self.annotations,
             "startsAt": timestamp(self.started),
             "endsAt": "0001-01-01T00:00:00Z" if ends is None else timestamp(ends),
-            "generatorURL": link,
+            "generatorURL": f"{link}#{self.id}" if link else "",  # the page opens that incident
         }
 
 

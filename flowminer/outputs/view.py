@@ -12,7 +12,7 @@ class PatternView:
     text: str  # "dstIP=10.2.9.0/24 srcPort=53"
     count: int  # in the view's weight
     support: float
-    trend: Sequence[float | None]  # its support in the last slides, oldest first; None where it was not maximal
+    trend: Sequence[float | None]  # its support in the last slides, oldest first; None where it was not counted
     names: Mapping[str, str]  # the config's names for its addresses
 
 

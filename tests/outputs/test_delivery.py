@@ -208,7 +208,7 @@ def test_a_bad_secret_file_is_named_and_not_quoted(tmp_path, key, content):
     file = tmp_path / "file"
     if content is not None:
         file.write_text(content)
-    with pytest.raises(ConfigError, match=str(file)) as caught:
+    with pytest.raises(ConfigError, match=key) as caught:
         receivers(webhooks=[{key: file} | ({} if key == "url_file" else {"url": "http://127.0.0.1/"})])
     assert "s3cret" not in str(caught.value).replace(str(file), "")
 

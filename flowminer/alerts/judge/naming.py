@@ -54,3 +54,8 @@ def share_a_host(first: Items, second: Items) -> bool:
 
     (ours, around_ours), (theirs, around_theirs) = named(first), named(second)
     return bool(ours & theirs or ours & around_theirs or theirs & around_ours)
+
+
+def overlap(first: Items, second: Items) -> bool:
+    """Whether they are about the same host, or one is the other with more said."""
+    return set(first) <= set(second) or set(second) <= set(first) or share_a_host(first, second)

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from flowminer.alerts.judge.baseline import HOUR, Baseline
+from flowminer.alerts.judge.baseline import HOUR, LONGEST_HORIZON, Baseline
 from flowminer.alerts.judge.rules import Change
 from flowminer.alerts.judge.steps import COLUMNS, Mask, Rows, Steps, matching
 from flowminer.alerts.projection import Items
 from flowminer.formats.values import DST_IP, DST_PORT, SRC_IP, SRC_PORT
 
 USUAL_SPAN = HOUR  # a pattern's usual level is its mean over so much of the past
-_POOL_ROWS = 24_000
+_LEAST_POOL_ROWS, _POOL_ROWS = 4000, 24_000
 _NORM_ROWS = 60_000
 _LEAST_READINGS = 8
 _SLOW_QUANTILE = 0.9
@@ -64,7 +64,9 @@ class Reference:
                 self.calm &= (outside := ~episode.unusual(self.past.at))
                 self.clean &= outside | (episode.end is None)
         usual = last_span(self.past.span, self.clean, USUAL_SPAN)
-        rows = self.past.in_proportion(usual, _POOL_ROWS)
+        # The pool only proposes suspects, for which a few times the rows of the present are enough.
+        per_step = int(self.past.total[usual].sum()) // max(1, int(usual.sum()))
+        rows = self.past.in_proportion(usual, min(max(4 * LONGEST_HORIZON * per_step, _LEAST_POOL_ROWS), _POOL_ROWS))
         self.pool = self.past.items.take(rows, axis=1)
         self.pool_rtt = self.past.rtt[rows]
         # Flows a millisecond that one row of the pool stands for.

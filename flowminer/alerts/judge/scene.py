@@ -93,6 +93,8 @@ class Scene:
     @cached_property
     def slowness(self) -> tuple[Mask, Mask]:
         """Which rows of the present can be judged by their rtt, and which of them are slow."""
+        if not (measured := self.present.rtt >= 0).any():
+            return measured, measured
         judged, slow = self.reference.slowness(self.present.items, self.present.rtt)
         judged[self.reference.repeats_of_strangers(self.present)] = False
         return judged, slow & judged

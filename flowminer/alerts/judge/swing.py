@@ -40,8 +40,9 @@ class Swing:
             ages.append(sound * length)
         bend, mean, old = (np.concatenate(parts) for parts in (bends, totals, ages))
         if len(bend) < _LEAST_WINDOWS * _GRIDS and length >= 2 * step:
-            half = Swing.of(age, total, usable, length // 2, step)
-            return Swing(2 * half.strays, 2 * half.busy, half.bursty)
+            shorter = length // step // 2 * step
+            known = Swing.of(age, total, usable, shorter, step)
+            return Swing(known.strays * length / shorter, known.busy * length / shorter, known.bursty)
         if not len(bend):
             return Swing(0.0, 0.0, bursty=False)
         lately = old <= old.min() + _LATELY

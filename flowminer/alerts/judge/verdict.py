@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from flowminer.alerts.judge.baseline import HOUR, MINUTE
-from flowminer.alerts.judge.naming import asks, is_one_host, share_a_host
+from flowminer.alerts.judge.naming import asks, is_one_host, overlap
 from flowminer.alerts.judge.reference import USUAL_SPAN, last_span
 from flowminer.alerts.judge.rules import Change, Horizon, Margins
 from flowminer.alerts.judge.scene import Floats, Scene, Trace, window_sums
@@ -84,8 +84,9 @@ class Trial:
         self.sign = -1 if kind == "drop" else 1
         self.current = (scene.age < horizon.length) & (np.arange(len(scene.at)) >= len(scene.past))
         self.now = level(scene, trace, self.current, horizon.length)
+        self._accepted = [e for e in scene.reference.episodes if e.accepted and overlap(e.items, suspect.items)]
+        self.before = scene.clean & (scene.at > max((e.start for e in self._accepted if e.kind == kind), default=-1))
         # The usual level is taken twice: the second time from before the onset, so that a slow climb is not learned.
-        self.before = scene.clean
         self.onset = self._onset(level(scene, trace, last_span(scene.span, self.before, USUAL_SPAN)))
         earlier = self.before & (np.arange(len(scene.at)) < self.onset)
         if 3 * scene.span[earlier].sum() >= min(scene.span[self.before].sum(), 30 * MINUTE):
@@ -198,10 +199,7 @@ class Trial:
 
     def _has_precedent(self) -> bool:
         scene, trace, length = self.scene, self.trace, self.horizon.length
-        if self.kind == "drop" and any(
-            episode.accepted and episode.kind == "surge" and share_a_host(episode.items, self.suspect.items)
-            for episode in scene.reference.episodes
-        ):
+        if self.kind == "drop" and any(episode.kind == "surge" for episode in self._accepted):
             return True  # it is back to what it was before a surge that was accepted
         starts = scene.window_starts(length)
         hits, others = (window_sums(side * scene.scale, starts) for side in (trace.hits, trace.others))
