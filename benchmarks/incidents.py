@@ -203,9 +203,7 @@ def main() -> None:
                 for truth in result.missed:
                     print(f"  {name} {seed}: missed {truth.kind} {truth.cause} from {truth.start - EPOCH:.0f} s")
                 for page in result.false:
-                    print(
-                        f"  {name} {seed}: false {page['at'] % 86400:.0f}-{page['until'] - EPOCH:.0f} s {page['summary']}"
-                    )
+                    print(f"  {name} {seed}: false at {page['time']}: {page['summary']}")
         print(f"{rate}: {total}", flush=True)
 
 

@@ -208,7 +208,9 @@ def test_a_bad_secret_file_is_named_and_not_quoted(tmp_path, key, content):
     file = tmp_path / "file"
     if content is not None:
         file.write_text(content)
-    with pytest.raises(ConfigError, match=key) as caught:
+    # A secret that was pasted in place of its file's name is a file that does not exist.
+    named = key if content is None and key != "ca_file" else str(file)
+    with pytest.raises(ConfigError, match=named) as caught:
         receivers(webhooks=[{key: file} | ({} if key == "url_file" else {"url": "http://127.0.0.1/"})])
     assert "s3cret" not in str(caught.value).replace(str(file), "")
 
