@@ -19,15 +19,24 @@ from flowminer.api.spark.panes import RemotePane, Shards, shard_starts
 from flowminer.api.spark.session import Rdd, for_executors, plain_failures
 from flowminer.config import Config
 from flowminer.formats.flows import Flows
+from flowminer.items.tally import Tally
 from flowminer.pipeline.slider import Slider
 from flowminer.windows.clock import Clock, Closed
+from flowminer.windows.panes import Pane
 from flowminer.windows.window import Window
+
+
+class _ExactProjector(Projector):
+    """Summaries are small, so no item need be forgotten. None may be: in them a prefix also stands as a value."""
+
+    def _tally(self, panes: Sequence[Pane], error: Fraction) -> Tally:
+        return super()._tally(panes, Fraction(0))
 
 
 class _Slider(Slider):
     def _configure(self, config: Config) -> None:
         super()._configure(config)
-        self._projector = Projector(config.encoding, Fraction(0))  # summaries are small, so no item need be forgotten
+        self._projector = _ExactProjector(config.encoding, Fraction(0))
 
 
 class _AbsentJudge(Judge):
