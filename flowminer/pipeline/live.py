@@ -81,12 +81,12 @@ class Pipeline:
         if not len(batch.flows):
             return
         self._series_layouts[chunk.series] = batch.layout
-        delivery = Delivery(chunk.series, now, stamp, chunk.stream, chunk.modified)
+        delivery = Delivery(chunk.series, now, stamp, chunk.stream, chunk.modified, flows.time is not None)
         if not len(flows):
             slider.pass_over(batch.flows, delivery)
             return
         limit = _APPENDED_AFTER if slider.counters.slides < 3 else _APPENDED_AFTER_ALL
-        self._choose_clock(flows.time is not None, stamp, chunk.growing and chunk.modified - stream.modified > limit)
+        self._choose_clock(delivery, chunk.growing and chunk.modified - stream.modified > limit)
         slider.add(flows, delivery)
         slider.stale.note(chunk.series, flows, now)
         self._last_read, self._unshown = now, True
@@ -152,17 +152,32 @@ class Pipeline:
         pipeline._unshown, pipeline.view = True, pipeline._view()
         return pipeline
 
-    def _choose_clock(self, timed: bool, stamp: int | None, appended: bool) -> None:
+    def _choose_clock(self, delivery: Delivery, appended: bool) -> None:
         slider = self._slider
+        name = slider.clock_for(delivery.timed, delivery.stamp is not None and not appended)
         if slider.clock is None:
-            clock = slider.set_clock(slider.clock_for(timed, stamp is not None and not appended))
-            log.info("windows follow the %s clock", clock.name)
-            if slider.judge.learned < 1:
-                minutes = slider.config.learning / 60_000
-                log.info("learning the baseline: incidents are judged after %g minutes of traffic", minutes)
-        elif slider.clock.name == "stamp" and appended and not timed:
+            slider.set_clock(name)
+            log.info("windows follow the %s clock", name)
+        elif (slider.clock.name, name) == ("stamp", "arrival") and appended:
             log.info("stamped files are being appended to, so windows now follow the arrival clock")
-            slider.set_clock("arrival")
+            slider.set_clock(name)
+            return
+        elif name == "event" != slider.clock.name and not slider.has_incidents:
+            log.info("%s has times, so windows now follow the event clock", delivery.series)
+            slider.change_clock(name)
+        elif slider.clock.name == "event" != name and not self._expects_times(delivery.now):
+            log.info("only flows with no time are still coming, so windows now follow the %s clock", name)
+            slider.change_clock(name)
+        else:
+            return
+        if slider.judge.learned < 1:
+            minutes = slider.config.learning / 60_000
+            log.info("learning the baseline: incidents are judged after %g minutes of traffic", minutes)
+
+    def _expects_times(self, now: float) -> bool:
+        """Rows with no time cannot move the event clock, so it would stand still for good."""
+        roster = self._slider.roster
+        return any(series.timed and roster.silence(series, now) <= series.patience for series in roster)
 
     def _refuse(self, stream: _Stream, chunk: Chunk, error: InputError) -> None:
         account, lines = self._slider.account, chunk.data.count(b"\n")

@@ -90,7 +90,8 @@ class Slider:
             if self.opening.is_over:
                 self.judge.start_over()
             else:
-                clock = self._open_again(clock)
+                self.counters.remade_until = self.counters.remade_until or clock.last_end
+                clock = self._open_again(clock.name)
         self.opening.keep(flows, delivery, self.config.max_pane_flows)
         clock.add(flows, delivery)
 
@@ -122,6 +123,21 @@ class Slider:
         clock.last_at = self.counters.at
         self._window = Window(clock.span, clock.step, stretches=name != "rows")
         return clock
+
+    def change_clock(self, name: str) -> None:
+        """Between event time and none. What one clock taught is no measure for the other, so it is learned again."""
+        assert self.clock is not None
+        if name == "event" and not self.opening.is_over:
+            self.counters.remade_until = None
+            self._open_again(name)
+            return
+        self._forget_baseline()  # the open panes hold all that piled up, and must not be judged
+        self.set_clock(name)
+        self._forget_baseline()
+
+    @property
+    def has_incidents(self) -> bool:
+        return any(alert["kind"] not in ("frequent", "stale") for alert in self.ledger.firing.values())
 
     def slide(self, closed: Iterable[Closed], now: float | None = None) -> None:
         for pane, whole in ((entry.pane, entry.whole) for entry in closed):
@@ -206,11 +222,14 @@ class Slider:
         self.ledger.review_mutes()
         self.show(provisionally=False)
 
-    def _open_again(self, old: Clock) -> Clock:
+    def _forget_baseline(self) -> None:
+        if not self.has_incidents:  # they need it to resolve
+            self.judge = Judge(self.config, self.ledger)
+
+    def _open_again(self, name: str) -> Clock:
         """Forget what was made of the first reads, and put them in panes again."""
-        self.counters.remade_until = self.counters.remade_until or old.last_end
         self.clock, self.judge, self._picture = None, Judge(self.config, self.ledger), Picture(whole_run=False)
-        clock = self.set_clock(old.name, self._extents)
+        clock = self.set_clock(name, self._extents)
         for flows, delivery in self.opening.reads:
             if delivery.series in self.roster:
                 clock.add(flows, delivery)

@@ -90,7 +90,7 @@ class EventClock(Clock):
         if set_back and all(series in self._behind for series in live):
             yield from self._start_over(now)
         elif all(series in self._marks for series in (*live, *waiting)):
-            self._ruling = [s for s in live if s not in set_back and (s in waiting or not self._is_stuck(s))]
+            self._ruling = [s for s in live if s not in set_back and (s in waiting or self._may_move(s))]
             if (floor := self._floor()) is not None:
                 yield from self.due_before(floor)
         if not waiting and len(self.open) > MOST_STRAY_PANES:
@@ -121,9 +121,14 @@ class EventClock(Clock):
     def _highest(self) -> int | None:
         return max((mark.high for mark in self._marks.values() if mark.high is not None), default=None)
 
-    def _is_stuck(self, series: str) -> bool:
-        """Whether its rows keep coming, and their time stands still."""
-        return self.roster[series].last_read - self._marks[series].moved > self.roster[series].patience
+    def _may_move(self, name: str) -> bool:
+        series, mark = self.roster[name], self._marks[name]
+        if series.last_read - mark.moved > series.patience:  # its rows keep coming, and their time stands still
+            return False
+        if series.timed or series.recurs or series.stamp is None:
+            return True
+        # A lone stamped file. The next would land two periods after this stamp, and the others are past that.
+        return (self._highest() or 0) - series.stamp <= 2 * series.patience * 1000
 
     def _positions(self) -> list[tuple[int, Watermark]]:
         highest = self._highest()

@@ -30,6 +30,7 @@ class Delivery:
     stamp: int | None = None  # from the file's name
     stream: int = 0  # which file
     written: float = 0.0  # its mtime
+    timed: bool = True  # its rows have a time of their own
 
 
 @dataclass
@@ -46,6 +47,7 @@ class Series:
     stream: int = 0
     written: float = 0.0
     stamp: int | None = None
+    timed: bool = True
     periods: list[float] = field(default_factory=list)  # between the stamps of its last three files
     opened: float = 0.0  # the mtime of its last file, when that was first read
     appended: bool = False  # that file, or one before it, went on growing
@@ -110,7 +112,7 @@ class Roster:
         series.appended |= delivery.written - series.opened >= _ESTABLISHED_AFTER
         series.succeeded &= not series.recurs and abs(now - series.succeeded_at) < _HANDOVER
         series.stream, series.written, series.stamp = delivery.stream, delivery.written, delivery.stamp
-        series.last_read, series.lapsed = now, False
+        series.last_read, series.lapsed, series.timed = now, False, delivery.timed
         series.flows += flows
         series.learn_cadence()
         return joins
