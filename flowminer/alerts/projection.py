@@ -75,11 +75,13 @@ class Projection:
 
 
 class Projector:
-    """Projects windows, and remembers each pane's tally for as long as the pane is in them."""
+    """Projects windows, and remembers each pane's tally and projection for as long as the pane is in them."""
 
     def __init__(self, encoding: Encoding, support: Fraction, spread: Map = map) -> None:
         self._encoding, self._error, self._spread = encoding, tally_error(support), spread
         self._tallies: dict[str, Tally] = {}
+        self._catalog: Catalog | None = None
+        self._projected: dict[str, Counts] = {}
 
     def project(self, panes: Sequence[Pane], least: int, also: Iterable[Items] = ()) -> Projection:
         """Keep the items that occur `least` times, and those of some patterns that are to be counted."""
@@ -91,16 +93,34 @@ class Projector:
             tally = self._tally(panes, error)
         asked = as_values(item for items in also for item in items)
         # Only a thinned pane's weight, which is an estimate, can lift the slack to the threshold.
-        catalog = Catalog(np.concatenate([tally.candidates(max(least, tally.slack + 1)), asked]), self._encoding)
-
-        def project(pane: Pane) -> Counts:
-            rows = catalog.project(pane.minable)
-            return Counts(rows.keys, rows.counts * pane.stride)
-
+        wanted = np.concatenate([tally.candidates(max(least, tally.slack + 1)), asked])
         rows = sum(len(pane.minable) for pane in panes)
         if rows < 20_000:  # the calls would cost more than the rows
+            catalog = Catalog(wanted, self._encoding)
             return Projection(catalog, catalog.project(_as_one(panes)))
-        return Projection(catalog, Counts.merged(list((self._spread if rows > 200_000 else map)(project, panes))))
+        catalog = self._catalog_for(wanted, tally.candidates(max(least // 2, tally.slack + 1)))
+
+        def project(pane: Pane) -> Counts:
+            if pane.name in self._projected:
+                return self._projected[pane.name]
+            rows = catalog.project(pane.minable)
+            return Counts(rows.keys.copy(), rows.counts * pane.stride)
+
+        parts = list((self._spread if rows > 200_000 else map)(project, panes))
+        self._projected = {
+            pane.name: part for pane, part in zip(panes, parts, strict=True) if 8 * len(part.keys) < len(pane.minable)
+        }
+        return Projection(catalog, Counts.merged(parts))
+
+    def _catalog_for(self, wanted: Values, nearly: Values) -> Catalog:
+        """Items that are not needed change no result. So the last catalog serves, with the panes projected onto it,
+        for as long as it lacks none and holds few needless ones."""
+        old = self._catalog
+        if old is not None and (old.find(wanted) >= 0).all() and len(old) <= len(wanted) + len(nearly):
+            return old
+        kept = wanted[:0] if old is None else nearly[old.find(nearly) >= 0]
+        self._catalog, self._projected = Catalog(np.concatenate([wanted, kept]), self._encoding), {}
+        return self._catalog
 
     def _tally(self, panes: Sequence[Pane], error: Fraction) -> Tally:
         self._tallies = {
