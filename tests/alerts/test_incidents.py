@@ -179,3 +179,9 @@ def test_real_traffic_is_quiet(shared, name, most):
 def test_a_short_baseline_does_not_make_steady_traffic_look_bursty():
     (page,) = pages(replayed(traffic(Flood(EPOCH + 250, EPOCH + 370, VICTIM), seconds=600), learning="4m"))
     assert page["at"] == EPOCH + 280
+
+
+def test_an_office_with_no_time_column_is_quiet_too():
+    flows = office.office_flows(7, EPOCH, 16 * 3600, replies=True).drop("time")
+    assert len(flows) > 200_000
+    assert pages(replayed(flows)) == []

@@ -15,9 +15,11 @@ from flowminer.alerts.judge.rules import Change
 from flowminer.alerts.judge.steps import COLUMNS, Mask, Rows, Steps, matching
 from flowminer.alerts.projection import Items
 from flowminer.formats.values import DST_IP, DST_PORT, SRC_IP, SRC_PORT
+from flowminer.items.catalog import canonical_order
 
 USUAL_SPAN = HOUR  # a pattern's usual level is its mean over so much of the past
 _LEAST_POOL_ROWS, _POOL_ROWS = 4000, 24_000
+_BUSIEST = 16
 _NORM_ROWS = 60_000
 _LEAST_READINGS = 8
 _SLOW_QUANTILE = 0.9
@@ -72,6 +74,18 @@ class Reference:
         # Flows a millisecond that one row of the pool stands for.
         self.row_rate = float(self.past.total[usual].sum() / max(1, len(rows)) / max(1, self.past.span[usual].sum()))
         self.memo: dict[Any, Any] = {}
+
+    @cached_property
+    def busiest_sources(self) -> NDArray[np.int64]:
+        """For each step, the sampled rows of each of the busiest sources, and last of all the rest."""
+        sources = self.past.items[COLUMNS.index((SRC_IP, 0))]
+        counts = np.bincount(sources)
+        counts[0] = 0
+        # Ties are left out, as codes differ after a restart.
+        busiest = np.flatnonzero(counts > np.sort(np.pad(counts[counts > 0], (_BUSIEST + 1, 0)))[-_BUSIEST - 1])
+        busiest = busiest[canonical_order(self.baseline.table.keys[busiest])]
+        of_hosts = [self.past.per_step(np.flatnonzero(sources == code)) for code in busiest]
+        return np.column_stack([*of_hosts, self.past.sizes - sum(of_hosts)])
 
     @cached_property
     def _limits(self) -> NDArray[np.float32]:

@@ -87,6 +87,10 @@ class Scene:
             age, calm = self.age[: len(self.past)], self.reference.calm
             usable = calm if 3 * calm.sum() > len(calm) else np.ones_like(calm)
             memo[key] = Swing.of(age - age[-1], self.past.total, usable, length, self.lump or self.step)
+            if not self.has_rates:
+                steps = length // (self.lump or self.step)
+                flows = float(np.median(self.past.total)) * steps
+                memo[key] = memo[key].with_mix(self.reference.busiest_sources[usable], flows, steps)
         known: Swing = memo[key]
         return known
 

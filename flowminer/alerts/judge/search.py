@@ -81,7 +81,7 @@ class Search:
         sampled = len(self._rows) / scene.present.total[steps].sum()
         # Rows to expect now for each row of the pool, if rates have not changed.
         self._at_usual_rate = scene.reference.row_rate * horizon.length * sampled
-        swing = scene.swing(horizon.length).to_stand_out(one_host=False) if scene.has_rates and kind != "slow" else 0
+        swing = scene.swing(horizon.length).to_stand_out(one_host=False) if kind != "slow" else 0
         self._least_rows = max(margins.flows, swing * (2 if kind == "drop" else 1)) * sampled
 
     def best(self, explained: Sequence[Items]) -> Suspect | None:

@@ -11,6 +11,7 @@ from flowminer.alerts.judge.steps import Ints, Mask
 
 _LATELY = 2 * HOUR
 _BURSTY = 0.15  # of the total, by which it typically strays
+_BURSTY_MIX = 0.05  # of the total, by which the hosts together stray from their shares
 _HOST_STRAYS, _CROWD_STRAYS = 3.0, 2.0  # a change must be so many times what the total strays by
 _BUSY_QUANTILE = 0.9
 _LEAST_WINDOWS = 6  # with fewer, a shorter length has to tell
@@ -56,6 +57,24 @@ class Swing:
         bursty = any(stray > _BURSTY * typical for stray, typical in spans)
         busy = max(float(np.quantile(mean[chosen], _BUSY_QUANTILE)) for chosen in (lately, slice(None)))
         return Swing(max(stray for stray, _ in spans) if bursty else spans[0][0], busy, bursty)
+
+    def with_mix(self, of_hosts: Ints, flows: float, steps: int) -> Swing:
+        """Without event time the total says little, and in panes of rows nothing. How the busiest sources' shares
+        swing tells an office then. `of_hosts` has their sampled rows in each step, and last those of all the rest."""
+        steps = max(1, min(steps, len(of_hosts) // _LEAST_WINDOWS))
+        counts = np.add.reduceat(of_hosts, np.arange(0, len(of_hosts), steps))
+        rows = np.maximum(counts.sum(1, keepdims=True), 1)
+        shares = counts[:, :-1] / rows
+        if len(shares) < 3 or not shares.size:
+            return self
+        chance = float(np.median((shares * (1 - shares) / rows).sum(1)))
+        # Two clusters that deliver in turn differ from one window to the next, but not from the one after.
+        spread = min(float(np.median(((shares[lag:] - shares[:-lag]) ** 2).sum(1))) / 2 for lag in (1, 2))
+        strays = max(0.0, spread - chance) ** 0.5
+        if strays <= _BURSTY_MIX:
+            return self
+        busy = float(np.quantile(shares.max(1), _BUSY_QUANTILE))
+        return Swing(max(self.strays, strays * flows), max(self.busy * self.bursty, busy * flows), bursty=True)
 
     def to_stand_out(self, one_host: bool) -> float:
         """The least change that is news. Where hosts come and go, one must be as busy as all at a busy moment."""

@@ -100,7 +100,8 @@ class Trial:
         flows = float(scene.total[self.current].sum()) if self.kind == "slow" else self.now.hits + self.now.others
         least = max(margins.flows, margins.share * flows) / (1 if self.kind == "surge" else 2)
         swing = 0.0
-        if scene.has_rates and self.kind != "slow":
+        # Arrival is no measure of a pattern's rate, but it does show how many flows are a lot in this network.
+        if self.kind != "slow":
             swing = scene.swing(horizon.length).to_stand_out(self._one_host)
             if self._one_host:
                 least = max(least, margins.host_rate * horizon.length / 1000)
