@@ -155,22 +155,20 @@ class Pipeline:
     def _choose_clock(self, delivery: Delivery, appended: bool) -> None:
         slider = self._slider
         name = slider.clock_for(delivery.timed, delivery.stamp is not None and not appended)
+        was_learning = slider.clock is not None and slider.judge.learned < 1
         if slider.clock is None:
             slider.set_clock(name)
             log.info("windows follow the %s clock", name)
         elif (slider.clock.name, name) == ("stamp", "arrival") and appended:
             log.info("stamped files are being appended to, so windows now follow the arrival clock")
             slider.set_clock(name)
-            return
         elif name == "event" != slider.clock.name and not slider.has_incidents:
             log.info("%s has times, so windows now follow the event clock", delivery.series)
             slider.change_clock(name)
         elif slider.clock.name == "event" != name and not self._expects_times(delivery.now):
             log.info("only flows with no time are still coming, so windows now follow the %s clock", name)
             slider.change_clock(name)
-        else:
-            return
-        if slider.judge.learned < 1:
+        if slider.judge.learned < 1 and not was_learning:
             minutes = slider.config.learning / 60_000
             log.info("learning the baseline: incidents are judged after %g minutes of traffic", minutes)
 

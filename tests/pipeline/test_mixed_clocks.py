@@ -33,7 +33,8 @@ ONE_FLOOD = [("surge", "firing", "10.2.9.0/24"), ("surge", "resolved", "10.2.9.0
 
 @pytest.mark.parametrize("order", list(permutations(["incident.csv", "six_columns.csv", "clusters/*.csv"])))
 @pytest.mark.parametrize("pause", [0, 15])
-def test_the_samples_flood_is_found_whichever_file_comes_first(order, pause):
+def test_the_samples_flood_is_found_whichever_file_comes_first(order, pause, caplog):
+    caplog.set_level("INFO")
     live = Live(now=T0 + YEAR)
     for pattern in order:
         for file in sorted(SAMPLES.glob(pattern)):
@@ -41,6 +42,7 @@ def test_the_samples_flood_is_found_whichever_file_comes_first(order, pause):
         live.wait(pause)
     live.wait(3)
     assert (live.view.clock, paged(live)) == ("event", ONE_FLOOD)
+    assert caplog.text.count("learning the baseline") == 1
 
 
 @pytest.mark.parametrize("name", ["old.csv", stamped(0, "old")])
