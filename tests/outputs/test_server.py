@@ -174,5 +174,7 @@ def test_a_renewed_certificate_is_served_after_a_reload_and_a_bad_one_is_not(tmp
 
 @pytest.mark.parametrize("keys", [["bearer_token_file"], ["tls_cert_file", "tls_key_file"]])
 def test_a_missing_file_is_named(tmp_path, keys):
-    with pytest.raises(ConfigError, match=r"cannot read .*absent.*No such file"):
+    # A secret's path is not quoted, since it may be the secret itself.
+    named = "absent" if "tls_cert_file" in keys else "bearer_token_file"
+    with pytest.raises(ConfigError, match=f"{named}.*No such file"):
         Server(Config(http=dict.fromkeys(keys, tmp_path / "absent")), View, Health)
