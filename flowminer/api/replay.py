@@ -30,14 +30,15 @@ class Survey:
     label: str
     stamp: int | None
     timed: bool
+    flows: int
     floors: list[int]  # for each batch with flows, the earliest time in it or after it
 
     @staticmethod
-    def of(name: str, label: str, floors: Sequence[int | None], config: Config) -> Survey:
+    def of(name: str, label: str, flows: int, floors: Sequence[int | None], config: Config) -> Survey:
         stamp = stamp_time(stamp_of(name), config)
         known = [(stamp or 0) if floor is None else floor for floor in floors]
         timed = any(floor is not None for floor in floors)
-        return Survey(name, label, stamp, timed, list(accumulate(reversed(known), min))[::-1])
+        return Survey(name, label, stamp, timed, flows, list(accumulate(reversed(known), min))[::-1])
 
 
 def floor_of(flows: Flows) -> int | None:
@@ -98,17 +99,19 @@ class Replay:
             if not survey.timed and survey.stamp is None:
                 message = "has no time column and no stamp in its name, while other files have times; replay it alone"
                 self._slider.account.refused[survey.name] = f"{survey.label}: {message}"
+                self._slider.account.ignored += survey.flows
         return placed
 
     def _surveys(self) -> list[Survey]:
         stored, surveys = self._stored, []
         self._slider.account = stored.account
         for file in stored.in_order():
-            floors = []
+            floors, rows = [], 0
             for flows, floor in stored.read(file, floor_of, True, stored.account):
                 floors += [floor] if len(flows) else []
+                rows += len(flows)
                 stored.tell("Reading")
-            surveys.append(Survey.of(file.name, file.label, floors, stored.config))
+            surveys.append(Survey.of(file.name, file.label, rows, floors, stored.config))
         return surveys
 
     def _closed(self, clock: Clock, surveys: Sequence[Survey]) -> Iterator[Closed]:

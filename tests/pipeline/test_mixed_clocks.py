@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from flowminer.api.replay import Replay
+from flowminer.config import load
 from flowminer.synthetic.events import Flood
 from tests.pipeline.driving import T0, YEAR, Live, between, stamped, traffic
 
@@ -81,3 +83,11 @@ def test_the_clock_waits_for_a_firing_incident_to_resolve():
     assert (live.view.clock, paged(live)) == ("arrival", ONE_FLOOD[:1])
     follow(live, 400, 800, timed, untimed)
     assert (live.view.clock, paged(live)) == ("event", ONE_FLOOD)
+
+
+def test_replay_does_not_count_the_flows_of_a_file_that_it_refuses():
+    replay = Replay(load(None, {"paths": [str(SAMPLES)]}))
+    assert any(alert["kind"] == "surge" for alert in replay.alerts())
+    view = replay.view()
+    assert view.flows - view.ignored == sum(point.flows for point in view.traffic)
+    assert view.ignored == (SAMPLES / "six_columns.csv").read_text().count("\n") - 1

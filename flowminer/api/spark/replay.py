@@ -72,7 +72,8 @@ class SparkReplay(Replay):
             self._batches += batches
             for _, sketch in batches:
                 self._firsts.append(self._firsts[-1] + sketch.rows)
-            surveys.append(Survey.of(name, name, [sketch.floor for _, sketch in batches], self._config))
+            rows = sum(sketch.rows for _, sketch in batches)
+            surveys.append(Survey.of(name, name, rows, [sketch.floor for _, sketch in batches], self._config))
         return surveys
 
     def _closed(self, clock: Clock, surveys: Sequence[Survey]) -> Iterator[Closed]:
