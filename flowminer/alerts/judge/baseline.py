@@ -24,6 +24,7 @@ _OLD = 26 * HOUR  # past a nightly one, also when the clocks change
 _OLD_RUN = 15 * MINUTE
 _MOST_STEPS = 30_000
 _LUMP_FLOWS = 50
+_SMALL_TABLE = 1 << 19  # values, below which the unused ones are not worth forgetting
 
 
 class Baseline:
@@ -93,7 +94,7 @@ class Baseline:
                 len(self.old) > 1 and sum(map(len, self.old)) > _MOST_STEPS
             ):
                 del self.old[0]
-        if len(self.table) > max(1 << 19, 3 * self._compact_size // 2):
+        if len(self.table) > max(_SMALL_TABLE, 3 * self._compact_size // 2):
             self._forget_unused_values()
         self._past = None
 

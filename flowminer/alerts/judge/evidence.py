@@ -147,4 +147,6 @@ class Case:
         if not self.setting.timed:
             return None
         onset, window = self.incident.onset, self.setting.window
-        return (onset - 10 * window.span, onset) if self.incident.kind == "drop" else (onset, window.end)
+        if self.incident.kind == "drop":  # the flows that are now missing
+            return onset - 10 * max(window.span, self.scene.lump or 0), onset
+        return onset, window.end

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
 from flowminer.alerts.judge.reference import Episode
 from flowminer.alerts.judge.rules import Change
@@ -23,7 +23,7 @@ class Incident:
     items: Items
     start: int  # its onset, on the `at` scale
     onset: int  # and as a time
-    fired: int
+    fired: int  # moved on by each outage of the input, which brings acceptance no nearer
     usual: Level  # frozen, since the baseline goes on learning
     least: float
     answered: bool
@@ -41,6 +41,11 @@ class Incident:
         """In flows a millisecond."""
         gain = (now.hits - self.usual.expected(now, self.kind, has_rates)) / now.milliseconds
         return -gain if self.kind == "drop" else gain
+
+    def widen_usual(self, before: Level) -> None:
+        """Flows that were set aside when it fired count again now, so they must count in its usual level too."""
+        others = before.others * self.usual.milliseconds / before.milliseconds
+        self.usual = replace(self.usual, others=max(self.usual.others, others))
 
     def watch(self, now: Level, has_rates: bool, slides: float) -> bool:
         """Take so many more slides' level, and say whether it has recovered.

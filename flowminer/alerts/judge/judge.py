@@ -13,14 +13,14 @@ from flowminer.alerts.judge.evidence import Case, Setting
 from flowminer.alerts.judge.incident import WATCHED_SLIDES, Incident
 from flowminer.alerts.judge.inquiry import Finding, explained_by, inquire
 from flowminer.alerts.judge.naming import share_a_host
-from flowminer.alerts.judge.reference import Episode, Reference
+from flowminer.alerts.judge.reference import USUAL_SPAN, Episode, Reference, last_span
 from flowminer.alerts.judge.rules import MARGINS, Change, horizons
 from flowminer.alerts.judge.scene import Scene
 from flowminer.alerts.judge.steps import Mask
 from flowminer.alerts.judge.verdict import level
 from flowminer.alerts.ledger import Ledger, draft
 from flowminer.alerts.model import Alert, Evidence, Span
-from flowminer.alerts.projection import as_items, as_pattern
+from flowminer.alerts.projection import as_items
 from flowminer.config import Config, Severity
 from flowminer.windows.panes import Pane
 from flowminer.windows.shelf import Load, Shelf, State
@@ -103,8 +103,7 @@ class Judge:
         )
         if any(other.id == incident.id for other in self._incidents):
             return
-        # A muted incident must not silence another.
-        audible = (i for i in self._incidents if i.parent is None and "muted" not in self._ledger.firing[i.id])
+        audible = (other for other in self._incidents if self._has_paged(other))
         incident.parent = next((i.id for i in audible if share_a_host(i.items, incident.items)), None)
         self._incidents.append(incident)
         if incident.parent is not None:
@@ -115,6 +114,13 @@ class Judge:
         if incident.kind == "drop" and (series := excuse(case.pattern, verdict.usual.share)):
             incident.evidence["stale_series"], severity = series, "info"
         self._ledger.fire(self._draft(case, severity, span))
+
+    def _has_paged(self, incident: Incident) -> bool:
+        """One that woke nobody must not silence another."""
+        if incident.parent is not None:
+            return False
+        alert = self._ledger.firing[incident.id]
+        return "muted" not in alert and alert["severity"] != "info"
 
     def _follow(self, incident: Incident, scene: Scene, setting: Setting, span: Span) -> None:
         step, now = setting.window.step, int(scene.at[-1])
@@ -128,26 +134,31 @@ class Judge:
         trace = scene.trace(incident.kind, incident.items, explained_by(others, incident.kind))
         current = scene.age < max(WATCHED_SLIDES * step, scene.lump or 0)
         measured = level(scene, trace, current)
+        if incident.kind == "drop" and not scene.has_rates:  # or its share could never come back
+            before = last_span(scene.span, scene.clean & (scene.at <= incident.start), USUAL_SPAN)
+            incident.widen_usual(level(scene, trace, before))
         recovered = incident.watch(measured, scene.has_rates, (scene.lump or step) / step)
-        accepted = not recovered and now - incident.fired >= self.config.accept_after
+        incident.fired += int(now - scene.at[-2] - scene.span[-1])
+        accepted = not incident.calm and now - incident.fired >= self.config.accept_after
         children = [other for other in self._incidents if other.parent == incident.id]
         if incident.parent is None:
             change = incident.change(measured, scene.has_rates)
             incident.worst = max(incident.worst, change)
             latest = incident.change(level(scene, trace, np.asarray(scene.age == 0)), scene.has_rates)
-            again = now - incident.described >= WATCHED_SLIDES * step and min(change, latest) >= incident.worst / 2
+            near_height = min(change, latest) >= incident.worst / 2 > 0
+            again = near_height and now - incident.described >= WATCHED_SLIDES * step
             case = Case(incident, scene, trace, current & (scene.at > incident.start), setting)
             incident.evidence = case.evidence(children, look_inside=again)
             incident.described = now if again else incident.described
             alert = self._draft(case, "info", span)
             if recovered or accepted:
-                seconds = (now - incident.start) / 1000
+                seconds = max(0, int(scene.end[-1]) - incident.onset) / 1000
                 alert["summary"] = wording.resolved_summary(
                     incident.kind, case.pattern, incident.evidence, seconds, accepted
                 )
                 self._ledger.resolve(alert, "accepted" if accepted else "recovered")
             else:
-                if min(change, latest) < incident.worst / 2:  # while it ebbs, the sentence still says what it was
+                if not near_height:  # while it ebbs, the sentence still says what it was
                     alert["summary"] = self._ledger.firing[incident.id]["summary"]
                 self._ledger.update(alert)
         if recovered or accepted:
@@ -159,9 +170,7 @@ class Judge:
     def _draft(case: Case, severity: Severity, span: Span) -> Alert:
         incident = case.incident
         summary = wording.firing_summary(incident.kind, case.pattern, incident.evidence)
-        return draft(
-            incident.kind, as_pattern(incident.items), severity, case.count(), summary, span, incident.evidence
-        )
+        return draft(incident.kind, case.pattern, severity, case.count(), summary, span, incident.evidence)
 
     def save(self, shelf: Shelf) -> State:
         return {

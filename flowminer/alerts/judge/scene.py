@@ -82,7 +82,7 @@ class Scene:
         return np.searchsorted(-self.age, -self.age - length, side="right")
 
     def swing(self, length: int) -> Swing:
-        memo, key = self.reference.memo, ("swing", length, self.lump)
+        memo, key = self.reference.memo, ("swing", length, self.lump, self.step, self.has_rates)
         if key not in memo:
             age, calm = self.age[: len(self.past)], self.reference.calm
             usable = calm if 3 * calm.sum() > len(calm) else np.ones_like(calm)

@@ -1,0 +1,228 @@
+"""The judge on traffic and settings that nobody planned for. If it raised, a daemon would crash at each restart."""
+
+import dataclasses
+import json
+import random
+import subprocess
+import sys
+import warnings
+from unittest.mock import patch
+
+import numpy as np
+import polars as pl
+import pytest
+
+import flowminer
+from benchmarks.incidents import EPOCH, pages, replayed
+from flowminer.alerts.judge.wording import firing_summary, tcpdump_filter
+from flowminer.api.datasets import StoredFlows
+from flowminer.api.files import StoredFile
+from flowminer.config import load
+from flowminer.items.columns import join
+from flowminer.pipeline.intake import Account
+from flowminer.pipeline.slider import Slider
+from flowminer.synthetic.events import Flood, Outage, SlowProbe, SlowService
+from flowminer.synthetic.network import Network
+from flowminer.windows.clock import Delivery
+
+NETWORK = Network(11)
+VICTIM = NETWORK.services[20].address
+START, END = EPOCH + 400, EPOCH + 620
+TIME, RTT, ROW = pl.col("time"), pl.col("rtt"), pl.int_range(pl.len())
+DURING = TIME.is_between(START, END)
+ENDS = pl.col("srcIP", "dstIP")
+OCTETS = r"^(\d+)\.(\d+)\.(\d+)\.(\d+)$"
+
+EVENTS = [
+    Flood(START, END, VICTIM, replies=True),
+    Flood(START + 40, END, NETWORK.services[0].address, load=5),
+    SlowProbe(START, END, NETWORK.probes[0]),
+    SlowService(START, END, NETWORK.services[0]),
+    Outage(START, END, NETWORK.services[0]),
+    Outage(START + 40, END, NETWORK.services[1]),
+]
+
+
+def changed(*columns, **named):
+    return lambda flows: flows.with_columns(*columns, **named)
+
+
+def blank(name, where):
+    return changed(pl.when(~where).then(pl.col(name)).alias(name))
+
+
+ODDITIES = {
+    **{f"no {name}": blank(name, ROW >= 0) for name in ("srcIP", "dstIP", "srcPort", "dstPort", "erspanip", "rtt")},
+    **{f"{name} vanishes": blank(name, TIME > START + 60) for name in ("srcIP", "dstIP", "rtt")},
+    "rtt appears": blank("rtt", TIME < START),
+    "rtt is zero": changed(rtt=0),
+    "rtt leaves zero": changed(rtt=RTT * DURING),
+    "rtt is huge": changed(rtt=pl.when(DURING).then(1e11).otherwise(RTT)),
+    "rtt is tiny": changed(rtt=(RTT * 1e-9).round(12)),
+    "all is slow": changed(rtt=RTT + 900 * DURING),
+    "one row": changed(pl.exclude("time", "rtt").first()),
+    "two rows": changed(pl.exclude("time").gather(DURING.cast(int) * (ROW % 2))),
+    "ipv6": changed(ENDS.str.replace(OCTETS, "2001:db8:$2:$3::$4")),
+    "mac": changed(pl.col("srcIP", "dstIP", "erspanip").str.replace(r"^.*?(\d)\.\d*(\d)$", "02:00:00:00:0$1:0$2")),
+    "odd protocols": changed(proto=pl.when(DURING).then(pl.lit("ipx/spx")).otherwise(pl.lit("253"))),
+    "a flow an hour": lambda flows: flows.gather_every(150).with_columns(time=EPOCH + ROW * 3600),
+    "sparse": lambda flows: flows.gather_every(40),
+    "a gap of hours": changed(time=TIME + 30_000 * (TIME > START + 100)),
+    "a gap of days": changed(time=TIME + 300_000 * (TIME > START + 100)),
+    "lumps": changed(time=TIME // 60 * 60),
+    "hourly lumps": changed(time=EPOCH + (TIME - EPOCH) // 20 * 3600),
+}
+SETTINGS = [
+    {},
+    {"learning": "1s"},
+    {"learning": "30d"},
+    {"accept_after": "1s"},
+    {"accept_after": "366d"},
+    {"slide": "5s", "window": "5s"},
+    {"slide": "7500ms", "window": "15s"},
+    {"slide": "1m", "window": "10h"},
+    {"slide": "1d", "window": "1d"},
+    {"slide": "300rows", "window": "900rows"},
+    {"fields": ["rtt"]},
+    {"fields": ["dstPort"]},
+    {"exact": True},
+    {"sensitivity": "high"},
+    {"max_pane_flows": 100},
+    {"mute": [{"match": "dstIP!=10.9.0.0/16"}]},
+]
+
+
+def traffic(*events, seconds=800):
+    return NETWORK.flows(EPOCH, seconds, 25, events)
+
+
+def feed_of(frame, path, configs, restart):
+    """The flows go in as twelve reads, each under its own config, and with a restart after each if asked."""
+    frame.write_csv(path)
+    stored = StoredFlows(StoredFile.find([str(path)]), configs[0], None)
+    flows = join([batch for batch, _ in stored.read(stored.files[0], len, True, Account())])
+    slider, feed = Slider(configs[0], live=False), []
+    for config, rows in zip(configs, np.array_split(np.arange(len(flows)), len(configs)), strict=True):
+        if config is not slider.config:
+            slider.reconfigure(config, config.weight)
+        if len(rows):
+            slider.add(read := flows.take(rows), Delivery("flows", 0.0, None))
+            slider.slide(slider.clock.due_before(None if read.time is None else int(read.time.max())))
+        feed += slider.take_lines()
+        state = json.dumps(slider.save(shelf := {}), allow_nan=False)
+        if restart:
+            slider = Slider(config, live=False)
+            slider.restore(json.loads(state), lambda name, shelf=shelf: shelf[name]())
+    return [line for line in feed if line["kind"] != "frequent"]
+
+
+@pytest.mark.parametrize("seed", range(len(ODDITIES) // 2))
+def test_odd_traffic_raises_nothing_and_a_restart_changes_nothing(seed, tmp_path):
+    chance = random.Random(seed)
+    frame = traffic(*chance.sample(EVENTS, 2))
+    for name in list(ODDITIES)[seed :: len(ODDITIES) // 2] or chance.sample(list(ODDITIES), 2):
+        frame = ODDITIES[name](frame)
+    first, second = (load(None, {"learning": "4m"} | chance.choice(SETTINGS + [{}] * 4)) for _ in range(2))
+    configs = [first] * 8 + [second] * 4
+    with warnings.catch_warnings(action="error"):
+        with patch("flowminer.alerts.judge.baseline._SMALL_TABLE", 0):
+            feed = feed_of(frame, tmp_path / "flows.csv", configs, restart=False)
+        restarted = feed_of(frame, tmp_path / "flows.csv", configs, restart=True)
+    assert json.dumps(feed, allow_nan=False, indent=0) == json.dumps(restarted, indent=0)
+    firing = set()
+    for line in feed:
+        assert line["status"] == "firing" or line["id"] in firing
+        (firing.add if line["status"] == "firing" else firing.remove)(line["id"])
+
+
+@pytest.mark.parametrize("name", ODDITIES)
+def test_diff_takes_odd_traffic_on_either_side(name, tmp_path):
+    usual, odd = tmp_path / "usual.csv", tmp_path / "odd.csv"
+    traffic(seconds=200).write_csv(usual)
+    ODDITIES[name](traffic(EVENTS[0]).filter(TIME > START - 20)).write_csv(odd)
+    with warnings.catch_warnings(action="error"):
+        changes = [*flowminer.diff(usual, odd), *flowminer.diff(odd, usual)]
+    json.dumps([dataclasses.asdict(change) for change in changes], allow_nan=False)
+    assert all(change.count_before if change.kind == "drop" else change.count for change in changes)
+
+
+def paged(frame, **settings):
+    return pages(replayed(frame, learning="4m", **settings))
+
+
+def test_an_outage_of_the_input_does_not_make_a_flood_normal():
+    frame = ODDITIES["a gap of hours"](traffic(Flood(START, END, VICTIM)))
+    feed = replayed(frame, learning="4m")
+    assert [page["reason"] for page in pages(feed)] == ["recovered"]
+    assert [line for line in feed if line["kind"] == "surge"][-1]["summary"].endswith("8.4 h after its surge began")
+
+
+def test_a_drop_that_fired_beside_a_burst_can_recover():
+    found = paged(traffic(EVENTS[1], EVENTS[3]), slide="300rows", window="900rows")
+    assert {page.get("reason") for page in found} == {"recovered"}
+
+
+def test_a_flood_that_is_over_is_not_accepted():
+    (page,) = paged(traffic(Flood(START, END, VICTIM)), accept_after="270s")
+    assert page["reason"] == "recovered"
+
+
+@pytest.mark.parametrize("field", ["srcIP", "dstIP"])
+@pytest.mark.parametrize("settings", [{}, {"slide": "300rows"}], ids=["event time", "rows"])
+def test_a_field_that_vanishes_is_no_surge_of_the_rest(field, settings):
+    assert {page["kind"] for page in paged(ODDITIES[f"{field} vanishes"](traffic()), **settings)} <= {"drop"}
+
+
+def test_an_incident_of_all_traffic_reaches_the_report(tmp_path):
+    flows, config, report = (tmp_path / name for name in ("flows.csv", "config.yaml", "report.html"))
+    ODDITIES["all is slow"](traffic()).write_csv(flows)
+    config.write_text("learning: 4m\nfields: [dstPort]\nmute: [{match: dstPort=53}]")
+    command = [sys.executable, "-m", "flowminer", "replay", flows, "--config", config, "--html", report]
+    assert "All traffic slowed" in subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert "All traffic" in report.read_text()
+
+
+def test_the_command_for_a_drop_reaches_back_to_the_lumps_before_it():
+    (page,) = paged(ODDITIES["hourly lumps"](traffic(Outage(START, END, NETWORK.services[0]))))
+    assert "--since 2026-01-01T09:00:10Z --until 2026-01-01T19:00:10Z" in page["evidence"]["command"]
+
+
+def test_a_drop_that_woke_nobody_does_not_silence_a_flood(monkeypatch):
+    monkeypatch.setattr("flowminer.alerts.stale.StaleAlerts.excuse", lambda *_: "east")
+    service = NETWORK.services[0]
+    (page,) = paged(traffic(Outage(START, END + 100, service), Flood(START + 150, END + 100, service.address, port=9)))
+    assert (page["kind"], page["pattern"]["dstIP"]) == ("surge", service.address)
+
+
+@pytest.mark.parametrize(
+    ("kind", "now", "sentence"),
+    [
+        ("slow", {"slow_share": 0.6}, "is slow in 60% of its flows (usually 5.0%)"),
+        ("surge", {"share": 0.1, "rate": 90}, "surged to 90 flows a second (usually 30)"),
+        ("drop", {"share": 0.3, "rate": 9}, "dropped to 9 flows a second (usually 30)"),
+        ("surge", {"rate": None}, "surged against the traffic outside other changes, and is 20% of flows"),
+    ],
+)
+def test_a_sentence_agrees_with_its_numbers(kind, now, sentence):
+    usual = {"share": 0.2, "rate": 30, "slow_share": 0.05}
+    evidence = {
+        "now": usual | now,
+        "usual": usual,
+        "rtt": {"unit": None, "now": {"p50": 20}, "usual": {"p50": 45}},
+        "fields": {"srcIP": {"distinct": 1, "top": [{"value": "10.0.0.1", "share": 0.1}]}},
+        "names": {},
+    }
+    assert firing_summary(kind, {"dstPort": "53"}, evidence) == f"dstPort=53 {sentence}"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "expected"),
+    [
+        ({"proto": "gre"}, "proto 47"),
+        ({"dstIP": "2001:db8::1", "proto": "253"}, "dst host 2001:db8::1 and proto 253"),
+        ({"erspanip": "02:00:00:00:00:01"}, "ether src 02:00:00:00:00:01"),
+    ],
+)
+def test_the_capture_filter_says_all_that_it_can(pattern, expected, program):
+    assert tcpdump_filter(pattern) == expected
+    assert subprocess.run([program("tcpdump"), "-d", "-y", "EN10MB", expected], capture_output=True).returncode == 0
