@@ -87,7 +87,7 @@ def test_the_clock_waits_for_a_firing_incident_to_resolve():
 
 def test_replay_does_not_count_the_flows_of_a_file_that_it_refuses():
     replay = Replay(load(None, {"paths": [str(SAMPLES)]}))
-    assert any(alert["kind"] == "surge" for alert in replay.alerts())
+    assert "surge" in [alert["kind"] for alert in replay.alerts()]
     view = replay.view()
     assert view.flows - view.ignored == sum(point.flows for point in view.traffic)
     assert view.ignored == (SAMPLES / "six_columns.csv").read_text().count("\n") - 1
