@@ -62,6 +62,15 @@ def ramp(network: Network, start: float, end: float) -> list[events.Event]:
     return [events.Flood(start, end, target, load=0), *rungs]
 
 
+class _Congestion(events.Slowdown):
+    @property
+    def cause(self) -> dict[str, str]:
+        return {}
+
+    def applied(self, flows):
+        return self.slowed(flows, flows.rtt >= 0)
+
+
 def in_office(plant: Callable[[pl.DataFrame, float], Scenario] | None = None, replies=False, hours=8):
     def scenario(seed: int, rate: float, hours: float = hours) -> Scenario:
         flows = office.office_flows(seed, EPOCH, hours * 3600, replies=replies)
@@ -107,6 +116,7 @@ SITE = {
         slice(1),
     ),
     "slow_probe": on_site(lambda n, a, b: [events.SlowProbe(a, b, n.probes[1])]),
+    "all_slow": on_site(lambda n, a, b: [_Congestion(a, b)]),
     "twice_as_slow": on_site(lambda n, a, b: [events.SlowProbe(a, b, n.probes[0], factor=2.2)]),
     "slow_service": on_site(lambda n, a, b: [events.SlowService(a, b, n.services[9])]),
     "outage": on_site(lambda n, a, b: [events.Outage(a, b, n.services[8])]),

@@ -25,8 +25,8 @@ from flowminer.mining.transactions import Itemsets, Transactions, count_sets
 
 Matrix = NDArray[np.int32]
 
-# A narrower pattern that keeps so much of the best score is the better name: if it adds an address, or anything.
-_AS_GOOD, _JUST_AS_GOOD = 0.9, 0.97
+# A narrower pattern that keeps so much of the best score is the better name: if it names somebody, or at all.
+_AS_GOOD, _JUST_AS_GOOD = 0.9, 0.99
 _MOST_HOSTS, _MOSTLY = 2, 0.8
 _NEARLY_ALL = 0.9
 _NEARLY_ENOUGH = 0.7
@@ -199,8 +199,8 @@ class Search:
         best = max(named, key=lambda items: (named[items], items))
 
         def merit(items: Items) -> tuple[int, int, float, Items]:
-            addresses = sum(field_of(item) in (*ENDS, ERSPAN_IP) for item in items)
-            return addresses, len(items) if named[items] >= _JUST_AS_GOOD * named[best] else 0, named[items], items
+            ends = {field_of(item) for item in items if names_somebody((item,))}
+            return len(ends), len(items) if named[items] >= _JUST_AS_GOOD * named[best] else 0, named[items], items
 
         return most_specific(max((items for items in named if set(best) <= set(items)), key=merit))
 
