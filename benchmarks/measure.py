@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 FLOWMINER = [sys.executable, "-m", "flowminer"]
 
 
-def best(work: Callable[[], Any], runs: int = 5, patience: float = 10.0) -> tuple[float, Any]:
+def best(work: Callable[[], Any], runs: int = 9, patience: float = 10.0) -> tuple[float, Any]:
     """The shortest of several runs, and the last result. Slow work gets fewer."""
     times: list[float] = []
     while len(times) < runs and sum(times) < patience:

@@ -89,7 +89,7 @@ def replay(arguments) -> None:
     def remine() -> None:
         flows = peers.load(path, "time").with_columns(pl.col("time").cast(pl.Float64))
         for end in range(EPOCH + 10, int(flows["time"].max()) + 11, 10):
-            first, last = flows["time"].search_sorted([end - 60, end])
+            first, last = flows["time"].search_sorted(pl.Series([end - 60.0, end]))
             peers.expert_on(flows[first:last], 0.1)
 
     ours, theirs = process("replay", path, "--json", runs=2).seconds, best(remine, runs=1)[0]

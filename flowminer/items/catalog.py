@@ -27,14 +27,16 @@ _PLACE_OF_FIELD = np.array([FIELD_ORDER.index(field) for field in FIELDS])
 @njit(cache=True, nogil=True)
 def _pack(codes: NDArray[np.int32], item_of: NDArray[np.int32], start: int, stop: int) -> Values:
     packed = np.empty((stop - start, 3), np.uint64)
-    for row in range(start, stop):
+    for index in range(stop - start):
+        # Unsigned indexes spare numba its check for negative ones.
+        row = np.uint64(start + index)
         for word in range(2):
-            packed[row - start, word] = (
-                np.int64(item_of[codes[3 * word, row]])
-                | np.int64(item_of[codes[3 * word + 1, row]]) << _BITS
-                | np.int64(item_of[codes[3 * word + 2, row]]) << 2 * _BITS
+            packed[index, word] = (
+                np.int64(item_of[np.uint32(codes[3 * word, row])])
+                | np.int64(item_of[np.uint32(codes[3 * word + 1, row])]) << _BITS
+                | np.int64(item_of[np.uint32(codes[3 * word + 2, row])]) << 2 * _BITS
             )
-        packed[row - start, 2] = item_of[codes[6, row]]
+        packed[index, 2] = item_of[np.uint32(codes[6, row])]
     return packed
 
 

@@ -21,7 +21,7 @@ def _add_at(sums: NDArray[np.int64], codes: NDArray[np.int32], weights: NDArray[
     for row in range(len(codes)):
         weight = weights[row] if len(weights) else 1
         if codes[row]:
-            sums[codes[row]] += weight
+            sums[np.uint32(codes[row])] += weight
         else:
             missing += weight
     sums[0] += missing
@@ -30,8 +30,9 @@ def _add_at(sums: NDArray[np.int64], codes: NDArray[np.int32], weights: NDArray[
 @njit(cache=True, nogil=True)
 def _recode(codes: NDArray[np.int32], new_code: NDArray[np.int32], out: NDArray[np.int32], start: int) -> None:
     for field in range(len(codes)):
-        for row in range(codes.shape[1]):
-            out[field, start + row] = new_code[codes[field, row]]
+        old, new = codes[field], out[field, start:]
+        for row in range(len(old)):
+            new[row] = new_code[np.uint32(old[row])]
 
 
 def sum_by_code(codes: NDArray[np.int32], weights: NDArray[np.int64] | None, size: int) -> NDArray[np.int64]:

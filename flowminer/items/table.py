@@ -10,6 +10,7 @@ from flowminer.formats.values import Values
 
 # Senders choose their addresses, so they must not be able to choose their slots. No result depends on it.
 _SALT = secrets.randbits(63)
+_AHEAD = 256
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -25,26 +26,32 @@ def _probe(
 ) -> tuple[int, int]:
     """Fill `codes` until done or `stored` is full; return how many were filled, and the new size."""
     mask = np.uint64(len(slots) - 1)
-    for row in range(len(keys)):
-        first, second, third = keys[row, 0], keys[row, 1], keys[row, 2]
-        if (first | second | third) == 0:
-            codes[row] = 0
-            continue
-        slot = _mix(_mix(_mix(first + np.uint64(salt)) + second) + third) & mask
-        while True:
-            code = slots[slot]
-            if code == 0:
-                if insert:
-                    if size == len(stored):
-                        return row, size
-                    stored[size, 0], stored[size, 1], stored[size, 2] = first, second, third
-                    slots[slot] = code = size
-                    size += 1
-                break
-            if stored[code, 0] == first and stored[code, 1] == second and stored[code, 2] == third:
-                break
-            slot = (slot + np.uint64(1)) & mask
-        codes[row] = code
+    ahead = np.empty(_AHEAD, np.uint64)
+    for start in range(0, len(keys), _AHEAD):
+        rows = min(_AHEAD, len(keys) - start)
+        # Hashing some rows before probing for any keeps a mispredicted probe from waiting on the next hash.
+        for index in range(rows):
+            row = np.uint64(start + index)
+            ahead[index] = _mix(_mix(_mix(keys[row, 0] + np.uint64(salt)) + keys[row, 1]) + keys[row, 2]) & mask
+        for index in range(rows):
+            row, slot = np.uint64(start + index), ahead[index]
+            first, second, third = keys[row, 0], keys[row, 1], keys[row, 2]
+            while True:
+                # An empty slot points at the key of all zeros, which so needs no case of its own.
+                code = np.uint32(slots[slot])
+                if (stored[code, 0] ^ first) | (stored[code, 1] ^ second) | (stored[code, 2] ^ third) == 0:
+                    break
+                if code == 0:
+                    if insert:
+                        if size == len(stored):
+                            return start + index, size
+                        code = np.uint32(size)
+                        stored[code, 0], stored[code, 1], stored[code, 2] = first, second, third
+                        slots[slot] = code
+                        size += 1
+                    break
+                slot = (slot + np.uint64(1)) & mask
+            codes[row] = code
     return len(keys), size
 
 
@@ -98,4 +105,4 @@ class KeyTable:
 
     def _allocate(self, capacity: int) -> None:
         self._stored = np.zeros((capacity, 3), np.uint64)
-        self._slots = np.zeros(2 * capacity, np.int32)
+        self._slots = np.zeros(max(2 * capacity, min(8 * capacity, 1 << 16)), np.int32)  # room is cheap in a small one
