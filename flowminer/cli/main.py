@@ -1,5 +1,6 @@
 """The commands and their flags. What they need is imported when one runs, so that `--help` is quick."""
 
+import gc
 import io
 import os
 import sys
@@ -253,8 +254,13 @@ def main() -> None:
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Imports make some hundred thousand objects that live to the end. Searching them for garbage, again and again and
+    # then at exit, took a quarter of a short run. Long runs need their garbage collected promptly.
+    if not {"run", "replay", "demo"}.intersection(sys.argv[1:2]):
+        gc.set_threshold(200_000)
     try:
         code = _run()
+        gc.freeze()
         sys.stdout.flush()
     except OSError as error:
         if not isinstance(error, BrokenPipeError):  # whoever closed the pipe has what they wanted
