@@ -57,8 +57,7 @@ class Daemon:
 
         log.info("Loading the kernels. The first start compiles them, which may take a while.")
         self._notifier.status("Loading the kernels")
-        with self._signals.interruptible():
-            warm_up()
+        warm_up(self._signals.leave_if_stopped)
 
         tailer, pipeline, publisher = self._resume(store, receivers)
         cleanup.callback(tailer.close)

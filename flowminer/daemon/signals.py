@@ -15,7 +15,6 @@ class Signals:
     def __init__(self) -> None:
         self.stop = False
         self.reload = False
-        self._interruptible = False
         self._wakes: SimpleQueue[None] = SimpleQueue()  # unlike an Event, safe to use in a signal handler
 
     def wake(self) -> None:
@@ -38,17 +37,9 @@ class Signals:
             for number, handler in before.items():
                 signal.signal(number, handler)
 
-    @contextmanager
-    def interruptible(self) -> Iterator[None]:
-        self._interruptible = True
-        try:
-            if not self.stop:
-                yield
-        finally:
-            self._interruptible = False
-            # Also when the handler's exception was raised in a finalizer and lost, or a library turned it into another.
-            if self.stop:
-                raise Interrupted
+    def leave_if_stopped(self) -> None:
+        if self.stop:
+            raise Interrupted
 
     def _handle(self, number: int, _: FrameType | None) -> None:
         if number == signal.SIGHUP:
@@ -56,5 +47,3 @@ class Signals:
         else:
             self.stop = True
         self.wake()
-        if self.stop and self._interruptible:
-            raise Interrupted

@@ -1,5 +1,9 @@
 """Compiling the kernels before they are needed, so that the first incident does not wait for a compiler."""
 
+from collections.abc import Callable
+
+from numba.core import event
+
 from flowminer.alerts.judge import contents
 from flowminer.alerts.projection import Projector
 from flowminer.config import Config
@@ -14,7 +18,25 @@ _LINES = (
 )
 
 
-def warm_up() -> None:
+class _BeforeEachCompile(event.Listener):
+    def __init__(self, call: Callable[[], None]) -> None:
+        self._call = call
+
+    def on_start(self, happening: object) -> None:
+        self._call()
+
+    def on_end(self, happening: object) -> None:
+        pass
+
+
+def warm_up(pause: Callable[[], None] = lambda: None) -> None:
+    """`pause` is called between kernels, where it may raise. An exception in mid-compile can crash LLVM."""
+    with event.install_listener("numba:compile", _BeforeEachCompile(pause)):
+        _use_each_kernel()
+    pause()
+
+
+def _use_each_kernel() -> None:
     config = Config(weight="bytes")
     flows = join([read_lines(lines, Layout(), config.reading, 0.0).flows for lines in _LINES])
     projection = Projector(config.encoding, config.support).project([Pane(0, 0, flows, len(flows), flows.total, 1)], 1)

@@ -199,8 +199,8 @@ class Search:
         best = max(named, key=lambda items: (named[items], items))
 
         def merit(items: Items) -> tuple[int, int, float, Items]:
-            ends = {field_of(item) for item in items if names_somebody((item,))}
-            return len(ends), len(items) if named[items] >= _JUST_AS_GOOD * named[best] else 0, named[items], items
+            named_hosts = sum(names_somebody((item,)) for item in items)  # a host comes with its prefix, so counts more
+            return named_hosts, len(items) if named[items] >= _JUST_AS_GOOD * named[best] else 0, named[items], items
 
         return most_specific(max((items for items in named if set(best) <= set(items)), key=merit))
 
