@@ -174,20 +174,20 @@ def features(arguments) -> None:
         "`mine --weight bytes`": ("mine", path, "--weight", "bytes", "--min-support", "0.01"),
         "`mine --where`": ("mine", path, "--where", "dstIP=10.2.0.0/16 dstPort=443"),
         "`rules` at 0.001": ("rules", path, "--min-support", "0.001", "--json"),
-        "`mine --kind frequent --min-count 25 --json`": (
+        "`mine --kind frequent --min-count 10 --json`": (
             "mine",
             path,
             "--kind",
             "frequent",
             "--min-count",
-            25,
+            10,
             "--json",
         ),
         "`diff` with another million": ("diff", path, spoofed(MILLION, False)),
         "`check`": ("check", path),
     }.items():
         row(name, f"{process(*command, runs=2).seconds:.2f} s")
-    print(f"\nThat is {len(flowminer.mine(path, kind='frequent', min_count=25)):,} frequent patterns.")
+    print(f"\nThat is {len(flowminer.mine(path, kind='frequent', min_count=10)):,} frequent patterns.")
 
 
 def daemon(arguments) -> None:
