@@ -308,7 +308,7 @@ class Slider:
         self.judge.restore(state["judge"], load)
         self.stale.restore(state["stale"], load)
         self._picture.restore(state["picture"])
-        self.opening.restore(state.get("opening"), load)
+        self.opening.restore(state["opening"], load)
         if state["clock"]:
             window, slide = (Extent(**extent) for extent in state["extents"])
             self.set_clock(state["clock"]["name"], (window, slide)).restore(state["clock"], load)
