@@ -18,7 +18,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks import office
-from flowminer.api.replay import Replay
+from flowminer.batch.replay import Replay
 from flowminer.config import load
 from flowminer.synthetic import events
 from flowminer.synthetic.network import Network

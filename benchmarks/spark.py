@@ -32,8 +32,8 @@ from pyspark.sql import SparkSession
 from pyspark.sql import functions as sql
 
 import flowminer
-from flowminer.api.replay import Replay
-from flowminer.api.spark import spark_replay
+from flowminer.batch.replay import Replay
+from flowminer.batch.spark import spark_replay
 from flowminer.config import load
 from flowminer.synthetic.events import Flood
 from flowminer.synthetic.network import Network

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from flowminer.errors import ConfigError, FlowminerError, InputError, UsageError
 
 if TYPE_CHECKING:
-    from flowminer.api import Change, Changes, Pattern, Patterns, Rule, Rules, diff, mine, rules
+    from flowminer.batch import Change, Changes, Pattern, Patterns, Rule, Rules, diff, mine, rules
 
 __version__ = "0.1.0"
 __all__ = [
@@ -29,7 +29,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # numba takes a good part of a second to import, and `--help` does not need it.
     if name in __all__:
-        return getattr(import_module("flowminer.api"), name)
+        return getattr(import_module("flowminer.batch"), name)
     raise AttributeError(f"module 'flowminer' has no attribute {name!r}")
 
 

@@ -9,11 +9,11 @@ from functools import lru_cache
 
 from flowminer.alerts.ledger import Ledger, draft
 from flowminer.alerts.model import Alert, Span
-from flowminer.alerts.projection import Item, Items, Projection, as_items, as_pattern, as_values, least_count
 from flowminer.config import SEVERITIES, Config, Severity
-from flowminer.items.encoding import DEPTHS, Encoding
-from flowminer.items.text import pattern_text, percent
 from flowminer.mining.transactions import Itemsets, needed
+from flowminer.projection.projection import Item, Items, Projection, as_items, as_pattern, as_values, least_count
+from flowminer.schema.encoding import DEPTHS, Encoding
+from flowminer.schema.patterns import pattern_text, percent
 from flowminer.windows.shelf import State
 
 LEAST_COUNT = 20  # unless min_count is set

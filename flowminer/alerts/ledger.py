@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from flowminer.alerts.model import FEED_VERSION, Alert, Evidence, Span
 from flowminer.config import AlertKind, Config, Severity
-from flowminer.items.text import pattern_text
+from flowminer.schema.patterns import pattern_text
 from flowminer.windows.shelf import State
 from flowminer.windows.window import moment, time_text
 

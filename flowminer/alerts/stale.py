@@ -8,9 +8,9 @@ from datetime import datetime
 from flowminer.alerts.judge.wording import duration_text
 from flowminer.alerts.ledger import Ledger, draft
 from flowminer.alerts.model import Alert, Evidence, Span
-from flowminer.formats.flows import Flows
-from flowminer.items.columns import evenly, join
-from flowminer.items.filters import Filter
+from flowminer.schema.columns import evenly, join
+from flowminer.schema.filters import Filter
+from flowminer.schema.flows import Flows
 from flowminer.windows.series import Roster
 from flowminer.windows.shelf import Load, Shelf, State, new_name, shelve, unshelve
 from flowminer.windows.window import time_text

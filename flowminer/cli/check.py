@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from flowminer.api.datasets import StoredFlows
-from flowminer.api.files import StoredFile
+from flowminer.batch.datasets import StoredFlows
+from flowminer.batch.files import StoredFile
 from flowminer.cli.evidence import aligned
 from flowminer.cli.terminal import announce_compiling, complain, one_line
 from flowminer.config import Config, load
+from flowminer.engine.intake import Account, stamp_time
 from flowminer.errors import InputError, UsageError
-from flowminer.formats.values import FIELDS
-from flowminer.pipeline.intake import Account, stamp_time
-from flowminer.sources.names import stamp_of
+from flowminer.files.names import stamp_of
+from flowminer.schema.values import FIELDS
 from flowminer.windows.window import time_text
 
 _LATENESS_SAMPLES = 1000  # from each batch
@@ -42,7 +42,7 @@ def check_all(config_file: Path | None, paths: list[str] | None, send_test_alert
     for file in stored.in_order():
         well &= _check_file(stored, file)
     if send_test_alert:
-        from flowminer.outputs.delivery import send_test_alert as send
+        from flowminer.delivery.delivery import send_test_alert as send
 
         if not (outcomes := send(config)):
             raise UsageError("--send-test-alert: the config has no alertmanagers or webhooks")
@@ -54,9 +54,9 @@ def check_all(config_file: Path | None, paths: list[str] | None, send_test_alert
 
 def _read_secrets(config: Config) -> None:
     """Fail as the daemon would on a token, password or certificate that cannot be used."""
-    from flowminer.outputs.endpoint import endpoints
-    from flowminer.outputs.server import Server
-    from flowminer.outputs.view import Health, View
+    from flowminer.delivery.endpoint import endpoints
+    from flowminer.engine.view import Health, View
+    from flowminer.web.server import Server
 
     endpoints(config)
     Server(config, View, Health)

@@ -13,7 +13,7 @@ from flowminer import config
 from flowminer.alerts.model import Alert
 from flowminer.daemon import service
 from flowminer.errors import FlowminerError
-from flowminer.items.text import pattern_text
+from flowminer.schema.patterns import pattern_text
 from flowminer.synthetic.network import Network
 from flowminer.synthetic.recorder import ORIGIN, STEP_SECONDS, Recorder
 from flowminer.synthetic.story import QUIET_SECONDS

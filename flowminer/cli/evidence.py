@@ -6,8 +6,8 @@ from datetime import datetime
 from flowminer.alerts.judge.wording import duration_text
 from flowminer.alerts.model import Evidence, Level, Percentiles
 from flowminer.cli.terminal import one_line
-from flowminer.daemon.history import Incident
-from flowminer.items.text import pattern_text, percent
+from flowminer.schema.patterns import pattern_text, percent
+from flowminer.store.incidents import Incident
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:

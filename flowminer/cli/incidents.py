@@ -7,18 +7,18 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from flowminer import api
+from flowminer import batch
 from flowminer.alerts.model import Alert
-from flowminer.api.replay import Replay
-from flowminer.api.spark import spark_replay
+from flowminer.batch.replay import Replay
+from flowminer.batch.spark import spark_replay
 from flowminer.cli.evidence import evidence_lines, incident_table
 from flowminer.cli.terminal import one_line, progress_bar
 from flowminer.config import Config, load
-from flowminer.daemon.history import Incident, read_incidents
+from flowminer.delivery.feed import feed_line
+from flowminer.engine.view import View
 from flowminer.errors import FlowminerError, UsageError
-from flowminer.outputs.feed import feed_line
-from flowminer.outputs.view import View
-from flowminer.sources.names import has_flow_extension
+from flowminer.files.names import has_flow_extension
+from flowminer.store.incidents import Incident, read_incidents
 
 _SERVICE_STATE = Path("/var/lib/flowminer")
 
@@ -42,7 +42,7 @@ def show_replay(config: Config, as_json: bool, html: Path | None, spark: str | N
                 sys.stdout.write(feed_line(alert) + "\n")
     view = replay.view()
     if html is not None:
-        from flowminer.outputs.page.report import render_report
+        from flowminer.web.page.report import render_report
 
         html.write_text(render_report(view, lines, config.paths), "utf-8", "backslashreplace")
     if not as_json:
@@ -78,7 +78,7 @@ def _closing(view: View, incidents: int, frequent: int) -> str:
 
 def show_diff(before: str, after: str, given: Mapping[str, Any], as_json: bool) -> None:
     with progress_bar() as progress:
-        changes = api.diff(before, after, progress=progress, **given)
+        changes = batch.diff(before, after, progress=progress, **given)
     for change in changes:
         if as_json:
             print(json.dumps(asdict(change)))

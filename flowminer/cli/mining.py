@@ -7,12 +7,12 @@ from typing import Any
 
 import polars as pl
 
-from flowminer import api
-from flowminer.api.results import Result
-from flowminer.api.sources import Paths
+from flowminer import batch
+from flowminer.batch.results import Result
+from flowminer.batch.sources import Paths
 from flowminer.cli.settings import settings
 from flowminer.cli.terminal import progress_bar
-from flowminer.items.text import percent
+from flowminer.schema.patterns import percent
 
 _MOST_COVERED = 2000  # patterns whose coverage is worked out
 _LITTLE_COVERAGE = 0.2
@@ -63,7 +63,7 @@ def _lower(result: Result[Any], given: Mapping[str, Any]) -> str:
 
 def show_patterns(paths: list[str] | None, given: Mapping[str, Any], top: int | None, json: bool) -> None:
     with progress_bar() as progress:
-        found = api.mine(_source(paths, given), progress=progress, **given)
+        found = batch.mine(_source(paths, given), progress=progress, **given)
     if json:
         sys.stdout.writelines(found.json_lines(top))
         return
@@ -91,7 +91,7 @@ def show_patterns(paths: list[str] | None, given: Mapping[str, Any], top: int | 
 
 def show_rules(paths: list[str] | None, given: Mapping[str, Any], top: int | None, json: bool) -> None:
     with progress_bar() as progress:
-        found = api.rules(_source(paths, given), progress=progress, **given)
+        found = batch.rules(_source(paths, given), progress=progress, **given)
     if json:
         sys.stdout.writelines(found.json_lines(top))
     elif not len(found):

@@ -16,8 +16,8 @@ from flowminer.config.schedule import Schedule
 from flowminer.config.values import Extent, Section
 from flowminer.formats.options import DateOrder, ReadOptions, Role, RttUnit, Weight
 from flowminer.formats.times import parse_time
-from flowminer.formats.values import FIELDS
-from flowminer.items.encoding import Encoding
+from flowminer.schema.encoding import Encoding
+from flowminer.schema.values import FIELDS
 
 DEFAULT_SUPPORT = Fraction(1, 10)
 MAX_PANES = 1000

@@ -15,10 +15,10 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, ValidationInfo
 
-from flowminer.formats.values import SRC_IP
-from flowminer.items.filters import Filter, field_named, parse_range
-from flowminer.items.text import pattern_text
-from flowminer.sources.discovery import is_glob
+from flowminer.files.discovery import is_glob
+from flowminer.schema.filters import Filter, field_named, parse_range
+from flowminer.schema.patterns import pattern_text
+from flowminer.schema.values import SRC_IP
 
 _MILLISECONDS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
 _DURATION_PART = r"(\d+(?:\.\d+)?)\s*(ms|[smhd])(?:(?<=s)ec(?:ond)?s?|(?<=m)in(?:ute)?s?|(?<=h)ours?|(?<=d)ays?)?\s*"

@@ -1,6 +1,6 @@
 """When the files found at a first start have been judged, so that paging can begin."""
 
-from flowminer.pipeline.live import PAUSE_SECONDS
+from flowminer.engine.live import PAUSE_SECONDS
 
 PATIENCE_SECONDS = 300.0
 

@@ -13,16 +13,16 @@ from flowminer.daemon.loop import Loop
 from flowminer.daemon.notify import Notifier
 from flowminer.daemon.publisher import PIPELINE_KEY, TAILER_KEY, Publisher
 from flowminer.daemon.signals import Signals
-from flowminer.daemon.store import Store, is_damage
+from flowminer.delivery.delivery import Delivery
+from flowminer.delivery.endpoint import Endpoint, endpoints
+from flowminer.delivery.feed import FeedWriter
+from flowminer.engine import Pipeline, warm_up
+from flowminer.engine.view import Health, View
 from flowminer.errors import FlowminerError, UsageError
-from flowminer.outputs.delivery import Delivery
-from flowminer.outputs.endpoint import Endpoint, endpoints
-from flowminer.outputs.feed import FeedWriter
-from flowminer.outputs.server import Server
-from flowminer.outputs.view import Health, View
-from flowminer.pipeline import Pipeline, warm_up
-from flowminer.sources.tailer import Tailer
-from flowminer.sources.watcher import Watcher
+from flowminer.files.tailer import Tailer
+from flowminer.files.watcher import Watcher
+from flowminer.store.store import Store, is_damage
+from flowminer.web.server import Server
 
 log = logging.getLogger(__name__)
 

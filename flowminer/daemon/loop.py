@@ -8,9 +8,9 @@ from flowminer.alerts.model import Alert
 from flowminer.config import Config
 from flowminer.daemon.backlog import Backlog
 from flowminer.daemon.publisher import Publisher
-from flowminer.outputs.view import Health
-from flowminer.pipeline import Pipeline
-from flowminer.sources.tailer import Tailer
+from flowminer.engine import Pipeline
+from flowminer.engine.view import Health
+from flowminer.files.tailer import Tailer
 
 SCAN_SECONDS = 1.0  # the periodic scan is the truth; the watcher only brings it forward
 LEAST_SCAN_SECONDS = 0.1  # lets a chatty writer's lines gather into reads that are worth their fixed cost

@@ -7,14 +7,14 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 
 from flowminer.alerts.model import Alert
-from flowminer.daemon.blobs import Arrays
-from flowminer.daemon.history import KEPT_INCIDENTS
-from flowminer.daemon.store import Store, StoreError
-from flowminer.outputs.courier import Courier
-from flowminer.outputs.delivery import Delivery
-from flowminer.outputs.feed import FeedWriter
-from flowminer.pipeline import Pipeline
-from flowminer.sources.tailer import Tailer
+from flowminer.delivery.courier import Courier
+from flowminer.delivery.delivery import Delivery
+from flowminer.delivery.feed import FeedWriter
+from flowminer.engine import Pipeline
+from flowminer.files.tailer import Tailer
+from flowminer.store.blobs import Arrays
+from flowminer.store.incidents import KEPT_INCIDENTS
+from flowminer.store.store import Store, StoreError
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from flowminer.formats.fields import distinct_cells
-from flowminer.formats.machine import Spans, Text, byte_at, lowest_bit, matches, padded
+from flowminer.formats.kernels.machine import Spans, Text, byte_at, lowest_bit, matches, padded
 
 _NEWLINE, _SPACE, _TAB, _RETURN = b"\n \t\r"
 _STEP = 63  # one bit short of a vector, so that no mask is negative

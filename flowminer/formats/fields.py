@@ -6,15 +6,15 @@ import secrets
 import numpy as np
 from numpy.typing import NDArray
 
-from flowminer.formats.cells import intern, keep_last_of_lists, recode
-from flowminer.formats.decimals import UNIT_EXPONENTS, Notation, parse_numbers
-from flowminer.formats.machine import Spans, Status, Text, padded
+from flowminer.formats.kernels.cells import intern, keep_last_of_lists, recode
+from flowminer.formats.kernels.decimals import UNIT_EXPONENTS, Notation, parse_numbers
+from flowminer.formats.kernels.machine import Spans, Status, Text, padded
 from flowminer.formats.plan import Plan, Source
 from flowminer.formats.table import Table
 from flowminer.formats.text import parse_value
 from flowminer.formats.typed import missing_cells, parse_cells, port_values, rtt_values, rtt_verdicts
-from flowminer.formats.values import DST_PORT, FIELDS, PROTO, RTT, Values
 from flowminer.formats.verdicts import BAD_PORT, BAD_RTT
+from flowminer.schema.values import DST_PORT, FIELDS, PROTO, RTT, Values
 
 _SEED = secrets.randbits(62)  # senders choose their addresses, and must not be able to choose ones that collide
 _TYPE_AND_CODE = re.compile(rb"(\d{1,3})\.(\d{1,3})")

@@ -17,7 +17,7 @@ from flowminer.formats.layout import Header, Layout
 from flowminer.formats.options import ReadOptions
 from flowminer.formats.plan import make_plan
 from flowminer.formats.reader import Batch, check_weight, read_lines
-from flowminer.formats.values import FIELDS
+from flowminer.schema.values import FIELDS
 
 SLICE_ROWS = 200_000
 

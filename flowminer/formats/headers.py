@@ -13,8 +13,8 @@ from flowminer.formats.names import fold
 from flowminer.formats.options import ReadOptions
 from flowminer.formats.plan import Plan, dialect_of, known_names
 from flowminer.formats.text import parse_value
-from flowminer.formats.values import FIELDS
 from flowminer.formats.verdicts import MAX_COLUMNS
+from flowminer.schema.values import FIELDS
 
 MAX_TITLE_LINES = 100
 _DELIMITERS = ",\t;| "

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from flowminer.formats.dates import ANCHOR
+from flowminer.formats.kernels.dates import ANCHOR
 from flowminer.formats.options import ReadOptions
 from flowminer.formats.plan import TIME_ROLES, Plan, make_plan
 from flowminer.formats.times import NEW_CALENDAR, Calendar

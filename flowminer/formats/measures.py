@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from flowminer.formats.dates import DAY
-from flowminer.formats.decimals import UNIT_EXPONENTS, Notation, parse_numbers
+from flowminer.formats.kernels.dates import DAY
+from flowminer.formats.kernels.decimals import UNIT_EXPONENTS, Notation, parse_numbers
 from flowminer.formats.plan import Plan, Source
 from flowminer.formats.table import Table
 from flowminer.formats.times import NO_TIME, TimeReader

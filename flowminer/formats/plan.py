@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 from flowminer.formats.dialects import COMMON, DIALECTS, GENERIC, UNIT_SUFFIXES, Dialect
 from flowminer.formats.names import fold
 from flowminer.formats.options import ReadOptions, Role, RttUnit
-from flowminer.formats.values import FIELDS
+from flowminer.schema.values import FIELDS
 
 TIME_ROLES = ("end", "start", "date", "duration")
 

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from flowminer.errors import InputError
 from flowminer.formats import headers
 from flowminer.formats.fields import FieldReader
-from flowminer.formats.flows import Flows
 from flowminer.formats.layout import JSON, Layout
 from flowminer.formats.measures import read_times, read_weights
 from flowminer.formats.options import ReadOptions
 from flowminer.formats.table import Table, classify, split
 from flowminer.formats.times import NEW_CALENDAR, TimeReader
-from flowminer.formats.values import DST_IP, FIELDS, RTT, SRC_IP
 from flowminer.formats.verdicts import BAD_JSON, FIRST_REASON, FLOW, HEADER, LINE_TOO_LONG, NO_HEADER, REASONS, SKIPPED
+from flowminer.schema.flows import Flows
+from flowminer.schema.values import DST_IP, FIELDS, RTT, SRC_IP
 
 __all__ = ["REASONS", "Batch", "Reject", "check_weight", "finish", "read_lines"]
 

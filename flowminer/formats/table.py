@@ -6,16 +6,16 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from flowminer.formats.delimited import split_delimited
 from flowminer.formats.dialects import FOOTERS
-from flowminer.formats.keyed import NEW_KEY, UNUSED_KEY, split_json, triage
+from flowminer.formats.kernels.delimited import split_delimited
+from flowminer.formats.kernels.keyed import NEW_KEY, UNUSED_KEY, split_json, triage
+from flowminer.formats.kernels.machine import Spans, Status, Text, padded
 from flowminer.formats.layout import JSON, Header, Layout
-from flowminer.formats.machine import Spans, Status, Text, padded
 from flowminer.formats.names import name_hash, name_table
 from flowminer.formats.options import ReadOptions
 from flowminer.formats.plan import known_names
-from flowminer.formats.values import FIELDS
 from flowminer.formats.verdicts import MAX_COLUMNS
+from flowminer.schema.values import FIELDS
 
 _MAX_LINES = 250_000
 _SHORT_LINE = 16  # room is made for lines of this size; where they are shorter, a table takes only the first

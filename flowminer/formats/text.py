@@ -4,10 +4,10 @@ import struct
 from decimal import Decimal
 from ipaddress import IPv4Address, IPv6Address
 
-from flowminer.formats.decimals import UNIT_EXPONENTS, Notation
-from flowminer.formats.machine import one_cell
+from flowminer.formats.kernels.decimals import UNIT_EXPONENTS, Notation
+from flowminer.formats.kernels.machine import one_cell
 from flowminer.formats.typed import parse_cells
-from flowminer.formats.values import RTT, Form
+from flowminer.schema.values import RTT, Form
 
 
 def value_text(tag: int, high: int, low: int) -> str:

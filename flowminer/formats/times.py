@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flowminer.errors import InputError
-from flowminer.formats import dates
-from flowminer.formats.decimals import Notation, parse_numbers
-from flowminer.formats.machine import Spans, Status, Text, one_cell
+from flowminer.formats.kernels import dates
+from flowminer.formats.kernels.decimals import Notation, parse_numbers
+from flowminer.formats.kernels.machine import Spans, Status, Text, one_cell
 from flowminer.formats.options import ReadOptions
 
 Calendar: TypeAlias = tuple[int, ...]  # what a file's earlier dates taught: see `dates.ORDER`

@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from flowminer.formats import registry
-from flowminer.formats.addresses import parse_addresses
-from flowminer.formats.cells import mark_missing, spell_words
-from flowminer.formats.decimals import AMBIGUOUS, Notation, parse_numbers
-from flowminer.formats.machine import Spans, Status, Text
-from flowminer.formats.values import DST_PORT, PROTO, RTT, SRC_PORT, Form, Values, tag
+from flowminer.formats.kernels.addresses import parse_addresses
+from flowminer.formats.kernels.cells import mark_missing, spell_words
+from flowminer.formats.kernels.decimals import AMBIGUOUS, Notation, parse_numbers
+from flowminer.formats.kernels.machine import Spans, Status, Text
 from flowminer.formats.verdicts import AMBIGUOUS_COMMA, BAD_ADDRESS, BAD_PORT, BAD_PROTO, BAD_RTT
+from flowminer.schema import registry
+from flowminer.schema.values import DST_PORT, PROTO, RTT, SRC_PORT, Form, Values, tag
 
 _MAX_PORT = 65535
 _MAX_RTT = 1e15  # over a week in nanoseconds

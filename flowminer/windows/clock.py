@@ -9,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from flowminer.config.values import Extent
-from flowminer.formats.flows import Flows
+from flowminer.schema.flows import Flows
 from flowminer.windows.panes import OpenPanes, Pane
 from flowminer.windows.series import Delivery, Roster
 from flowminer.windows.shelf import Load, Shelf, State

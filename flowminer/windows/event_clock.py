@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from flowminer.formats.flows import Flows
-from flowminer.items.columns import join
+from flowminer.schema.columns import join
+from flowminer.schema.flows import Flows
 from flowminer.windows.clock import DAY, Clock, Closed, Delivery
 from flowminer.windows.series import LEAST_PATIENCE
 from flowminer.windows.shelf import Load, Shelf, State, new_name, shelve, unshelve

@@ -9,8 +9,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from flowminer.formats.flows import Flows
-from flowminer.items.columns import join, sample
+from flowminer.schema.columns import join, sample
+from flowminer.schema.flows import Flows
 from flowminer.windows.shelf import Load, Shelf, State, new_name, shelve, unshelve
 
 OPEN_PANES_AT_CAP = 4  # all open panes together hold at most this many times the cap of one

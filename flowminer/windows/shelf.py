@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
 
-from flowminer.formats.flows import Flows
+from flowminer.schema.flows import Flows
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 Shelf: TypeAlias = dict[str, Callable[[], Arrays]]

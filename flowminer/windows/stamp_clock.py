@@ -10,7 +10,7 @@ from dataclasses import replace
 from statistics import median_low
 from typing import Any
 
-from flowminer.formats.flows import Flows
+from flowminer.schema.flows import Flows
 from flowminer.windows.clock import Clock, Closed, Delivery
 from flowminer.windows.panes import Pane
 

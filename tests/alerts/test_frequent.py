@@ -1,9 +1,9 @@
 import polars as pl
 import pytest
 
-from flowminer.api.replay import Replay
+from flowminer.batch.replay import Replay
 from flowminer.config import Config
-from tests.pipeline.driving import Live, seconds, steady
+from tests.engine.driving import Live, seconds, steady
 
 PANE_WINDOWS = {"window": "10s", "slide": "10s"}
 

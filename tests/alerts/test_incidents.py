@@ -10,7 +10,7 @@ import pytest
 from benchmarks import office
 from benchmarks.incidents import EPOCH, OFFICE, SITE, pages, replayed, score
 from flowminer.alerts.judge.wording import tcpdump_filter
-from flowminer.api.replay import Replay
+from flowminer.batch.replay import Replay
 from flowminer.config import load
 from flowminer.synthetic.events import Flood, Job, Outage, SlowProbe, SlowService
 from flowminer.synthetic.network import Network

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.pipeline.driving import Live, seconds, steady
+from tests.engine.driving import Live, seconds, steady
 
 WATCH = [{"match": "dstPort=443"}]
 

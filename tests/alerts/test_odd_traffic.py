@@ -15,12 +15,12 @@ import pytest
 import flowminer
 from benchmarks.incidents import EPOCH, pages, replayed
 from flowminer.alerts.judge.wording import firing_summary, tcpdump_filter
-from flowminer.api.datasets import StoredFlows
-from flowminer.api.files import StoredFile
+from flowminer.batch.datasets import StoredFlows
+from flowminer.batch.files import StoredFile
 from flowminer.config import load
-from flowminer.items.columns import join
-from flowminer.pipeline.intake import Account
-from flowminer.pipeline.slider import Slider
+from flowminer.engine.intake import Account
+from flowminer.engine.slider import Slider
+from flowminer.schema.columns import join
 from flowminer.synthetic.events import Flood, Outage, SlowProbe, SlowService
 from flowminer.synthetic.network import Network
 from flowminer.windows.clock import Delivery

@@ -2,11 +2,11 @@ from fractions import Fraction
 
 import pytest
 
-from flowminer.alerts.projection import Projector
 from flowminer.formats.frames import read_frame
 from flowminer.formats.options import ReadOptions
-from flowminer.items.encoding import Encoding
 from flowminer.mining.transactions import needed
+from flowminer.projection.projection import Projector
+from flowminer.schema.encoding import Encoding
 from flowminer.synthetic.events import Flood, Outage
 from flowminer.synthetic.network import Network
 from flowminer.windows.panes import Pane

@@ -1,7 +1,7 @@
 import pytest
 
 from flowminer.synthetic.events import Flood
-from tests.pipeline.driving import T0, Live, between, seconds, site, stamped, steady, traffic
+from tests.engine.driving import T0, Live, between, seconds, site, stamped, steady, traffic
 
 
 def changes(live):

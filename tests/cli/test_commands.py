@@ -8,8 +8,8 @@ from contextlib import closing
 import pytest
 
 from flowminer.cli.examples import EXAMPLES
-from flowminer.daemon import database
-from flowminer.daemon.history import write_incidents
+from flowminer.store import database
+from flowminer.store.incidents import write_incidents
 from tests.conftest import ROOT
 
 SAMPLE, INCIDENT = "sample_flows/six_columns.csv", "sample_flows/incident.csv"

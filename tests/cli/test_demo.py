@@ -14,7 +14,7 @@ from flowminer.errors import FlowminerError
 from flowminer.synthetic.network import Network
 from flowminer.synthetic.recorder import FILE_SECONDS, KEPT_FILES, ORIGIN, Recorder
 from flowminer.synthetic.story import QUIET_SECONDS, round_of
-from tests.outputs.receivers import until
+from tests.delivery.receivers import until
 
 HURRIED = "from flowminer.cli.demo import run_demo; raise SystemExit(run_demo('127.0.0.1:0', speed=150))"
 

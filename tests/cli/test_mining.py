@@ -5,7 +5,7 @@ import gzip
 import pytest
 
 import flowminer
-from tests.api import naive
+from tests.batch import naive
 from tests.conftest import ROOT
 
 SAMPLE = "sample_flows/six_columns.csv"

@@ -7,7 +7,7 @@ import yaml
 
 from flowminer.config import Config, load
 from flowminer.config.values import Section
-from flowminer.items.filters import Filter
+from flowminer.schema.filters import Filter
 from tests.conftest import ROOT
 
 PAGE = (ROOT / "docs/configuration.md").read_text()

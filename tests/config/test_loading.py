@@ -9,7 +9,7 @@ from flowminer.config.loading import MAX_FILE_BYTES
 from flowminer.config.schedule import Schedule
 from flowminer.config.values import Extent
 from flowminer.errors import ConfigError, UsageError
-from flowminer.sources.discovery import find_files
+from flowminer.files.discovery import find_files
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.daemon.process import Daemon
-from tests.outputs.receivers import Hook
+from tests.delivery.receivers import Hook
 
 
 @pytest.fixture

@@ -12,8 +12,8 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from flowminer.daemon.database import FILE_NAME, FORMAT
-from flowminer.daemon.store import Store
+from flowminer.store.database import FILE_NAME, FORMAT
+from flowminer.store.store import Store
 from tests.daemon.process import HEADER, START, Daemon, flows
 
 FOLDER = Path(__file__).parent / "stored"

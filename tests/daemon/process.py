@@ -13,7 +13,7 @@ from contextlib import suppress
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.outputs.receivers import free_port, until
+from tests.delivery.receivers import free_port, until
 
 FLOWMINER = [sys.executable, "-m", "flowminer"]
 HEADER = "time,srcIP,srcPort,dstIP,dstPort,rtt,erspanip\n"

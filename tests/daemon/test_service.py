@@ -10,9 +10,9 @@ import sys
 from contextlib import closing, suppress
 from itertools import pairwise
 
-from flowminer.daemon.history import read_incidents
+from flowminer.store.incidents import read_incidents
 from tests.daemon.process import FLOWMINER, HEADER, RATE, VICTIM, flows
-from tests.outputs.receivers import Hook, RealAlertmanager
+from tests.delivery.receivers import Hook, RealAlertmanager
 
 
 def statuses(hook):
@@ -186,7 +186,7 @@ def test_a_stop_during_the_first_compile_is_prompt_and_clean(daemon, tmp_path):
 
 
 def test_the_process_fails_when_a_thread_dies(daemon):
-    broken = "from flowminer.outputs.feed import FeedWriter; FeedWriter._send = None; import flowminer.__main__"
+    broken = "from flowminer.delivery.feed import FeedWriter; FeedWriter._send = None; import flowminer.__main__"
     daemon.write(HEADER + flows(0, 100))
     daemon.launch(command=[sys.executable, "-c", broken])
     assert daemon.process.wait(300) == 1

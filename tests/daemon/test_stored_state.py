@@ -2,8 +2,8 @@ import lzma
 
 import pytest
 
-from flowminer.daemon.database import FILE_NAME, FORMAT
-from flowminer.daemon.history import read_incidents
+from flowminer.store.database import FILE_NAME, FORMAT
+from flowminer.store.incidents import read_incidents
 from tests.daemon.make_stored_state import AFTER, BEFORE, FOLDER, HOME, relocate, write_before
 
 

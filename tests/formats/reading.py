@@ -8,7 +8,7 @@ from flowminer.formats.layout import Layout
 from flowminer.formats.options import ReadOptions
 from flowminer.formats.reader import finish, read_lines
 from flowminer.formats.text import value_text
-from flowminer.formats.values import FIELDS
+from flowminer.schema.values import FIELDS
 
 HEADER = "srcIP,srcPort,dstIP,dstPort,rtt,erspanip"
 LINES = ["10.0.0.1,40000,10.0.1.1,443,12.5,10.9.0.1", "2001:db8::1,40001,2001:db8::2,53,0.25,10.9.0.2"]

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from flowminer.formats.baskets import read_baskets
 from flowminer.formats.text import parse_value, value_text
-from flowminer.formats.values import DST_PORT, PROTO, RTT, SRC_IP, Form, tag
+from flowminer.schema.values import DST_PORT, PROTO, RTT, SRC_IP, Form, tag
 from tests.formats.reading import read
 
 

@@ -4,8 +4,8 @@ from importlib.util import find_spec
 
 import pytest
 
-from flowminer.api import files
-from flowminer.api.spark import archive
+from flowminer.batch import files
+from flowminer.batch.spark import archive
 
 
 @pytest.fixture(scope="session")

@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 import flowminer
-from flowminer.api.spark import archive, dataset
-from flowminer.api.spark.archive import Archive
+from flowminer.batch.spark import archive, dataset
+from flowminer.batch.spark.archive import Archive
 from tests.spark.traffic import VICTIM, traffic
 
 FLOWS = traffic(40, 100, flood=(10, 30))
@@ -61,8 +61,8 @@ def test_files_that_only_hadoop_can_read(master, awkward):
 
 
 def test_a_large_file_is_split_where_one_machine_cuts_it(master, awkward):
-    from flowminer.api.files import StoredFile
-    from flowminer.api.spark.parts import Reading
+    from flowminer.batch.files import StoredFile
+    from flowminer.batch.spark.parts import Reading
 
     for name in ("titled.csv", "wide.csv", "mac[1].csv"):
         found = Archive([str(awkward / name)], master)

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 import polars as pl
 import pytest
 
-from flowminer.api.replay import Replay
-from flowminer.api.spark import panes, spark_replay
+from flowminer.batch.replay import Replay
+from flowminer.batch.spark import panes, spark_replay
 from flowminer.config import load
 from tests.spark.traffic import START, VICTIM, traffic
 

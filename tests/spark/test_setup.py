@@ -6,7 +6,7 @@ from importlib.util import find_spec
 import pytest
 
 import flowminer
-from flowminer.api.spark.session import for_executors
+from flowminer.batch.spark.session import for_executors
 from flowminer.config import load
 from tests.spark.traffic import traffic
 
@@ -19,7 +19,7 @@ def run(*arguments, **environment):
 
 
 def test_importing_needs_no_pyspark():
-    script = "import sys, flowminer.api.spark, flowminer.cli.incidents; sys.exit('pyspark' in sys.modules)"
+    script = "import sys, flowminer.batch.spark, flowminer.cli.incidents; sys.exit('pyspark' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from flowminer.synthetic.events import Flood
-from tests.pipeline.driving import T0, YEAR, Live, between, replay, seconds, site, stamped, steady, traffic
+from tests.engine.driving import T0, YEAR, Live, between, replay, seconds, site, stamped, steady, traffic
 
 FORMS = pytest.mark.parametrize(("timed", "offset"), [(True, 0), (True, 60), (False, 0), (False, 60)])
 

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from flowminer.windows import event_clock
-from tests.pipeline.driving import T0, YEAR, Live, replay, rows, seconds, steady
+from tests.engine.driving import T0, YEAR, Live, replay, rows, seconds, steady
 
 WILD = [YEAR, -YEAR, 3 * 3600, -3 * 3600, 300]
 

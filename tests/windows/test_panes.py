@@ -3,9 +3,9 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from flowminer.formats.flows import Flows
+from flowminer.schema.flows import Flows
 from flowminer.windows.panes import OPEN_PANES_AT_CAP, OpenPanes
-from tests.pipeline.driving import Live, rows, steady
+from tests.engine.driving import Live, rows, steady
 
 
 def numbered(first, last):

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 from flowminer.config import Config
+from flowminer.engine.slider import Slider
 from flowminer.formats.layout import Layout
 from flowminer.formats.reader import read_lines
-from flowminer.pipeline.slider import Slider
 from flowminer.windows.clock import Delivery
-from tests.pipeline.driving import T0, seconds
+from tests.engine.driving import T0, seconds
 
 
 def made_up(rng):

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from flowminer.alerts.judge.steps import Coded, Steps, column_of, depth_of
-from flowminer.alerts.projection import Items, as_values
-from flowminer.items.table import KeyTable
+from flowminer.projection.projection import Items, as_values
+from flowminer.schema.table import KeyTable
 from flowminer.windows.panes import SAMPLE_ROWS, Pane
 from flowminer.windows.shelf import Load, Shelf, State
 

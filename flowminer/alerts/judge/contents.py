@@ -7,16 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flowminer.alerts.model import Evidence, OpenField, Part, Percentiles, Top
-from flowminer.alerts.projection import Projection, as_pattern, tally_error
-from flowminer.formats.flows import Flows
-from flowminer.formats.values import FIELDS
-from flowminer.items.catalog import Catalog, canonical_order
-from flowminer.items.columns import sample, sum_by_code
-from flowminer.items.encoding import Encoding, item_text
-from flowminer.items.names import Names
-from flowminer.items.tally import Tally
-from flowminer.items.text import FIELD_ORDER, ordered
 from flowminer.mining.transactions import needed
+from flowminer.projection.catalog import Catalog, canonical_order
+from flowminer.projection.projection import Projection, as_pattern, tally_error
+from flowminer.projection.tally import Tally
+from flowminer.schema.columns import sample, sum_by_code
+from flowminer.schema.encoding import Encoding, item_text
+from flowminer.schema.flows import Flows
+from flowminer.schema.names import Names
+from flowminer.schema.patterns import FIELD_ORDER, ordered
+from flowminer.schema.values import FIELDS
 
 _SHOWN = 5
 _INNER_SUPPORT = Fraction(1, 10)

@@ -19,12 +19,12 @@ from flowminer.alerts.judge.scene import Scene, Trace
 from flowminer.alerts.judge.steps import Mask, Rows, matching
 from flowminer.alerts.judge.verdict import level
 from flowminer.alerts.model import Evidence, Point, Related, Rtt, Timeline
-from flowminer.alerts.projection import as_pattern
 from flowminer.config import Config
-from flowminer.formats.flows import Flows
-from flowminer.items.columns import join, rtts
-from flowminer.items.filters import Filter
-from flowminer.items.names import Names
+from flowminer.projection.projection import as_pattern
+from flowminer.schema.columns import join, rtts
+from flowminer.schema.filters import Filter
+from flowminer.schema.flows import Flows
+from flowminer.schema.names import Names
 from flowminer.windows.window import Window, time_text
 
 _MOST_ROWS = 500_000  # older panes are not looked into once so many of the incident's flows are found

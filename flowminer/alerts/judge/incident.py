@@ -9,7 +9,7 @@ from flowminer.alerts.judge.rules import Change
 from flowminer.alerts.judge.verdict import Level
 from flowminer.alerts.ledger import alert_id
 from flowminer.alerts.model import Evidence
-from flowminer.alerts.projection import Items, as_items, as_pattern
+from flowminer.projection.projection import Items, as_items, as_pattern
 from flowminer.windows.shelf import State
 
 WATCHED_SLIDES = 6  # the stretch of the present in which an incident is measured

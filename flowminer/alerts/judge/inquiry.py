@@ -9,8 +9,8 @@ from flowminer.alerts.judge.rules import CHANGES, Change, Horizon, Margins
 from flowminer.alerts.judge.scene import Scene, Trace
 from flowminer.alerts.judge.search import Search
 from flowminer.alerts.judge.verdict import Reason, Trial, Verdict, level
-from flowminer.alerts.projection import Items
-from flowminer.items.encoding import Encoding
+from flowminer.projection.projection import Items
+from flowminer.schema.encoding import Encoding
 
 
 @dataclass(frozen=True)

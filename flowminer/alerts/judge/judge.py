@@ -20,8 +20,8 @@ from flowminer.alerts.judge.steps import Mask
 from flowminer.alerts.judge.verdict import level
 from flowminer.alerts.ledger import Ledger, draft
 from flowminer.alerts.model import Alert, Evidence, Span
-from flowminer.alerts.projection import as_items
 from flowminer.config import Config, Severity
+from flowminer.projection.projection import as_items
 from flowminer.windows.panes import Pane
 from flowminer.windows.shelf import Load, Shelf, State
 

@@ -1,9 +1,9 @@
 """How patterns relate: which is the reply direction of which, and which are about the same hosts."""
 
 from flowminer.alerts.judge.steps import depth_of, field_of
-from flowminer.alerts.projection import Item, Items, as_items, as_values
-from flowminer.formats.values import DST_IP, DST_PORT, ERSPAN_IP, SRC_IP, SRC_PORT
-from flowminer.items.encoding import Encoding
+from flowminer.projection.projection import Item, Items, as_items, as_values
+from flowminer.schema.encoding import Encoding
+from flowminer.schema.values import DST_IP, DST_PORT, ERSPAN_IP, SRC_IP, SRC_PORT
 
 ENDS = (SRC_IP, DST_IP)
 _OPPOSITE = {SRC_IP: DST_IP, DST_IP: SRC_IP, SRC_PORT: DST_PORT, DST_PORT: SRC_PORT}

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from flowminer.alerts.judge.baseline import HOUR, LONGEST_HORIZON, Baseline
 from flowminer.alerts.judge.rules import Change
 from flowminer.alerts.judge.steps import COLUMNS, Mask, Rows, Steps, matching
-from flowminer.alerts.projection import Items
-from flowminer.formats.values import DST_IP, DST_PORT, SRC_IP, SRC_PORT
-from flowminer.items.catalog import canonical_order
+from flowminer.projection.catalog import canonical_order
+from flowminer.projection.projection import Items
+from flowminer.schema.values import DST_IP, DST_PORT, SRC_IP, SRC_PORT
 
 USUAL_SPAN = HOUR  # a pattern's usual level is its mean over so much of the past
 _LEAST_POOL_ROWS, _POOL_ROWS = 4000, 24_000

@@ -14,7 +14,7 @@ from flowminer.alerts.judge.reference import Reference
 from flowminer.alerts.judge.rules import Change
 from flowminer.alerts.judge.steps import Ints, Mask, Steps, matching
 from flowminer.alerts.judge.swing import Swing
-from flowminer.alerts.projection import Items
+from flowminer.projection.projection import Items
 
 Floats = NDArray[np.float64]
 

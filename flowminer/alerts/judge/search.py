@@ -16,12 +16,12 @@ from flowminer.alerts.judge.naming import ENDS, asks, both_ways, most_specific, 
 from flowminer.alerts.judge.rules import Change, Horizon, Margins
 from flowminer.alerts.judge.scene import Floats, Scene
 from flowminer.alerts.judge.steps import COLUMNS, Rows, depth_of, field_of, matching
-from flowminer.alerts.projection import Items, as_items
-from flowminer.formats.values import ERSPAN_IP, FIELDS
-from flowminer.items.columns import evenly, recode, sum_by_code
-from flowminer.items.encoding import Encoding
 from flowminer.mining.miner import mine
 from flowminer.mining.transactions import Itemsets, Transactions, count_sets
+from flowminer.projection.projection import Items, as_items
+from flowminer.schema.columns import evenly, recode, sum_by_code
+from flowminer.schema.encoding import Encoding
+from flowminer.schema.values import ERSPAN_IP, FIELDS
 
 Matrix = NDArray[np.int32]
 

@@ -9,12 +9,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from flowminer.alerts.projection import Item
-from flowminer.formats.flows import Flows
-from flowminer.formats.values import DST_IP, DST_PORT, ERSPAN_IP, FIELDS, PROTO, RTT, SRC_IP, SRC_PORT, Form, tag
-from flowminer.items.columns import join, recode, rtts
-from flowminer.items.encoding import Encoding
-from flowminer.items.table import KeyTable
+from flowminer.projection.projection import Item
+from flowminer.schema.columns import join, recode, rtts
+from flowminer.schema.encoding import Encoding
+from flowminer.schema.flows import Flows
+from flowminer.schema.table import KeyTable
+from flowminer.schema.values import DST_IP, DST_PORT, ERSPAN_IP, FIELDS, PROTO, RTT, SRC_IP, SRC_PORT, Form, tag
 from flowminer.windows.shelf import Arrays, new_name
 
 # A row's items by field and depth. The rtt is no item here: it is what `slow` measures.

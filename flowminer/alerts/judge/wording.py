@@ -9,8 +9,8 @@ import numpy as np
 from flowminer.alerts.judge.rules import Change
 from flowminer.alerts.model import Evidence
 from flowminer.config import Config
-from flowminer.formats.registry import WORD, protocols
-from flowminer.items.text import pattern_text, percent
+from flowminer.schema.patterns import pattern_text, percent
+from flowminer.schema.registry import WORD, protocols
 from flowminer.windows.window import time_text
 
 _NOUNS: dict[Change, str] = {"surge": "surge", "slow": "slowdown", "drop": "drop"}

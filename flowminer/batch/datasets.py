@@ -1,0 +1,158 @@
+"""Flows that can be gone over more than once, wherever they are."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Protocol, TypeAlias, TypeVar
+
+from flowminer.batch.files import StoredFile
+from flowminer.batch.threads import spread
+from flowminer.config import Config
+from flowminer.engine.intake import Account, select, stamp_time
+from flowminer.errors import InputError
+from flowminer.files.names import is_rotated, stamp_of
+from flowminer.formats.layout import Layout
+from flowminer.formats.options import ReadOptions
+from flowminer.formats.reader import Batch
+from flowminer.schema.flows import Flows
+
+log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
+Progress: TypeAlias = Callable[[str, int, int], None]  # what is being done, and so many bytes of so many
+
+KEPT_BYTES = 600 << 20  # input that takes less than this once parsed is not read twice
+_MERGED_AT_ONCE = 32
+CHANGED = "the input changed between its two passes"
+
+
+class Dataset(Protocol):
+    account: Account  # complete after the first fold
+
+    def fold(self, work: Callable[[Flows], Result], merge: Callable[[Sequence[Result]], Result]) -> Result:
+        """`work` of every batch of the selected flows, merged in any grouping."""
+
+
+def merge_all(results: Iterable[Result], merge: Callable[[Sequence[Result]], Result]) -> Result:
+    """In a tree, so that few results are held at once and none is merged more than a few times."""
+    levels: list[list[Result]] = [[]]
+    for result in results:
+        levels[0].append(result)
+        for height, level in enumerate(levels):
+            if len(level) < _MERGED_AT_ONCE:
+                break
+            levels += [[]] if height + 1 == len(levels) else []
+            levels[height + 1].append(merge(level))
+            level.clear()
+    return merge([result for level in reversed(levels) for result in level])
+
+
+def options_for(config: Config, times: bool) -> ReadOptions:
+    return replace(config.reading, times=times or config.period != (None, None))
+
+
+def selected(batch: Batch, config: Config, stamp: int | None) -> Flows:
+    if config.period != (None, None) and len(batch.flows) and batch.flows.time is None and stamp is None:
+        raise InputError("has no time column and no stamp in its name, so --since and --until cannot apply")
+    return select(batch.flows, config, stamp)
+
+
+def report(account: Account) -> None:
+    """Say what was skipped, and fail if that was everything."""
+    rejected = account.rejected.total()
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in account.rejected.most_common())
+    skipped = [f"skipped {rejected:,} of {account.lines:,} lines: {reasons}", *account.examples] if rejected else []
+    if not account.flows and (skipped or account.refused):
+        raise InputError(
+            "\n".join([*account.refused.values(), *(["could read no flows"] if skipped else []), *skipped])
+        )
+    for message in [*account.refused.values(), *skipped]:
+        log.warning("%s", message)
+
+
+class StoredFlows:
+    """Files on this machine."""
+
+    def __init__(self, files: Sequence[StoredFile], config: Config, progress: Progress | None = None) -> None:
+        self.files, self.config, self._progress = files, config, progress
+        self.account = Account()
+        self._passes = 0
+        self._kept: list[Flows] | None = None
+        self._starts: dict[StoredFile, Layout] = {}
+
+    def fold(self, work: Callable[[Flows], Result], merge: Callable[[Sequence[Result]], Result]) -> Result:
+        return merge_all(self._pass(work) if self._kept is None else spread(work, self._kept), merge)
+
+    def read(
+        self, file: StoredFile, work: Callable[[Flows], Result], times: bool, account: Account
+    ) -> Iterator[tuple[Flows, Result]]:
+        """One file's selected flows. A file that cannot be read, or not to its end, goes in the account."""
+        stamp, lines = stamp_time(stamp_of(file.name), self.config), 0
+
+        def prepare(batch: Batch) -> tuple[Flows, Result]:
+            flows = selected(batch, self.config, stamp)
+            return flows, work(flows)
+
+        try:
+            for batch, (flows, result) in file.parsed(options_for(self.config, times), prepare, self._starts.get(file)):
+                account.take(batch, len(flows), file.label, lines)
+                lines += batch.lines
+                yield flows, result
+        except InputError as error:
+            account.refused[file.name] = str(error)
+
+    def in_order(self) -> Iterator[StoredFile]:
+        """The files, each to be read before the next is asked for: one with no header takes its forerunner's."""
+        layouts: dict[str, Layout] = {}
+        for file in self.files:
+            self._starts.setdefault(file, layouts.get(file.series, Layout()).inherited())
+            yield file
+            if file.layout.known and is_rotated(file.name):
+                layouts[file.series] = file.layout
+
+    def tell(self, stage: str) -> None:
+        if self._progress is not None:
+            self._progress(stage, sum(file.position for file in self.files), sum(file.size for file in self.files))
+
+    def rewind(self) -> None:
+        for file in self.files:
+            file.position = 0
+
+    def _pass(self, work: Callable[[Flows], Result]) -> Iterator[Result]:
+        self._passes += 1
+        self.rewind()
+        account = self.account if self._passes == 1 else Account()
+        kept: list[Flows] = []
+        size = 0
+        for file in self.in_order():
+            for flows, result in self.read(file, work, False, account):
+                size += sum(array.nbytes for array in vars(flows).values() if array is not None)
+                kept.append(flows)
+                if size > KEPT_BYTES:
+                    kept.clear()
+                self.tell("Counting" if self._passes == 1 else "Mining")
+                yield result
+        self._kept = kept if size <= KEPT_BYTES else None
+        if self._passes == 1:
+            report(account)
+        elif (account.flows, account.ignored) != (self.account.flows, self.account.ignored):
+            raise InputError("\n".join([*account.refused.values(), CHANGED]))
+
+
+class FrameFlows:
+    """A polars or pandas frame."""
+
+    def __init__(self, frame: Any, config: Config) -> None:
+        from flowminer.formats.frames import read_frame
+
+        self.account = Account()
+        self._parts = []
+        for batch in read_frame(frame, options_for(config, times=False)):
+            self._parts.append(selected(batch, config, None))
+            self.account.take(batch, len(self._parts[-1]), "row", self.account.lines)
+        report(self.account)
+
+    def fold(self, work: Callable[[Flows], Result], merge: Callable[[Sequence[Result]], Result]) -> Result:
+        return merge_all(spread(work, self._parts), merge)

@@ -1,0 +1,95 @@
+"""Telling what kind of source a caller has given."""
+
+from __future__ import annotations
+
+import io
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, islice
+from typing import Any, TypeAlias
+
+from flowminer.batch.datasets import Dataset, FrameFlows, Progress, StoredFlows
+from flowminer.batch.encoded import Encoded, encode_basket_files, encode_flows, encode_iterable
+from flowminer.batch.files import StoredFile
+from flowminer.config import Config
+from flowminer.errors import UsageError
+
+# A path or a list of them, a polars, pandas or Spark frame, or an iterable of transactions.
+Source: TypeAlias = str | os.PathLike[str] | Iterable[Any] | Any
+
+_FOR_FLOWS = ("where", "since", "until", "fields", "weight")
+
+
+class Paths(list[str]):
+    """Strings that are known to be paths."""
+
+
+def _library(source: Source) -> str:
+    kinds = (kind for kind in type(source).__mro__ if kind.__name__ in ("DataFrame", "LazyFrame"))
+    return next((kind.__module__.partition(".")[0] for kind in reversed(list(kinds))), "")
+
+
+def _settled(source: Source) -> Source:
+    """The source in a form that can be looked at twice, such as a list for what `Path.glob` gives."""
+    if isinstance(source, str | os.PathLike | list | tuple) or _library(source):
+        return source
+    if type(source).__module__.startswith("pyarrow") and hasattr(source, "column_names"):
+        import polars as pl
+
+        return pl.DataFrame(source)
+    # These can be iterated, but not into transactions.
+    if isinstance(source, bytes | Mapping | io.IOBase) or not isinstance(source, Iterable):
+        raise UsageError(f"a source is a path, a frame or an iterable of transactions, not {type(source).__name__}")
+    remaining: Iterator[Any] = iter(source)
+    first = list(islice(remaining, 1))
+    return [*first, *remaining] if first and isinstance(first[0], str | os.PathLike) else chain(first, remaining)
+
+
+def paths_of(source: Source) -> list[str] | None:
+    """A list of strings is a list of paths only if they look it: ["ab", "ac"] is also two transactions."""
+    if isinstance(source, Paths):
+        return source
+    if isinstance(source, str | os.PathLike):
+        return [os.fspath(source)]
+    if not (isinstance(source, list | tuple) and source and all(isinstance(p, str | os.PathLike) for p in source)):
+        return None
+    looks_like_paths = all(map(os.path.exists, source)) or any(
+        not isinstance(p, str) or p == "-" or set(p) & set("/.*") for p in source
+    )
+    return [os.fspath(path) for path in source] if looks_like_paths else None
+
+
+def dataset_of(source: Source, config: Config, progress: Progress | None, spark: str | None) -> Dataset | None:
+    """None if the source holds no flows."""
+    source = _settled(source)
+    paths = paths_of(source)
+    if spark is not None or _library(source) == "pyspark":
+        if paths is None and _library(source) != "pyspark":
+            raise UsageError("--spark takes paths or a Spark DataFrame")
+        from flowminer.batch.spark import spark_dataset
+
+        return spark_dataset(paths or source, config, spark)
+    if _library(source):
+        return FrameFlows(source, config)
+    return None if paths is None else StoredFlows(StoredFile.find(paths), config, progress)
+
+
+def encode(source: Source, config: Config, baskets: bool, progress: Progress | None, spark: str | None) -> Encoded:
+    source = _settled(source)
+    holds_flows = not baskets and (spark is not None or _library(source) or paths_of(source) is not None)
+    if holds_flows and (dataset := dataset_of(source, config, progress, spark)) is not None:
+        return encode_flows(dataset, config)
+    for name in _FOR_FLOWS:
+        if getattr(config, name) != Config.model_fields[name].default:
+            raise UsageError(f"--{name} is for flows, and baskets have no fields")
+    if (paths := paths_of(source)) is not None:
+        if spark is not None:
+            from flowminer.batch.spark import spark_baskets
+
+            return spark_baskets(paths, config, spark)
+        return encode_basket_files(StoredFile.find(paths), config, progress)
+    if _library(source) or not isinstance(source, Iterable):
+        raise UsageError(
+            "baskets come from a path or an iterable of transactions; of a frame, give the column of lists"
+        )
+    return encode_iterable(source, config)

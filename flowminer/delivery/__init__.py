@@ -1,0 +1,1 @@
+"""Alerts to the feed and to receivers."""

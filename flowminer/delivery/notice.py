@@ -1,0 +1,71 @@
+"""An alert as a receiver gets it: in Alertmanager's terms, and dated by the wall clock."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any
+
+from flowminer.alerts.model import Alert
+from flowminer.schema.patterns import pattern_text
+
+
+@dataclass(frozen=True)
+class Notice:
+    id: str
+    labels: dict[str, str]  # the alert's identity at the receiver, so they stay as they were when it fired
+    annotations: dict[str, str]
+    started: float
+    ended: float | None = None
+    missed: bool = False  # it ended before the receiver could be told that it fired
+
+    @classmethod
+    def firing(cls, alert: Alert, extra_labels: Mapping[str, str], now: float) -> "Notice":
+        pattern = {re.sub(r"[^a-zA-Z0-9_]", "_", field): value for field, value in alert["pattern"].items()}
+        own = {
+            "alertname": f"Flowminer{alert['kind'].capitalize()}",
+            "alert_id": alert["id"],
+            "kind": alert["kind"],
+            "severity": alert["severity"],
+        }
+        annotations = {
+            "summary": alert["summary"],
+            "pattern": pattern_text(alert["pattern"]),
+            "count": str(alert["count"]),
+            "support": f"{alert['support']:.4g}",
+            "time": alert["time"],
+            "tcpdump": alert["evidence"].get("tcpdump", ""),
+            "command": alert["evidence"].get("command", ""),
+        }
+        labels = {**extra_labels, **pattern, **own}
+        return cls(alert["id"], labels, {key: text for key, text in annotations.items() if text}, now)
+
+    def resolved(self, reason: str, now: float, missed: bool) -> "Notice":
+        # The wall clock may have been set back, and Alertmanager refuses an end before the start.
+        return replace(
+            self, annotations=self.annotations | {"reason": reason}, ended=max(now, self.started), missed=missed
+        )
+
+    @cached_property
+    def stored(self) -> str:
+        return json.dumps([self.id, self.labels, self.annotations, self.started, self.ended, self.missed])
+
+    @classmethod
+    def load(cls, stored: str) -> "Notice":
+        return cls(*json.loads(stored))
+
+    def wire(self, ends: float | None, link: str) -> dict[str, Any]:
+        """The fields that Alertmanager's API and its webhook format share."""
+        return {
+            "labels": self.labels,
+            "annotations": self.annotations,
+            "startsAt": timestamp(self.started),
+            "endsAt": "0001-01-01T00:00:00Z" if ends is None else timestamp(ends),
+            "generatorURL": f"{link}#{self.id}" if link else "",  # the page opens that incident
+        }
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

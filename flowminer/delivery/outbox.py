@@ -1,0 +1,89 @@
+"""What one receiver has been told and has still to be told. It never gets an end without a start, nor the reverse."""
+
+from collections.abc import Iterable, Mapping
+from itertools import islice, takewhile
+
+from flowminer.config import SEVERITIES
+from flowminer.delivery.notice import Notice
+
+MAX_NOTICES = 2000
+MAX_BATCH = 64
+_RANK: dict[str, int] = {severity: rank for rank, severity in enumerate(SEVERITIES)}
+
+
+class Outbox:
+    def __init__(self, prefix: str, records: Mapping[str, str]) -> None:
+        self._prefix = prefix
+        self.firing = {notice.id: notice for _, notice in self._stored("firing/", records)}  # sent or queued
+        self.queue = dict(sorted((int(number), notice) for number, notice in self._stored("queue/", records)))
+        self._released = self._last = max(self.queue, default=0)
+
+    def records(self) -> dict[str, str]:
+        firing = {f"{self._prefix}firing/{notice.id}": notice.stored for notice in self.firing.values()}
+        return firing | {f"{self._prefix}queue/{number}": notice.stored for number, notice in self.queue.items()}
+
+    def fire(self, notice: Notice) -> None:
+        self.firing[notice.id] = notice
+        self._add(notice)
+
+    def resolve(self, alert_id: str, reason: str, now: float, unreachable: bool) -> None:
+        notice = self.firing.pop(alert_id)
+        missed = unreachable and any(queued == notice for queued in self.queue.values())
+        self._add(notice.resolved(reason, now, missed))
+
+    def release(self) -> None:
+        self._released = self._last
+
+    def is_settled(self) -> bool:
+        """Whether everything that was queued has been committed."""
+        return self._released == self._last
+
+    def due(self, most: int) -> dict[int, Notice]:
+        return dict(islice(takewhile(lambda entry: entry[0] <= self._released, self.queue.items()), most))
+
+    def remove(self, numbers: Iterable[int]) -> None:
+        for number in numbers:
+            self.queue.pop(number, None)
+
+    def withdraw(self, number: int) -> None:
+        """Gives up on one notice. If it was a start, its end goes too."""
+        notice = self.queue.pop(number)
+        if notice.ended is None:
+            end = next((later for later, other in self.queue.items() if later > number and other.id == notice.id), None)
+            if end is None:
+                del self.firing[notice.id]
+            else:
+                del self.queue[end]
+
+    def postpone(self, alert_id: str) -> None:
+        """Lets the other alerts go first, and keeps this one's notices in their order."""
+        if self.is_settled():
+            for number in [number for number, notice in self.queue.items() if notice.id == alert_id]:
+                self._add(self.queue.pop(number))
+            self.release()
+
+    def drop_surplus(self) -> bool:
+        """Over the bound, drops the least severe and then oldest alert that both fired and ended unsent.
+
+        The other notices number at most those firing when the receiver was last reached, and those firing now.
+        """
+        if len(self.queue) <= MAX_NOTICES:
+            return False
+        starts: dict[str, int] = {}
+        candidates = []
+        for number, notice in islice(self.queue.items(), MAX_BATCH, None):  # the first may be on their way
+            if notice.ended is None:
+                starts[notice.id] = number
+            elif notice.id in starts:
+                candidates.append((_RANK[notice.labels["severity"]], starts.pop(notice.id)))
+        if candidates:
+            self.withdraw(min(candidates)[1])
+        return bool(candidates)
+
+    def _add(self, notice: Notice) -> None:
+        self._last += 1
+        self.queue[self._last] = notice
+
+    def _stored(self, part: str, records: Mapping[str, str]) -> list[tuple[str, Notice]]:
+        prefix = self._prefix + part
+        return [(key[len(prefix) :], Notice.load(text)) for key, text in records.items() if key.startswith(prefix)]

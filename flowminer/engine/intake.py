@@ -1,0 +1,62 @@
+"""The account of what was read: every line is a flow, rejected or skipped, and every flow is used or left out."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from flowminer.config import Config
+from flowminer.formats.reader import Batch
+from flowminer.schema.flows import Flows
+
+MOST_EXAMPLES = 5
+
+
+@dataclass
+class Account:
+    lines: int = 0
+    flows: int = 0
+    skipped: int = 0  # headers, titles, footers and blanks
+    rejected: Counter[str] = field(default_factory=Counter)
+    ignored: int = 0  # flows left out by `ignore`, `where`, `since` or `until`
+    examples: list[str] = field(default_factory=list)  # the first rejected lines
+    refused: dict[str, str] = field(default_factory=dict)  # files that could not be read, with the message
+    rtt_unit: str | None = None
+
+    def take(self, batch: Batch, kept: int, name: str, lines_before: int) -> list[str]:
+        """Count a batch, and return its examples."""
+        self.lines += batch.lines
+        self.flows += len(batch.flows)
+        self.skipped += batch.skipped
+        self.rejected.update(batch.rejected)
+        self.ignored += len(batch.flows) - kept
+        self.rtt_unit = batch.layout.rtt_unit or self.rtt_unit
+        examples = [f"{name}:{lines_before + bad.line}: {bad.reason}: {bad.text}" for bad in batch.examples]
+        self.examples += examples[: MOST_EXAMPLES - len(self.examples)]
+        return examples
+
+
+def stamp_time(stamp: datetime | None, config: Config) -> int | None:
+    if stamp is None:
+        return None
+    return int(1000 * (stamp if stamp.tzinfo else stamp.replace(tzinfo=ZoneInfo(config.timezone))).timestamp())
+
+
+def select(flows: Flows, config: Config, stamp: int | None) -> Flows:
+    """The flows that the settings ask for. Those with no time count as of `stamp`."""
+    tests = [~unwanted.mask(flows) for unwanted in config.ignore]
+    if config.where:
+        tests.append(config.where.mask(flows))
+    since, until = config.period
+    if (flows.time is not None or stamp is not None) and config.period != (None, None):
+        times = np.full(len(flows), stamp) if flows.time is None else flows.time
+        tests += [] if since is None else [times >= since]
+        tests += [] if until is None else [times < until]
+    if not tests:
+        return flows
+    kept = np.flatnonzero(np.logical_and.reduce(tests))
+    return flows if len(kept) == len(flows) else flows.take(kept)

@@ -1,0 +1,197 @@
+"""Decides which stream each file of a scan holds.
+
+Equal content alone never makes two files one, since flows need carry no time and may repeat.
+The inode or the name must suggest it, and then the content must bear it out.
+"""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+from flowminer.files import kinship
+from flowminer.files.content import ContentError
+from flowminer.files.names import age_of, series_of, stamp_of, uncompressed, unrotated
+from flowminer.files.opened import HEAD_LINES, MARK_BYTES, MovedError, Opened, OpenFiles
+from flowminer.files.stream import Inode, Sighting, Stream
+
+SETTLE_SECONDS = 2  # the coarsest mtime in common use
+
+# A growing archive is inflated from its start each time, so the longer it is, the less often it is looked at.
+_REINFLATED_BYTES_PER_SECOND = 20e6
+
+
+class Matching:
+    """One scan's work. `begin` makes the stream for a file that is new, or declines to."""
+
+    def __init__(
+        self,
+        files: OpenFiles,
+        now: float,
+        begin: Callable[[Sighting], Stream | None],
+        on_error: Callable[[str, Exception], None],
+    ) -> None:
+        self._files, self._now, self._begin, self._on_error = files, now, begin, on_error
+        self._seen: dict[Inode, Sighting] = {}
+        self._undecided: set[Inode] = set()  # left for the next scan
+        self._lost: dict[bytes, list[Stream]] = defaultdict(list)  # by head
+        self._present: dict[str, list[Stream]] = defaultdict(list)  # by the keys of _candidates
+
+    def run(self, streams: list[Stream], seen: dict[Inode, Sighting]) -> list[Stream]:
+        """Gives each stream its file, and returns the streams that have none."""
+        self._seen, unclaimed = seen, dict(seen)
+        homeless = [s for s in sorted(streams, key=lambda s: s.gone) if not self._claim(s, s.file.inode, unclaimed)]
+        # After a remount or a restore from backup, the same file has other numbers.
+        by_path = {file.path: file for file in unclaimed.values()}
+        for stream in homeless:
+            file = by_path.get(stream.file.path)
+            alike = file and (file.same_version(stream.file) or file.inode[1] == stream.file.inode[1])
+            if not (file and alike and file.inode != stream.file.inode and self._claim(stream, file.inode, unclaimed)):
+                self._lost[stream.head].append(stream)
+        if unclaimed:
+            lost = {stream for group in self._lost.values() for stream in group}
+            for stream in streams:
+                if stream not in lost:
+                    self._add_present(stream)
+            self._place(file for file in unclaimed.values() if not kinship.is_unborn_archive(file))
+        homeless = [stream for group in self._lost.values() for stream in group]
+        for stream in homeless:
+            if stream.file.inode in seen and stream.file.inode not in self._undecided:
+                stream.lose_inode()
+        return homeless
+
+    def _claim(self, stream: Stream, inode: Inode, unclaimed: dict[Inode, Sighting]) -> bool:
+        file = unclaimed.get(inode)
+        if file is None:
+            return False
+        if file != stream.file or not stream.settled or stream.gone:
+            holds = None  # while that cannot be told, the stream keeps the file and stays as it was
+            with self._trying(file):
+                holds = self._holds(stream, file)
+            if holds is False:
+                return False
+            if holds:
+                stream.see(file, self._now)
+                stream.settled = stream.still_for(self._now) >= SETTLE_SECONDS
+        del unclaimed[inode]
+        return True
+
+    def _holds(self, stream: Stream, file: Sighting) -> bool | None:
+        unchanged = file.same_version(stream.file)
+        renamed = os.path.basename(file.path) != os.path.basename(stream.file.path)
+        if not stream.has_rows and (renamed or (not unchanged and kinship.may_be_copy(file.path))):
+            return False  # the inode may have been reused for a copy of some other stream
+        if not unchanged and kinship.looks_reused(stream, file):
+            return False
+        if not stream.offset:
+            if held := self._files.held(file.inode):
+                held.refresh()
+            return True
+        opened = self._files.get(file, keep_place=True)
+        if opened.content.compressed and not unchanged:
+            if stream.still_for(self._now) < stream.offset // _REINFLATED_BYTES_PER_SECOND:
+                return None
+            opened.refresh()
+        if opened.content.compressed and unchanged and opened.head.startswith(stream.head):
+            return True
+        if opened.continues(stream) or (stream.copied and opened.falls_short_of(stream)):
+            return True
+        stream.lose_inode()
+        return False
+
+    def _place(self, files: Iterable[Sighting]) -> None:
+        # A copy has the first right to a lost stream: the file under the old name may only repeat its rows.
+        # And a file with all that was read of a stream has a better right than one with a part.
+        rest = sorted(files, key=lambda file: (file.path != uncompressed(file.path), -file.size))
+        for partly in (False, True):
+            rest = [file for file in rest if not self._is_settled_as_copy(file, partly)]
+        # Originals come before the files that may be copies of them.
+        for file in sorted(rest, key=lambda file: (kinship.distance(file.path), age_of(file.path))):
+            with self._trying(file):
+                if not self._is_copy(file) and not self._adopt(file, with_rows=False) and (new := self._begin(file)):
+                    self._add_present(new)
+
+    def _is_settled_as_copy(self, file: Sighting, partly: bool) -> bool:
+        """Adopted by a lost stream, or left for the next scan."""
+        with self._trying(file):
+            return (
+                bool(self._lost) and kinship.may_be_copy(file.path) and self._adopt(file, with_rows=True, partly=partly)
+            )
+        return True
+
+    def _adopt(self, file: Sighting, with_rows: bool, partly: bool = False) -> bool:
+        if not self._lost:
+            return False
+        opened = self._files.get(file)
+        heads = [opened.head[:length] for length in range(len(opened.head), -1, -MARK_BYTES)]
+        if len(opened.head) < HEAD_LINES * MARK_BYTES:
+            heads += [head for head in self._lost if head.startswith(opened.head) and head != opened.head]
+        candidates = [
+            stream
+            for head in heads
+            for stream in self._lost.get(head, ())
+            if (stream.has_rows or not with_rows) and kinship.may_succeed(stream, file)
+        ]
+        evidence = {stream: self._bytes_in_common(stream, opened) for stream in candidates}
+        for stream in sorted(candidates, key=lambda s: (-evidence[s], s.file.inode != file.inode)):
+            if not evidence[stream] and file.inode != stream.file.inode:
+                continue
+            is_copy = file.inode != stream.file.inode and kinship.may_be_copy(file.path)
+            if opened.continues(stream) or (
+                partly and kinship.may_be_part(stream, file, opened) and opened.falls_short_of(stream)
+            ):
+                self._lost[stream.head].remove(stream)
+                if not stream.has_rows and series_of(file.path) != stream.series:
+                    stream.origin, stream.series = file.path, series_of(file.path)
+                stream.copied = is_copy or (stream.copied and file.inode == stream.file.inode)
+                stream.see(file, self._now)
+                self._add_present(stream)
+                return True
+        return False
+
+    def _bytes_in_common(self, stream: Stream, opened: Opened) -> int:
+        """How much a match would prove. A deleted file that is still open can show more than was read of it."""
+        held = None if stream.file.inode in self._seen else self._files.held(stream.file.inode)
+        if held is None or stream.has_rows:
+            return stream.offset
+        held.refresh(keep_place=True)
+        common = min(len(held.first_bytes), len(opened.first_bytes))
+        return common if held.first_bytes[:common] == opened.first_bytes[:common] else 0
+
+    def _is_copy(self, file: Sighting) -> bool:
+        """Whether the file only repeats one that is still there, as it does in the middle of a rotation."""
+        for stream in self._candidates(file):
+            copy, original = self._files.get(file), self._files.get(stream.file, keep_place=True)
+            if kinship.repeats(copy, file, original, stream.file):
+                stream.copies = sorted({*stream.copies, file.inode[1]})
+                return True
+            if stream.offset and not original.content.compressed and not stream.copied:
+                original.refresh()
+                if not original.continues(stream):  # truncated since this scan checked it
+                    raise MovedError
+        return False
+
+    def _add_present(self, stream: Stream) -> None:
+        path = stream.file.path
+        keys = [uncompressed(path), *map(str, stream.copies)]
+        if path != stream.origin and path == uncompressed(path):
+            keys.append(os.path.basename(stream.series))  # Zeek renames a log, then compresses it into another folder
+        for key in keys:
+            self._present[key].append(stream)
+
+    def _candidates(self, file: Sighting) -> list[Stream]:
+        twins = self._present.get(uncompressed(file.path), []) + self._present.get(str(file.inode[1]), [])
+        if file.path != uncompressed(file.path) and stamp_of(file.path):
+            twins += self._present.get(os.path.basename(series_of(file.path)), [])
+        live = [s for name in {unrotated(file.path), series_of(file.path)} for s in self._present.get(name, ())]
+        return list(dict.fromkeys(twins + [s for s in live if s.file.path == uncompressed(s.file.path)]))
+
+    @contextmanager
+    def _trying(self, file: Sighting) -> Iterator[None]:
+        try:
+            yield
+        except MovedError:
+            self._undecided.add(file.inode)
+        except (OSError, ContentError) as error:
+            self._undecided.add(file.inode)
+            self._on_error(file.path, error)

@@ -1,0 +1,261 @@
+"""Follows files through rotation, compression and restarts, and hands on each line once."""
+
+import logging
+import os
+import stat
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from flowminer.files.chunk import Chunk
+from flowminer.files.content import ContentError, TruncatedError
+from flowminer.files.discovery import walk, walk_rotated
+from flowminer.files.identity import Matching
+from flowminer.files.names import Age, is_rotated, series_of, stamp_of
+from flowminer.files.opened import MovedError, OpenFiles
+from flowminer.files.reading import Reader
+from flowminer.files.stream import Inode, Sighting, Stream
+
+log = logging.getLogger(__name__)
+
+FORGET_SECONDS = 3600
+FORGET_OUT_OF_REACH_SECONDS = 7 * 86400
+LINGER_SECONDS = 600  # a file moved out of sight is followed until it has been still this long
+TRUNCATED_SECONDS = 30  # until then, an archive that stops short is taken to be still in the writing
+
+
+class Tailer:
+    """Not thread-safe. A `state` that no snapshot could have given raises ValueError."""
+
+    def __init__(
+        self, paths: Sequence[str], state: dict[str, Any] | None = None, exclude: Collection[Path] = ()
+    ) -> None:
+        self.files = 0
+        self.unreadable: dict[str, str] = {}
+        self._exclude = exclude
+        self._open_files = OpenFiles()
+        self._reader = Reader(self._open_files)
+        self._now = 0.0
+        self._reported: dict[str, str] = {}
+        self._unfinished: dict[str, list[Stream]] = {}  # by series, oldest first
+        self._newest: dict[str, Age] = {}
+        self.set_paths(paths)
+        try:
+            self._next_id = int(state["next"]) if state else 1
+            self._streams = [Stream.unpack(packed) for packed in state["streams"]] if state else []
+        except (KeyError, TypeError, ValueError) as error:
+            raise ValueError(f"the stored file offsets are damaged ({error!r})") from error
+
+    def set_paths(self, paths: Sequence[str]) -> None:
+        """Takes effect at the next scan."""
+        self._paths = [os.path.abspath(path) for path in paths]
+
+    def scan(self, now: float) -> None:
+        self._now = now
+        self._reported, self.unreadable = self.unreadable, {}
+        seen, unasked = self._list()
+        known = list(self._streams)
+        oldest: dict[str, int] = {}
+        for stream in known if unasked else ():
+            oldest[stream.series] = min(oldest.get(stream.series, stream.file.mtime_ns), stream.file.mtime_ns)
+
+        def begin(file: Sighting) -> Stream | None:
+            # Beside a file that is followed by name, only what was rotated since we began is ours to read.
+            if file.inode in unasked:
+                is_later = file.mtime_ns > oldest.get(series_of(file.path), file.mtime_ns)
+                if not (is_later and is_rotated(file.path)):
+                    return None
+            self._streams.append(Stream(self._next_id, file.path, file, changed_at=now, settled=False))
+            self._next_id += 1
+            return self._streams[-1]
+
+        lost = Matching(self._open_files, now, begin, self._report).run(known, seen)
+        self.files = len(self._streams) - len(lost)
+        draining = {stream.file.inode for stream in lost if self._drains(stream, seen)}
+        self._open_files.keep(lambda inode: inode in seen or inode in draining)
+        forgotten = {stream for stream in lost if stream.file.inode not in draining and self._can_forget(stream)}
+        self._streams = [stream for stream in self._streams if stream not in forgotten]
+        self._queue(draining, {inode[1] for inode in seen})
+        self.waiting()  # opens what is to be read next, so that its deletion loses nothing
+
+    def waiting(self) -> list[str]:
+        """The series that have lines to read now."""
+        return [series for series in list(self._unfinished) if self._next(series)]
+
+    def read(self, series: str, limit: int = 8 << 20) -> Chunk | None:
+        """The next whole lines of the series, oldest file first: at most `limit` bytes of the file, or one line."""
+        while stream := self._next(series):
+            source, data = stream, b""
+            with self._trying(stream):
+                if halves := self._halves(stream):
+                    source, data = halves[0], self._reader.take_split_row(*halves)
+                if not data and (stream.ready or stream.ending):
+                    source = stream
+                    data = self._reader.take(stream, limit) if stream.ready else self._reader.take_ending(stream)
+            if data:
+                stamp, modified = stamp_of(source.origin), source.file.mtime_ns / 1e9
+                return Chunk(source.id, series, source.file.path, data, stamp, modified, source.grew)
+        return None
+
+    @property
+    def unread_bytes(self) -> int:
+        """Bytes on disk, compressed or not. A last line that waits for its end is no backlog."""
+        return sum(self._unread(stream) for queue in self._unfinished.values() for stream in queue if not stream.done)
+
+    def snapshot(self) -> dict[str, Any]:
+        """Covers exactly what `read` has returned."""
+        return {"next": self._next_id, "streams": [stream.pack() for stream in self._streams]}
+
+    def streams(self) -> set[int]:
+        return {stream.id for stream in self._streams}
+
+    def close(self) -> None:
+        self._open_files.keep(lambda inode: False)
+
+    def _list(self) -> tuple[dict[Inode, Sighting], set[Inode]]:
+        """Each file once, and which of them no PATH asks for, being only rotated from one that it does."""
+        seen: dict[Inode, Sighting] = {}
+        for path in self._paths:
+            for name, status in walk(path, self._exclude, self._report):
+                file = Sighting.of(name, status)
+                if not stat.S_ISREG(status.st_mode):
+                    self._report(name, ContentError("a pipe or device cannot be followed; mine and replay read it"))
+                elif file.inode not in seen or os.path.islink(seen[file.inode].path):
+                    seen[file.inode] = file
+        asked, names = set(seen), {file.path for file in seen.values()}
+        for path in self._paths:
+            for name, status in walk_rotated(path, self._exclude, names):
+                file = Sighting.of(name, status)
+                seen.setdefault(file.inode, file)
+        return seen, seen.keys() - asked
+
+    def _drains(self, stream: Stream, seen: dict[Inode, Sighting]) -> bool:
+        """Marks the stream as gone, and tells whether its descriptor may still give rows."""
+        opened = None if stream.file.inode in seen else self._open_files.held(stream.file.inode)
+        was_gone, gone_at, drains = stream.gone, stream.gone_at, False
+        if opened:
+            with self._trying(stream):
+                status = opened.status()
+                stream.gone = False
+                stream.see(Sighting.of(stream.file.path, status), self._now)
+                lingers = stream.still_for(self._now) <= LINGER_SECONDS or not was_gone
+                unread = not stream.done and not stream.fault and not stream.stalled
+                drains = (unread or (lingers and status.st_nlink > 0)) and self._is_asked_for(stream)
+        stream.gone, stream.gone_at = True, self._now if gone_at is None else min(gone_at, self._now)
+        return drains
+
+    def _is_asked_for(self, stream: Stream) -> bool:
+        """A file that is still in its place but was not listed has been taken off the PATHs."""
+        try:
+            return Sighting.of("", os.stat(stream.file.path)).inode != stream.file.inode
+        except OSError:
+            return True
+
+    def _can_forget(self, stream: Stream) -> bool:
+        gone_for = self._now - (self._now if stream.gone_at is None else stream.gone_at)
+        if not stream.offset or gone_for > FORGET_OUT_OF_REACH_SECONDS:
+            return True
+        return gone_for > FORGET_SECONDS and not _may_come_back(stream.file)
+
+    def _queue(self, draining: set[Inode], inode_numbers: set[int]) -> None:
+        self._unfinished, self._newest = {}, {}
+        for stream in self._streams:
+            stream.stalled = False
+            if stream.copies:
+                stream.copies = [number for number in stream.copies if number in inode_numbers]
+            if stream.gone and stream.file.inode not in draining:
+                continue
+            if stream.file.size and not stream.gone:
+                self._newest[stream.series] = max(stream.age, self._newest.get(stream.series, stream.age))
+            if stream.fault:
+                self._report_fault(stream)
+            elif not stream.done:
+                self._unfinished.setdefault(stream.series, []).append(stream)
+        for queue in self._unfinished.values():
+            queue.sort(key=lambda stream: (not stream.gone, stream.age, stream.id))
+
+    def _next(self, series: str) -> Stream | None:
+        queue, place = self._unfinished.get(series, []), 0
+        while place < len(queue):
+            stream = queue[place]
+            if not (stream.ready or stream.ending or stream.stalled or stream.done or stream.fault):
+                with self._trying(stream):
+                    self._reader.probe(stream)
+            if stream.done or stream.fault:
+                del queue[place]
+                if stream.gone and not self._is_linked(stream):
+                    self._open_files.close(stream.file.inode)
+                continue
+            if not stream.stalled and (stream.ready or self._ending_is_due(stream)):
+                return stream
+            place += 1
+        if not queue:
+            self._unfinished.pop(series, None)
+        return None
+
+    def _is_linked(self, stream: Stream) -> bool:
+        opened = self._open_files.held(stream.file.inode)
+        with self._trying(stream):
+            return opened is not None and opened.status().st_nlink > 0
+        return False
+
+    def _ending_is_due(self, stream: Stream) -> bool:
+        superseded = stream.age < self._newest.get(stream.series, stream.age)
+        with self._trying(stream):
+            return stream.ending is not None and self._reader.ending_is_due(stream, superseded, self._now)
+        return False
+
+    def _halves(self, stream: Stream) -> tuple[Stream, Stream] | None:
+        """The stream and its neighbour, if the older stops in mid-line and the newer is about to begin."""
+        queue = self._unfinished[stream.series]
+        place = queue.index(stream) - stream.ready
+        if place < 0 or place + 1 >= len(queue):
+            return None
+        older, newer = queue[place : place + 2]
+        return (older, newer) if older.ending and not (newer.offset or older.stalled or newer.stalled) else None
+
+    def _unread(self, stream: Stream) -> int:
+        opened = self._open_files.held(stream.file.inode)
+        if stream.ending:
+            return 0
+        return max(0, stream.file.size - (opened.position() if opened and opened.is_archive else stream.offset))
+
+    @contextmanager
+    def _trying(self, stream: Stream) -> Iterator[None]:
+        try:
+            yield
+        except MovedError:
+            stream.stalled, stream.settled = True, False
+        except OSError as error:
+            stream.stalled = True
+            self._open_files.close(stream.file.inode)
+            self._report(stream.file.path, error)
+        except ContentError as error:
+            stream.fault = error.with_traceback(None)
+            self._report_fault(stream)
+
+    def _report_fault(self, stream: Stream) -> None:
+        assert stream.fault
+        if not isinstance(stream.fault, TruncatedError) or stream.still_for(self._now) >= TRUNCATED_SECONDS:
+            self._report(stream.file.path, stream.fault)
+
+    def _report(self, path: str, error: Exception) -> None:
+        message = (error.strerror if isinstance(error, OSError) else None) or str(error)
+        if message not in (self._reported.get(path), self.unreadable.get(path)):
+            log.warning("cannot read %r: %s", path, message)
+        self.unreadable[path] = message
+
+
+def _may_come_back(file: Sighting) -> bool:
+    """Whether the file is only out of reach: unmounted, behind a closed folder, or no longer among the PATHs."""
+    path = file.path
+    while True:
+        try:
+            status = os.stat(path)
+        except (FileNotFoundError, NotADirectoryError):
+            path = os.path.dirname(path)
+        except OSError:
+            return True
+        else:
+            return status.st_dev != file.inode[0] or (path == file.path and status.st_ino == file.inode[1])

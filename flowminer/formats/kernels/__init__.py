@@ -1,0 +1,1 @@
+"""The compiled loops over text. Each serves a measured hot path."""

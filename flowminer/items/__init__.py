@@ -1,1 +1,0 @@
-"""Columns to field=value items: prefixes, buckets, matching and pattern text."""

@@ -1,1 +1,0 @@
-"""Where alerts and figures go: the feed, receivers, metrics and the page."""

@@ -1,0 +1,83 @@
+"""The first pass of mining: finding the items that may be frequent, in bounded memory."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flowminer.schema.columns import sum_by_code
+from flowminer.schema.encoding import Encoding
+from flowminer.schema.flows import Flows
+from flowminer.schema.table import KeyTable
+from flowminer.schema.values import Values
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """Keys with a count each: items here, and projected rows in the second pass."""
+
+    keys: Values
+    counts: NDArray[np.int64]
+
+    @staticmethod
+    def merged(parts: Sequence[Counts]) -> Counts:
+        table = KeyTable(max((len(part.keys) for part in parts), default=0))
+        codes = table.add(np.concatenate([np.empty((0, 3), np.uint64), *(part.keys for part in parts)]))
+        counts = np.concatenate([np.empty(0, np.int64), *(part.counts for part in parts)])
+        return Counts(table.keys, sum_by_code(codes, counts, len(table)))
+
+    def above(self, floor: int) -> Counts:
+        kept = np.flatnonzero(self.counts > floor)
+        return Counts(self.keys.take(kept, axis=0), self.counts[kept])
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Lossy counts: an item's true count is at least its count here and at most `slack` more.
+
+    Rare items are forgotten as they come, so a flood of spoofed addresses takes no room. The slack stays
+    within `error` of the total, and the second pass counts the candidates exactly.
+    """
+
+    items: Counts
+    total: int
+    slack: int
+
+    @staticmethod
+    def of(flows: Flows, encoding: Encoding, error: Fraction) -> Tally:
+        total = flows.total
+        slack = int(total * error / 2)  # the other half is for merging
+        of_value = sum_by_code(flows.codes, flows.weight, len(flows.values))
+        values, levels = flows.values, []
+        # Widest first: the hosts of a rare prefix are rare, and need no table.
+        for depth in reversed(range(encoding.depths)):
+            table = KeyTable(min(len(values), 1 << 16) if depth == 0 else 0)
+            codes = table.add(encoding.items(values, depth))
+            counts = sum_by_code(codes, of_value, len(table))
+            levels.append(Counts(table.keys[1:], counts[1:]).above(slack))
+            if depth and len(levels[-1].keys) < len(table) // 2:
+                counts[0] = slack + 1
+                kept = np.flatnonzero((counts > slack)[codes])
+                values, of_value = values.take(kept, axis=0), of_value[kept]
+        keys = np.concatenate([level.keys for level in levels])
+        return Tally(Counts(keys, np.concatenate([level.counts for level in levels])), total, slack)
+
+    @staticmethod
+    def merged(parts: Sequence[Tally], error: Fraction = Fraction(0)) -> Tally:
+        """The tally of all the parts' flows, which forgets more where `error` leaves room."""
+        items = Counts.merged([part.items for part in parts])
+        total, slack = sum(part.total for part in parts), sum(part.slack for part in parts)
+        room = max(0, int(total * error) - slack)
+        return Tally(Counts(items.keys, items.counts - room).above(0), total, slack + room)
+
+    def scaled(self, factor: int) -> Tally:
+        return Tally(Counts(self.items.keys, self.items.counts * factor), self.total * factor, self.slack * factor)
+
+    def candidates(self, least: int) -> Values:
+        """Every item that occurs `least` times, and a few that nearly do."""
+        assert least > self.slack, "a forgotten item might be frequent"
+        return self.items.above(least - self.slack - 1).keys

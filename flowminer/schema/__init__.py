@@ -1,0 +1,1 @@
+"""Fields and their values, flows in columns, filters and pattern text."""

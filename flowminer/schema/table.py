@@ -1,0 +1,108 @@
+"""A hash table that numbers keys of three words in the order they first come."""
+
+import secrets
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from flowminer.schema.values import Values
+
+# Senders choose their addresses, so they must not be able to choose their slots. No result depends on it.
+_SALT = secrets.randbits(63)
+_AHEAD = 256
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _mix(word: np.uint64) -> np.uint64:
+    word = (word ^ (word >> np.uint64(32))) * _ODD
+    return word ^ (word >> np.uint64(29))
+
+
+@njit(cache=True, nogil=True)
+def _probe(
+    slots: NDArray[np.int32], stored: Values, size: int, keys: Values, codes: NDArray[np.int32], insert: bool, salt: int
+) -> tuple[int, int]:
+    """Fill `codes` until done or `stored` is full; return how many were filled, and the new size."""
+    mask = np.uint64(len(slots) - 1)
+    ahead = np.empty(_AHEAD, np.uint64)
+    for start in range(0, len(keys), _AHEAD):
+        rows = min(_AHEAD, len(keys) - start)
+        # Hashing some rows before probing for any keeps a mispredicted probe from waiting on the next hash.
+        for index in range(rows):
+            row = np.uint64(start + index)
+            ahead[index] = _mix(_mix(_mix(keys[row, 0] + np.uint64(salt)) + keys[row, 1]) + keys[row, 2]) & mask
+        for index in range(rows):
+            row, slot = np.uint64(start + index), ahead[index]
+            first, second, third = keys[row, 0], keys[row, 1], keys[row, 2]
+            while True:
+                # An empty slot points at the key of all zeros, which so needs no case of its own.
+                code = np.uint32(slots[slot])
+                if (stored[code, 0] ^ first) | (stored[code, 1] ^ second) | (stored[code, 2] ^ third) == 0:
+                    break
+                if code == 0:
+                    if insert:
+                        if size == len(stored):
+                            return start + index, size
+                        code = np.uint32(size)
+                        stored[code, 0], stored[code, 1], stored[code, 2] = first, second, third
+                        slots[slot] = code
+                        size += 1
+                    break
+                slot = (slot + np.uint64(1)) & mask
+            codes[row] = code
+    return len(keys), size
+
+
+@njit(cache=True, nogil=True)
+def row_hashes(codes: NDArray[np.int32], values: Values, seeds: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """A hash of each row's content and seed that is the same in every process."""
+    of_value = np.empty(len(values), np.uint64)
+    for code in range(len(values)):
+        of_value[code] = _mix(_mix(_mix(_mix(values[code, 0]) + values[code, 1]) + values[code, 2]))
+    hashes = np.empty(len(seeds), np.uint64)
+    for row in range(len(seeds)):
+        word = _mix(seeds[row] + _ODD)
+        for field in range(len(codes)):
+            word += of_value[codes[field, row]]
+        hashes[row] = _mix(_mix(word))
+    return hashes
+
+
+class KeyTable:
+    """The key of all zeros, which is the missing value, always has code 0."""
+
+    def __init__(self, expected: int = 0) -> None:
+        self._size = 1
+        self._allocate(1 << max(expected, 255).bit_length())
+
+    def __len__(self) -> int:
+        return self._size
+
+    @property
+    def keys(self) -> Values:
+        return self._stored[: self._size]
+
+    def add(self, keys: Values) -> NDArray[np.int32]:
+        codes = np.empty(len(keys), np.int32)
+        done = 0
+        while True:
+            filled, self._size = _probe(self._slots, self._stored, self._size, keys[done:], codes[done:], True, _SALT)
+            done += filled
+            if done == len(keys):
+                return codes
+            held = self.keys
+            self._size = 1
+            self._allocate(len(self._stored) * (4 if len(held) < 1 << 18 else 2))
+            self.add(held)
+
+    def find(self, keys: Values) -> NDArray[np.int32]:
+        """Codes, with 0 for a key that is absent."""
+        codes = np.empty(len(keys), np.int32)
+        _probe(self._slots, self._stored, self._size, keys, codes, False, _SALT)
+        return codes
+
+    def _allocate(self, capacity: int) -> None:
+        self._stored = np.zeros((capacity, 3), np.uint64)
+        self._slots = np.zeros(max(2 * capacity, min(8 * capacity, 1 << 16)), np.int32)  # room is cheap in a small one

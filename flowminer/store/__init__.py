@@ -1,0 +1,1 @@
+"""The state folder: records, arrays, the history of incidents, and migrations."""

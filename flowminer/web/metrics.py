@@ -1,0 +1,191 @@
+"""Prometheus metrics. Each is declared once, and read from the latest pictures when it is scraped."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from importlib.metadata import version
+from itertools import product
+from typing import Any, Literal
+
+from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from flowminer.config import KINDS, SEVERITIES
+from flowminer.engine.view import Health, View
+from flowminer.schema.patterns import pattern_text
+from flowminer.web.page.wording import visible
+
+MOST_SERIES = 100  # input series that get labels of their own
+VERSION = version("flowminer")
+
+# A number, nothing yet, or a number for each label value (or tuple of them).
+Reading = float | None | Mapping[Any, float]
+
+
+@dataclass(frozen=True)
+class Declared:
+    name: str
+    help: str
+    read: Callable[[View, Health], Reading]
+    labels: tuple[str, ...] = ()
+
+    @property
+    def type(self) -> Literal["counter", "gauge"]:
+        return "counter" if self.name.endswith("_total") else "gauge"
+
+    def family(self, view: View, health: Health) -> Metric:
+        make = CounterMetricFamily if self.type == "counter" else GaugeMetricFamily
+        family = make(f"flowminer_{self.name}", self.help, labels=self.labels)
+        reading = self.read(view, health)
+        if isinstance(reading, Mapping):
+            for key, value in reading.items():
+                # One lone surrogate, as from a file name that is not UTF-8, would fail the whole scrape.
+                family.add_metric([visible(label) for label in ([key] if isinstance(key, str) else key)], value)
+        elif reading is not None:
+            family.add_metric([], reading)
+        return family
+
+
+def _firing(view: View, _: Health) -> Reading:
+    counts = Counter((alert["kind"], alert["severity"]) for alert in view.firing if "muted" not in alert)
+    return {key: counts[key] for key in product(KINDS, SEVERITIES)}
+
+
+def _pages(view: View, _: Health) -> Reading:
+    return {
+        (alert["id"], alert["kind"], alert["severity"], pattern_text(alert["pattern"])): 1
+        for alert in view.firing
+        if alert["severity"] != "info" and "muted" not in alert
+    }
+
+
+def _pattern_counts(weight: str) -> Declared:
+    return Declared(
+        f"pattern_{weight}",
+        f"The {weight} of a maximal pattern of the window, when the weight is {weight}.",
+        lambda view, _: {pattern.text: pattern.count for pattern in view.patterns if view.weight == weight},
+        ("pattern",),
+    )
+
+
+def _per_series(name: str, help: str, attribute: str) -> Declared:
+    def read(view: View, _: Health) -> Reading:
+        chosen = sorted(view.series, key=lambda series: (not series.stale, -series.flows))[:MOST_SERIES]
+        return {series.name: getattr(series, attribute) for series in chosen}
+
+    return Declared(name, help, read, ("series",))
+
+
+def _per_receiver(name: str, help: str, attribute: str) -> Declared:
+    def read(_: View, health: Health) -> Reading:
+        totals: Counter[str] = Counter()
+        for receiver in health.receivers:
+            totals[receiver.name] += getattr(receiver, attribute)
+        return totals
+
+    return Declared(name, help, read, ("receiver",))
+
+
+def _rtt(view: View, _: Health) -> Reading:
+    if not view.traffic or (rtt := view.traffic[-1].rtt) is None:
+        return None
+    unit = view.rtt_unit or "unknown"
+    return {("50", unit): rtt["p50"], ("90", unit): rtt["p90"], ("99", unit): rtt["p99"]}
+
+
+METRICS = (
+    Declared("flows_total", "Flows read.", lambda view, _: view.flows),
+    Declared(
+        "rejected_lines_total", "Lines that could not be read as a flow.", lambda view, _: view.rejected, ("reason",)
+    ),
+    Declared("ignored_flows_total", "Flows left out by the config.", lambda view, _: view.ignored),
+    Declared("late_flows_total", "Flows too late for any window, or with a wild time.", lambda view, _: view.late),
+    Declared(
+        "thinned_flows_total", "Flows counted but not kept, in a pane past its cap.", lambda view, _: view.thinned
+    ),
+    Declared("files", "Files being followed.", lambda _, health: health.files),
+    Declared(
+        "unreadable_files", "Files that cannot be opened or read.", lambda _, health: len(health.unreadable_files)
+    ),
+    Declared("refused_files", "Files whose format is not understood.", lambda view, _: len(view.refused_files)),
+    Declared("unread_bytes", "Bytes on disk that are still to be read.", lambda _, health: health.unread_bytes),
+    Declared("lag_seconds", "How long input has been waiting to be read.", lambda _, health: health.lag_seconds),
+    _per_series("series_flows_total", "Flows read from a series of files.", "flows"),
+    _per_series("series_last_read_timestamp_seconds", "When a series last gave a flow.", "last_read"),
+    _per_series("series_allowance_seconds", "How long the late rows of a series are waited for.", "allowance_seconds"),
+    _per_series("series_stale", "1 if a series has stopped.", "stale"),
+    Declared("slides_total", "Windows mined.", lambda view, _: view.slides),
+    Declared(
+        "slide_duration_seconds", "From closing the last pane to publishing it.", lambda _, health: health.slide_seconds
+    ),
+    Declared("window_flows", "Flows in the window.", lambda view, _: view.window["flows"] if view.window else 0),
+    Declared(
+        "window_end_timestamp_seconds",
+        "The end of the window, by the flows' clock.",
+        lambda view, _: datetime.fromisoformat(view.window["end"]).timestamp() if view.window else None,
+    ),
+    Declared(
+        "window_provisional", "1 if input has paused and the window is still open.", lambda view, _: view.provisional
+    ),
+    Declared(
+        "window_estimated",
+        "1 if the window was thinned, so that its counts are estimates.",
+        lambda view, _: view.window is not None and view.window.get("estimated", False),
+    ),
+    Declared("rtt", "A percentile of the latest rtt values, in the input's own unit.", _rtt, ("percentile", "unit")),
+    Declared("window_patterns", "Maximal patterns in the window, before the cap.", lambda view, _: view.pattern_total),
+    *map(_pattern_counts, ("flows", "bytes", "packets")),
+    Declared(
+        "pattern_support_ratio",
+        "A maximal pattern's share of the window.",
+        lambda view, _: {pattern.text: pattern.support for pattern in view.patterns},
+        ("pattern",),
+    ),
+    Declared(
+        "baseline_learned_ratio",
+        "How much of the baseline is learned. Incidents are judged at 1.",
+        lambda view, _: view.learned,
+    ),
+    Declared("alerts_firing", "Alerts that are firing and not muted.", _firing, ("kind", "severity")),
+    Declared(
+        "alerts_muted",
+        "Alerts that are firing but muted.",
+        lambda view, _: sum("muted" in alert for alert in view.firing),
+    ),
+    Declared(
+        "page_firing",
+        "1 for each firing alert above info that is not muted.",
+        _pages,
+        ("id", "kind", "severity", "pattern"),
+    ),
+    _per_receiver("delivered_alerts_total", "Alerts that a receiver accepted.", "delivered"),
+    _per_receiver("delivery_failures_total", "Attempts at delivery that failed.", "failures"),
+    _per_receiver("dropped_alerts_total", "Alerts refused for good, or pushed out of a full outbox.", "dropped"),
+    _per_receiver("queued_alerts", "Alerts waiting in the outbox.", "queued"),
+    Declared(
+        "ready", "1 once kernels are compiled, state is open and files are watched.", lambda _, health: health.ready
+    ),
+    Declared("healthy", "1 if the main loop has made progress lately.", lambda _, health: health.alive),
+    Declared("degraded", "1 if state or the feed cannot be written.", lambda _, health: health.degraded is not None),
+    Declared("config_last_reload_successful", "0 if the last reload was refused.", lambda _, health: health.reload_ok),
+    Declared("build_info", "Always 1.", lambda _, __: {VERSION: 1}, ("version",)),
+)
+
+
+class _Pictures(Collector):
+    def __init__(self, view: Callable[[], View], health: Callable[[], Health]) -> None:
+        self._view, self._health = view, health
+
+    def collect(self) -> Iterator[Metric]:
+        view, health = self._view(), self._health()
+        return (metric.family(view, health) for metric in METRICS)
+
+
+def registry(view: Callable[[], View], health: Callable[[], Health]) -> CollectorRegistry:
+    """It keeps no sample between scrapes, so a pattern's series vanish with the pattern."""
+    private = CollectorRegistry()
+    private.register(_Pictures(view, health))
+    ProcessCollector(registry=private)
+    return private

@@ -1,0 +1,88 @@
+"""Fills the templates. Style and script are inlined, and are all that the Content-Security-Policy lets run."""
+
+import base64
+import hashlib
+import time
+from collections.abc import Sequence
+from importlib.resources import files
+
+import jinja2
+from markupsafe import Markup
+
+from flowminer.engine.view import Health, View
+from flowminer.schema.patterns import pattern_text
+from flowminer.web.page import status, wording
+from flowminer.web.page.charts import sparkline
+from flowminer.web.page.incidents import Incident, current
+from flowminer.web.page.traffic import traffic_charts
+
+MOST_HISTORY = 20
+
+_ASSETS = files("flowminer.web.page") / "assets"
+STYLE = "".join((_ASSETS / name).read_text("utf-8") for name in ("theme.css", "layout.css", "charts.css"))
+SCRIPT = "".join((_ASSETS / name).read_text("utf-8") for name in ("controls.js", "patch.js", "refresh.js"))
+
+
+def _digest(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+
+
+POLICY = (
+    f"default-src 'none'; style-src {_digest(STYLE)}; script-src {_digest(SCRIPT)}; connect-src 'self'; "
+    "img-src data:; base-uri 'none'; form-action 'none'"
+)
+
+
+def _as_text(value: object) -> object:
+    return wording.visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("flowminer.web.page"),
+    autoescape=True,
+    finalize=_as_text,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.globals |= {"style": Markup(STYLE), "script": Markup(SCRIPT), "policy": POLICY}
+_TEMPLATES.filters |= {
+    "amount": wording.amount,
+    "counted": wording.count,
+    "duration": wording.duration,
+    "epoch": wording.epoch,
+    "moment": wording.moment,
+    "pattern_text": pattern_text,
+    "percent": wording.percent,
+    "size": wording.size,
+    "sparkline": sparkline,
+}
+
+
+def render(template: str, view: View, incidents: Sequence[Incident], **more: object) -> str:
+    """`incidents` are all that the template shows, over or not."""
+    return _TEMPLATES.get_template(template).render(
+        view=view,
+        incidents=incidents,
+        now=wording.epoch(view.window["end"]) if view.window else None,
+        timed=view.clock != "rows",
+        charts=traffic_charts(view, incidents),
+        **more,
+    )
+
+
+def render_page(view: View, health: Health) -> str:
+    firing = current(view)
+    history = [Incident(line, line) for line in view.history[:MOST_HISTORY]]
+    return render(
+        "live.html",
+        view,
+        [*firing, *history],
+        firing=firing,
+        history=history,
+        health=health,
+        headline=status.headline(view, health, firing),
+        notices=list(status.notices(view, health)),
+        wall=time.time(),
+    )

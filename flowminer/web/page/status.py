@@ -1,0 +1,64 @@
+"""The page's first line, and the notices under it. "All quiet" is said only when flowminer would know otherwise."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from flowminer.engine.view import Health, View
+from flowminer.web.page.incidents import Incident
+from flowminer.web.page.wording import count, duration, size
+
+LAG_WORTH_TELLING = 30  # seconds
+
+
+class Statement(NamedTuple):
+    tone: Literal["critical", "warning", "info", "good"]
+    title: str
+    detail: str
+
+
+def headline(view: View, health: Health, incidents: Sequence[Incident]) -> Statement:
+    if not health.alive:
+        return Statement(
+            "critical", "Stalled", "The main loop has stopped making progress. What follows is out of date."
+        )
+    if not health.ready:
+        return Statement("info", "Starting", "Compiling the miner and opening the state.")
+    if pages := [incident.alert["severity"] for incident in incidents if incident.pages]:
+        parts = [f"{pages.count(severity)} {severity}" for severity in ("critical", "warning") if severity in pages]
+        return Statement(
+            "critical" if "critical" in pages else "warning", count(len(pages), "incident"), ", ".join(parts)
+        )
+    if view.window is None:
+        found = f"Following {count(health.files, 'file')}." if health.files else "No file matches the paths yet."
+        return Statement("info", "Waiting for flows", found)
+    if view.learned < 1:
+        return Statement("info", "Learning the baseline", "Surges, slowdowns and drops are judged once it is known.")
+    if any(notice.tone != "info" for notice in notices(view, health)):
+        return Statement("warning", "Needs attention", "No incident is firing, but flowminer itself has trouble.")
+    if incidents:
+        return Statement("info", "Nothing is paging", f"{count(len(incidents), 'alert')} muted or for information.")
+    return Statement("good", "All quiet", "No surge, slowdown or drop.")
+
+
+def notices(view: View, health: Health) -> Iterator[Statement]:
+    if health.degraded:
+        yield Statement("critical", "Running from memory", health.degraded)
+    for receiver in health.receivers:
+        if receiver.error:
+            yield Statement("critical", f"Cannot deliver to {receiver.name}", receiver.error)
+    if not health.reload_ok:
+        yield Statement("warning", "The last reload failed", "The previous config is still in use; the log says why.")
+    if unread := len(view.refused_files.keys() | health.unreadable_files.keys()):
+        yield Statement("warning", f"{count(unread, 'file')} not read", "The reasons are under Input.")
+    if (rejected := sum(view.rejected.values())) > view.flows:
+        yield Statement("warning", "Most lines are rejected", f"{count(rejected)} so far; `flowminer check` shows why.")
+    if health.lag_seconds >= LAG_WORTH_TELLING:
+        yield Statement(
+            "warning", f"{duration(health.lag_seconds)} behind", f"{size(health.unread_bytes)} still to read."
+        )
+    if view.provisional:
+        yield Statement(
+            "info", "Provisional", "Input has paused, so the window is still open and its figures may change."
+        )
+    if view.window and view.window.get("estimated"):
+        yield Statement("info", "Estimates", "There were too many flows to keep, so counts come from an even sample.")

@@ -1,0 +1,65 @@
+"""What each path answers. All of it is read from the latest pictures; nothing here mines or changes anything."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+from prometheus_client.exposition import choose_encoder
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
+from starlette.routing import Route
+
+from flowminer.engine.view import Health, View
+from flowminer.web import metrics
+from flowminer.web.page.render import render_page
+
+
+def _json(view: View, **body: Any) -> Response:
+    """Every answer says how far its figures can be trusted."""
+    state = {
+        "clock": view.clock,
+        "window": view.window,
+        "learning": view.learned < 1,
+        "learned": view.learned,
+        "provisional": view.provisional,
+        "estimated": view.window is not None and view.window.get("estimated", False),
+    }
+    return Response(json.dumps(state | body) + "\n", media_type="application/json")
+
+
+def routes(view: Callable[[], View], health: Callable[[], Health]) -> list[Route]:
+    registry = metrics.registry(view, health)
+
+    def page(_: Request) -> Response:
+        return HTMLResponse(render_page(view(), health()))
+
+    def scrape(request: Request) -> Response:
+        encode, content_type = choose_encoder(request.headers.get("accept", ""))
+        return Response(encode(registry), headers={"Content-Type": content_type})
+
+    def healthy(_: Request) -> Response:
+        if health().alive:
+            return PlainTextResponse("healthy\n")
+        return PlainTextResponse("the main loop has stalled\n", 503)
+
+    def ready(_: Request) -> Response:
+        return PlainTextResponse("ready\n") if health().ready else PlainTextResponse("not ready\n", 503)
+
+    def patterns(_: Request) -> Response:
+        now = view()
+        listed = [asdict(pattern) for pattern in now.patterns]
+        return _json(now, weight=now.weight, min_support=now.min_support, total=now.pattern_total, patterns=listed)
+
+    def alerts(_: Request) -> Response:
+        now = view()
+        return _json(now, alerts=list(now.firing), history=list(now.history))
+
+    return [
+        Route("/", page),
+        Route("/metrics", scrape),
+        Route("/-/healthy", healthy),
+        Route("/-/ready", ready),
+        Route("/api/v1/patterns", patterns),
+        Route("/api/v1/alerts", alerts),
+    ]

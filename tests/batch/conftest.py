@@ -1,0 +1,13 @@
+import pytest
+
+from flowminer.batch import datasets, encoded, files
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    """Makes a small file go the way of one larger than memory: many blocks, merged in a tree, and read twice."""
+    monkeypatch.setattr(files, "BLOCK_BYTES", 1500)
+    monkeypatch.setattr(datasets, "KEPT_BYTES", 0)
+    monkeypatch.setattr(datasets, "_MERGED_AT_ONCE", 2)
+    monkeypatch.setattr(encoded, "_KEPT_ITEMS", 0)
+    monkeypatch.setattr(encoded, "_BASKETS_AT_ONCE", 7)

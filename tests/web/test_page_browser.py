@@ -1,0 +1,154 @@
+from dataclasses import replace
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from flowminer.web.page.report import render_report
+from tests.web.views import (
+    BUSY,
+    DROP,
+    FLOOD,
+    LEARNING,
+    QUIET,
+    SLOW,
+    TROUBLED,
+    UNWELL,
+    WELL,
+    pattern,
+    resolved,
+    serving,
+)
+
+FLAGS = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update --disable-sync"
+OPEN_ALL = "document.querySelectorAll('details').forEach((details) => { details.open = true; })"
+
+
+@pytest.fixture(scope="module")
+def browser(program):
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium"), args=FLAGS.split())
+
+
+@pytest.fixture
+def page(browser):
+    """Its clock moves only when told. A script error or a breach of the page's policy fails the test."""
+    page = browser.new_page(viewport={"width": 1280, "height": 600})
+    page.clock.install(time=0)
+    page.clock.pause_at(1000)
+    problems = []
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("console", lambda line: "Failed to load resource" in line.text or problems.append(line.text))
+    yield page
+    page.close()
+    assert problems == []
+
+
+def change(page, site, view):
+    """Lets the page's own timer fetch `view`, and waits until it shows."""
+    site.view = replace(view, flows=site.view.flows + 1)
+    page.clock.run_for(2000)
+    expect(page.locator("#input dd").first).to_have_text(f"{site.view.flows:,}")
+
+
+def test_a_refresh_keeps_the_filter_focus_scroll_and_open_evidence(page):
+    with serving(BUSY) as site:
+        page.goto(site.url)
+        page.locator(f"[data-alert='{SLOW['id']}'] summary").click()
+        page.fill("#filter", "dstport=80")
+        rows = page.locator("#patterns tbody tr:visible")
+        expect(rows).to_have_count(1)
+        place = page.locator("#filter").bounding_box()["y"]
+        assert page.evaluate("scrollY") > 0
+
+        patterns = [pattern({"dstIP": "10.2.7.7", "dstPort": "80"}, 0.6), *BUSY.patterns[::-1]]
+        change(page, site, replace(BUSY, patterns=patterns, firing=[SLOW, DROP]))
+        expect(page).to_have_title("2 incidents · flowminer")
+        expect(rows).to_contain_text(["10.2.7.7", "10.1.0.0/24"])
+        expect(page.locator("details[open]")).to_have_count(1)
+        assert page.locator("#filter").bounding_box()["y"] == pytest.approx(place, abs=1)
+        page.keyboard.type("80")
+        expect(rows).to_have_text(["srcIP=10.1.0.0/16 dstPort=8080 18% 3,025"])
+        page.fill("#filter", "shop 443")
+        expect(rows).to_have_count(1)
+        page.keyboard.type("x")
+        expect(page.locator("#no-match")).to_be_visible()
+
+
+def test_a_selection_survives_changes_and_the_page_says_that_it_is_held(page):
+    with serving() as site:
+        page.goto(site.url)
+        page.locator("#patterns .pattern").first.select_text()
+        wanted = "dstIP=10.2.1.17 dstPort=443 rtt=2-5"
+        for patterns, held in [(QUIET.patterns[::-1], False), (QUIET.patterns[1:], True)]:
+            change(page, site, replace(QUIET, patterns=patterns))
+            assert page.evaluate("getSelection().toString()") == wanted
+            expect(page.locator("#held")).to_be_visible(visible=held)
+        page.evaluate("getSelection().removeAllRanges()")
+        change(page, site, site.view)
+        expect(page.locator("#patterns tbody .share")).to_have_text(["18%", "14%", "11%"])
+
+
+def test_a_refreshed_page_equals_a_fresh_one(page):
+    outline = "[...document.querySelectorAll('#page *')].map((node) => [node.tagName, node.id, node.getAttribute('d')])"
+    with serving() as site:
+        page.goto(site.url)
+        for view in (BUSY, TROUBLED, LEARNING, BUSY):
+            change(page, site, view)
+        refreshed = page.evaluate(outline)
+        page.reload()
+        assert refreshed == page.evaluate(outline)
+
+
+def test_a_link_opens_an_incident_and_it_stays_open_when_it_ends(page):
+    with serving(BUSY) as site:
+        page.goto(f"{site.url}#{FLOOD['id']}")
+        expect(page.get_by_text("203.0.113.6").first).to_be_visible()
+        change(page, site, replace(QUIET, history=[resolved(FLOOD)]))
+        expect(page.locator("#history").get_by_text("203.0.113.6")).to_be_visible()
+
+
+def test_the_page_says_when_the_daemon_is_gone_and_recovers(page):
+    with serving() as site:
+        page.goto(site.url)
+        expect(page.get_by_role("alert")).to_be_hidden()
+    page.clock.run_for(2000)
+    expect(page.get_by_role("alert")).to_contain_text("flowminer is not answering")
+    expect(page).to_have_title("Not answering · flowminer")
+    with serving(listen="{}:{}".format(*site.server.address)) as site:
+        change(page, site, BUSY)
+        expect(page.get_by_role("alert")).to_be_hidden()
+
+
+def test_the_page_refreshes_behind_a_token(page, tmp_path):
+    (tmp_path / "token").write_text("secret")
+    with serving(bearer_token_file=tmp_path / "token") as site:
+        page.goto(site.url.replace("//", "//wall:secret@"))
+        change(page, site, BUSY)
+
+
+def test_outside_text_stays_text_and_everything_fits_a_phone(page):
+    page.set_viewport_size({"width": 390, "height": 800})
+    with serving() as site:
+        for site.view, site.health in [(LEARNING, WELL), (BUSY, WELL), (TROUBLED, UNWELL)]:
+            page.goto(site.url)
+            page.evaluate(OPEN_ALL)
+            assert page.evaluate("document.documentElement.scrollWidth") == 390
+        expect(page.locator("img")).to_have_count(0)
+        expect(page.locator("#patterns .pattern")).to_contain_text(
+            r'onerror="document.title=1">{{7*7}}\ \n\x1b[2J\u202e'
+        )
+
+
+def test_a_report_needs_no_other_file(page, tmp_path):
+    report = tmp_path / "report.html"
+    report.write_text(render_report(QUIET, [FLOOD, *TROUBLED.firing, resolved(FLOOD)], ["<b>.csv"]), "utf-8")
+    asked = []
+    page.on("request", lambda request: asked.append(request.url))
+    page.goto(report.as_uri())
+    page.clock.run_for(10_000)
+    expect(page.locator("article")).to_have_count(4)
+    expect(page.locator("h1")).to_have_css("font-weight", "700")
+    expect(page.locator("#sources code")).to_have_text("<b>.csv")
+    page.fill("#filter", "8443")
+    expect(page.locator("#patterns tbody tr:visible")).to_have_count(1)
+    assert asked == [report.as_uri()]
