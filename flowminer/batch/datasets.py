@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 from flowminer.batch.files import StoredFile
 from flowminer.batch.threads import spread
 from flowminer.config import Config
 from flowminer.engine.intake import Account, select, stamp_time
-from flowminer.errors import InputError
+from flowminer.errors import InputError, UsageError
 from flowminer.files.names import is_rotated, stamp_of
 from flowminer.formats.layout import Layout
 from flowminer.formats.options import ReadOptions
 from flowminer.formats.reader import Batch
+from flowminer.schema.fields import Field
 from flowminer.schema.flows import Flows
 
 log = logging.getLogger(__name__)
@@ -49,18 +49,16 @@ def merge_all(results: Iterable[Result], merge: Callable[[Sequence[Result]], Res
     return merge([result for level in reversed(levels) for result in level])
 
 
-def options_for(config: Config, times: bool) -> ReadOptions:
-    return replace(config.reading, times=times or config.period != (None, None))
-
-
 def selected(batch: Batch, config: Config, stamp: int | None) -> Flows:
     if config.period != (None, None) and len(batch.flows) and batch.flows.time is None and stamp is None:
         raise InputError("has no time column and no stamp in its name, so --since and --until cannot apply")
     return select(batch.flows, config, stamp)
 
 
-def report(account: Account) -> None:
-    """Say what was skipped, and fail if that was everything."""
+def report(account: Account, fields: Iterable[Field] = ()) -> None:
+    """Say what was skipped, and fail if that was everything, or if one of `fields` is in no file."""
+    if unknown := account.unknown(fields):
+        raise UsageError("\n".join(unknown.values()))
     rejected = account.rejected.total()
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in account.rejected.most_common())
     skipped = [f"skipped {rejected:,} of {account.lines:,} lines: {reasons}", *account.examples] if rejected else []
@@ -75,8 +73,10 @@ def report(account: Account) -> None:
 class StoredFlows:
     """Files on this machine."""
 
-    def __init__(self, files: Sequence[StoredFile], config: Config, progress: Progress | None = None) -> None:
-        self.files, self.config, self._progress = files, config, progress
+    def __init__(
+        self, files: Sequence[StoredFile], config: Config, options: ReadOptions, progress: Progress | None = None
+    ) -> None:
+        self.files, self.config, self.options, self._progress = files, config, options, progress
         self.account = Account()
         self._passes = 0
         self._kept: list[Flows] | None = None
@@ -86,7 +86,7 @@ class StoredFlows:
         return merge_all(self._pass(work) if self._kept is None else spread(work, self._kept), merge)
 
     def read(
-        self, file: StoredFile, work: Callable[[Flows], Result], times: bool, account: Account
+        self, file: StoredFile, work: Callable[[Flows], Result], account: Account
     ) -> Iterator[tuple[Flows, Result]]:
         """One file's selected flows. A file that cannot be read, or not to its end, goes in the account."""
         stamp, lines = stamp_time(stamp_of(file.name), self.config), 0
@@ -96,7 +96,7 @@ class StoredFlows:
             return flows, work(flows)
 
         try:
-            for batch, (flows, result) in file.parsed(options_for(self.config, times), prepare, self._starts.get(file)):
+            for batch, (flows, result) in file.parsed(self.options, prepare, self._starts.get(file)):
                 account.take(batch, len(flows), file.label, lines)
                 lines += batch.lines
                 yield flows, result
@@ -127,8 +127,8 @@ class StoredFlows:
         kept: list[Flows] = []
         size = 0
         for file in self.in_order():
-            for flows, result in self.read(file, work, False, account):
-                size += sum(array.nbytes for array in vars(flows).values() if array is not None)
+            for flows, result in self.read(file, work, account):
+                size += flows.nbytes
                 kept.append(flows)
                 if size > KEPT_BYTES:
                     kept.clear()
@@ -136,7 +136,7 @@ class StoredFlows:
                 yield result
         self._kept = kept if size <= KEPT_BYTES else None
         if self._passes == 1:
-            report(account)
+            report(account, self.options.fields)
         elif (account.flows, account.ignored) != (self.account.flows, self.account.ignored):
             raise InputError("\n".join([*account.refused.values(), CHANGED]))
 
@@ -144,15 +144,15 @@ class StoredFlows:
 class FrameFlows:
     """A polars or pandas frame."""
 
-    def __init__(self, frame: Any, config: Config) -> None:
+    def __init__(self, frame: Any, config: Config, options: ReadOptions) -> None:
         from flowminer.formats.frames import read_frame
 
         self.account = Account()
         self._parts = []
-        for batch in read_frame(frame, options_for(config, times=False)):
+        for batch in read_frame(frame, options):
             self._parts.append(selected(batch, config, None))
             self.account.take(batch, len(self._parts[-1]), "row", self.account.lines)
-        report(self.account)
+        report(self.account, options.fields)
 
     def fold(self, work: Callable[[Flows], Result], merge: Callable[[Sequence[Result]], Result]) -> Result:
         return merge_all(spread(work, self._parts), merge)

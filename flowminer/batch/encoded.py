@@ -19,10 +19,10 @@ from flowminer.files.stored import MAX_LINE_BYTES
 from flowminer.formats.baskets import Baskets, read_baskets
 from flowminer.mining.transactions import Hierarchy, Transactions, merged
 from flowminer.projection.catalog import Catalog
-from flowminer.projection.projection import Projection, least_count, tally_error
-from flowminer.projection.tally import Counts, Tally
+from flowminer.projection.projection import Projection
+from flowminer.projection.tally import Counts, Tally, tally_error
 from flowminer.schema.columns import sum_by_code
-from flowminer.schema.encoding import item_text
+from flowminer.schema.fields import DEFAULT, place_of
 
 _KEPT_ITEMS = 100_000_000  # basket files with more are read twice
 _BASKETS_AT_ONCE = 100_000
@@ -36,6 +36,7 @@ class Encoded:
     account: Account
     weight: str  # what the counts count
     hierarchy: Hierarchy | None = None
+    fields: tuple[str, ...] = ()  # in the order that patterns are written
 
     @property
     def is_flows(self) -> bool:
@@ -47,14 +48,16 @@ def encode_flows(dataset: Dataset, config: Config) -> Encoded:
     error = tally_error(config.support)
     fold = getattr(dataset, "tally", dataset.fold)  # a cluster has its own, which keeps rare items from the driver
     tally = fold(partial(Tally.of, encoding=config.encoding, error=error), partial(Tally.merged, error=error))
-    least = least_count(config, tally.total)
-    catalog = Catalog(tally.candidates(least), config.encoding)
+    least = config.least_count(tally.total)
+    catalog = Catalog(tally.candidates(least), config.encoding, tally.texts)
     projection = Projection(catalog, dataset.fold(catalog.project, Counts.merged))
 
     def label(item: int) -> tuple[str, str]:
-        return item_text(*catalog.items[item].tolist())
+        (named,) = catalog.named([item])
+        return named.field, named.text
 
-    return Encoded(projection.transactions, least, label, dataset.account, config.weight, projection.hierarchy)
+    names = tuple(sorted({field.name for field in (*DEFAULT, *config.encoding.fields)}, key=place_of))
+    return Encoded(projection.transactions, least, label, dataset.account, config.weight, projection.hierarchy, names)
 
 
 class _Vocabulary:
@@ -75,7 +78,7 @@ class _Vocabulary:
         def label(item: int) -> tuple[None, str]:
             return None, names[item].encode(errors="backslashreplace").decode()
 
-        return Encoded(transactions, least_count(config, total), label, account, "baskets")
+        return Encoded(transactions, config.least_count(total), label, account, "baskets")
 
 
 def whole_baskets(blocks: Iterable[bytes], label: str) -> Iterator[bytes]:
@@ -113,7 +116,7 @@ def encode_basket_files(files: Sequence[StoredFile], config: Config, progress: P
             kept.clear()
     if len(kept) == 1:
         return vocabulary.encoded(kept[0], config)
-    frequent = counts >= least_count(config, total)
+    frequent = counts >= config.least_count(total)
 
     def pruned(part: Transactions) -> Transactions:
         if part.item_count > len(frequent):

@@ -17,11 +17,12 @@ from flowminer.batch.threads import Result, interruptibly
 from flowminer.config import Config, load, values
 from flowminer.config.loading import from_flags
 from flowminer.errors import FlowminerError, UsageError
-from flowminer.formats.options import DateOrder, Role, RttUnit, Weight
+from flowminer.formats.options import DateOrder, RttUnit
 from flowminer.mining import miner
 from flowminer.mining import rules as association
 from flowminer.mining.kinds import Algorithm, Kind
 from flowminer.mining.limits import TooManyPatterns
+from flowminer.schema.flows import Measure
 
 Number = float | str | Fraction  # 0.1, "10%" or Fraction(1, 10)
 
@@ -32,14 +33,15 @@ class Options(TypedDict, total=False):
     config: str | os.PathLike[str] | None
     exact: bool | None
     fields: str | Sequence[str] | None
-    weight: Weight | None
+    weight: Measure | None
     where: str | Mapping[str, object] | None
     since: str | date | None
     until: str | date | None
-    columns: Mapping[Role, str | int] | None
+    columns: Mapping[str, str | int] | None
     timezone: str | None
     date_order: DateOrder | None
     rtt_unit: RttUnit | None
+    sampling: int | Mapping[str, int] | None
 
 
 class _Request(values.Section):
@@ -154,7 +156,7 @@ def diff(
 ) -> Changes:
     """What surged, slowed or dropped in `after`, with `before` as the baseline. Shares of flows are compared."""
     config = _settings(options | {"weight": "flows"}, sensitivity=sensitivity)
-    baseline, present = (dataset_of(source, config, progress, spark) for source in (before, after))
+    baseline, present = (dataset_of(source, config, config.reading, progress, spark) for source in (before, after))
     if baseline is None or present is None:
         raise UsageError("diff compares flows: give paths or frames")
     return compare(baseline, present, config)

@@ -13,6 +13,7 @@ from flowminer.batch.encoded import Encoded, encode_basket_files, encode_flows, 
 from flowminer.batch.files import StoredFile
 from flowminer.config import Config
 from flowminer.errors import UsageError
+from flowminer.formats.options import ReadOptions
 
 # A path or a list of them, a polars, pandas or Spark frame, or an iterable of transactions.
 Source: TypeAlias = str | os.PathLike[str] | Iterable[Any] | Any
@@ -59,7 +60,7 @@ def paths_of(source: Source) -> list[str] | None:
     return [os.fspath(path) for path in source] if looks_like_paths else None
 
 
-def dataset_of(source: Source, config: Config, progress: Progress | None, spark: str | None) -> Dataset | None:
+def dataset_of(source: Source, config: Config, options: ReadOptions, progress: Progress | None, spark: str | None) -> Dataset | None:
     """None if the source holds no flows."""
     source = _settled(source)
     paths = paths_of(source)
@@ -68,16 +69,16 @@ def dataset_of(source: Source, config: Config, progress: Progress | None, spark:
             raise UsageError("--spark takes paths or a Spark DataFrame")
         from flowminer.batch.spark import spark_dataset
 
-        return spark_dataset(paths or source, config, spark)
+        return spark_dataset(paths or source, config, options, spark)
     if _library(source):
-        return FrameFlows(source, config)
-    return None if paths is None else StoredFlows(StoredFile.find(paths), config, progress)
+        return FrameFlows(source, config, options)
+    return None if paths is None else StoredFlows(StoredFile.find(paths), config, options, progress)
 
 
 def encode(source: Source, config: Config, baskets: bool, progress: Progress | None, spark: str | None) -> Encoded:
     source = _settled(source)
     holds_flows = not baskets and (spark is not None or _library(source) or paths_of(source) is not None)
-    if holds_flows and (dataset := dataset_of(source, config, progress, spark)) is not None:
+    if holds_flows and (dataset := dataset_of(source, config, config.reading_to_mine, progress, spark)) is not None:
         return encode_flows(dataset, config)
     for name in _FOR_FLOWS:
         if getattr(config, name) != Config.model_fields[name].default:

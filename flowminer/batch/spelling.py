@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from flowminer.batch.encoded import Encoded
 from flowminer.formats.headers import printable
 from flowminer.mining.transactions import Itemsets
-from flowminer.schema.patterns import FIELD_ORDER
+from flowminer.schema.patterns import term_text
 
 Numbers = NDArray[np.integer[Any]]  # of sets
 
@@ -27,9 +27,10 @@ class Spelling:
     def __init__(self, sets: Itemsets, encoded: Encoded) -> None:
         used = np.flatnonzero(np.bincount(sets.items))
         labels = [encoded.label(item) for item in used.tolist()]
-        places = [FIELD_ORDER.index(field) if field else 0 for field, _ in labels]
+        places = [encoded.fields.index(field) if field else 0 for field, _ in labels]
         order = sorted(range(len(used)), key=lambda n: (places[n], labels[n][1]))
         self._sets, self._lengths, self._is_flows = sets, sets.lengths, encoded.is_flows
+        self._fields = encoded.fields
         self._labels, self._places = [labels[n] for n in order], np.array(places, np.intp)[order]
         self._label_of = np.zeros(used.max(initial=0) + 1, np.uint32)
         self._label_of[used[order]] = np.arange(len(used))
@@ -53,10 +54,11 @@ class Spelling:
     def fields(self, numbers: Numbers) -> list[pl.Series]:
         """A column for each field, null where the pattern leaves it open."""
         values = pl.Series([*(value for _, value in self._labels), None], dtype=pl.String)
-        table = np.full((len(FIELD_ORDER), len(numbers)), len(self._labels), np.uint32)
+        table = np.full((len(self._fields), len(numbers)), len(self._labels), np.uint32)
         for rows, matrix in self._by_length(numbers):
             table[self._places[matrix], rows[:, None]] = matrix
-        return [values.gather(line).alias(field) for field, line in zip(FIELD_ORDER, table, strict=True)]
+        names = (f"{field}_value" if field in ("pattern", "count", "support") else field for field in self._fields)
+        return [values.gather(line).alias(name) for name, line in zip(names, table, strict=True)]
 
     def objects(self, numbers: Numbers) -> list[Any]:
         members = np.empty(len(numbers), object)
@@ -67,7 +69,7 @@ class Spelling:
 
     @cached_property
     def _words(self) -> pl.Series:
-        return pl.Series([f"{field}={value}" if field else value for field, value in self._labels], dtype=pl.String)
+        return pl.Series([term_text(field, value) if field else value for field, value in self._labels], dtype=pl.String)
 
     @cached_property
     def _safe_words(self) -> pl.Series:
@@ -75,7 +77,7 @@ class Spelling:
 
     @cached_property
     def _json_words(self) -> pl.Series:
-        words = [(f'"{field}": ' if field else "") + json.dumps(value) for field, value in self._labels]
+        words = [(f"{json.dumps(field)}: " if field else "") + json.dumps(value) for field, value in self._labels]
         return pl.Series(words, dtype=pl.String)
 
     @cached_property

@@ -1,10 +1,10 @@
 """`check`: what was recognised in the config and in each file."""
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from flowminer.batch.datasets import StoredFlows
 from flowminer.batch.files import StoredFile
@@ -14,7 +14,7 @@ from flowminer.config import Config, load
 from flowminer.engine.intake import Account, stamp_time
 from flowminer.errors import InputError, UsageError
 from flowminer.files.names import stamp_of
-from flowminer.schema.values import FIELDS
+from flowminer.schema.fields import DEFAULT
 from flowminer.windows.window import time_text
 
 _LATENESS_SAMPLES = 1000  # from each batch
@@ -38,9 +38,13 @@ def check_all(config_file: Path | None, paths: list[str] | None, send_test_alert
         except InputError as error:
             complain(str(error) if paths else f"{error}; run will wait for it")
             well = well and not paths
-    stored = StoredFlows(StoredFile.find(found), config)
+    stored = StoredFlows(StoredFile.find(found), config, config.reading)
     for file in stored.in_order():
         well &= _check_file(stored, file)
+        stored.account.note(file.layout)
+    for message in stored.account.unknown(config.schema_fields).values():
+        complain(message)
+        well = False
     if send_test_alert:
         from flowminer.delivery.delivery import send_test_alert as send
 
@@ -65,9 +69,9 @@ def _read_secrets(config: Config) -> None:
 def _check_file(stored: StoredFlows, file: StoredFile) -> bool:
     account, firsts, lateness = Account(), [], []
     lasts: list[int] = []
-    filled = np.zeros(len(FIELDS), np.int64)
-    for flows, _ in stored.read(file, len, True, account):
-        filled += np.count_nonzero(flows.codes, axis=1)
+    filled: Counter[str] = Counter()
+    for flows, _ in stored.read(file, len, account):
+        filled.update({field.name: np.count_nonzero(flows.column(field)) for field in flows.fields})
         if flows.time is not None and len(flows):
             newest = np.maximum.accumulate(np.maximum(flows.time, lasts[-1] if lasts else 0))
             behind = np.sort(newest - flows.time)[::-1]
@@ -93,14 +97,14 @@ def _check_file(stored: StoredFlows, file: StoredFile) -> bool:
 
 
 def _layout_facts(
-    file: StoredFile, config: Config, filled: NDArray[np.int64], account: Account
+    file: StoredFile, config: Config, filled: Counter[str], account: Account
 ) -> Iterator[tuple[str, str]]:
     layout, kept = file.layout, account.flows - account.ignored
     yield "dialect", layout.dialect
     for role, column in layout.mapping.items():
-        empty = kept - int(filled[FIELDS.index(role)]) if role in FIELDS else 0
+        empty = kept - filled[role] if role in filled else 0
         yield role, f"from {column}" + (f", no value in {empty:,} flows" if empty else "")
-    if absent := [field for field in FIELDS if field not in layout.mapping]:
+    if absent := [field.name for field in (*DEFAULT, *config.reading.named_columns) if field.name not in layout.mapping]:
         yield "not found", ", ".join(absent)
     stamp = stamp_time(stamp_of(file.name), config)
     if layout.timed:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
@@ -14,10 +16,11 @@ from flowminer.config import values
 from flowminer.config.outputs import KINDS, Alertmanager, Feed, Http, Kinds, Severity, Webhook
 from flowminer.config.schedule import Schedule
 from flowminer.config.values import Extent, Section
-from flowminer.formats.options import DateOrder, ReadOptions, Role, RttUnit, Weight
+from flowminer.formats.options import DateOrder, ReadOptions, RttUnit
 from flowminer.formats.times import parse_time
 from flowminer.schema.encoding import Encoding
-from flowminer.schema.values import FIELDS
+from flowminer.schema.fields import DEFAULT, KNOWN, MAX_FIELDS, Field
+from flowminer.schema.flows import Measure
 
 DEFAULT_SUPPORT = Fraction(1, 10)
 MAX_PANES = 1000
@@ -45,19 +48,20 @@ class Watch(Section):
 
 class Config(Section):
     paths: Annotated[tuple[values.Input, ...], BeforeValidator(values.one_or_more)] = ()
-    columns: Mapping[Role, values.Column] = {}
+    columns: Mapping[values.Role, values.Column] = {}
     timezone: values.Zone = "UTC"
     date_order: DateOrder | None = None
     rtt_unit: RttUnit | None = None
+    sampling: values.Sampling = 1
 
     where: values.Match | None = None
     ignore: Annotated[tuple[values.Match, ...], BeforeValidator(values.one_or_more)] = ()
     since: values.TimeText | None = None
     until: values.TimeText | None = None
 
-    fields: values.Fields = FIELDS
+    fields: values.Fields = values.FieldChoice()
     exact: bool = False
-    weight: Weight = "flows"
+    weight: Measure = "flows"
     min_support: values.Support | None = None
     min_count: values.Count | None = None
     max_patterns: values.Count = 50
@@ -94,6 +98,8 @@ class Config(Section):
             self.extents(rows=False)
         except ValueError as error:
             yield str(error)
+        if len(self.schema_fields) > MAX_FIELDS:
+            yield f"fields: with the {len(KNOWN)} known ones there are {len(self.schema_fields)}, and the limit is {MAX_FIELDS}"
         times = {"since": self.since, "until": self.until}
         times |= {f"mute[{number}].until": mute.until for number, mute in enumerate(self.mute)}
         moments = {}
@@ -116,13 +122,45 @@ class Config(Section):
         """A least count that is given alone replaces the default support."""
         return self.min_support or (Fraction(0) if self.min_count else DEFAULT_SUPPORT)
 
+    def least_count(self, total: int) -> int:
+        return max(math.ceil(self.support * total), self.min_count or 1)
+
     @cached_property
     def encoding(self) -> Encoding:
-        return Encoding(self.fields, self.exact)
+        """Of frequent patterns, and of `mine` and `rules`."""
+        return Encoding(self.fields.over(DEFAULT), self.exact, self.weight)
+
+    @cached_property
+    def incident_encoding(self) -> Encoding:
+        """A mute tests patterns, so it can work only if they may hold its fields."""
+        muted = (field for mute in self.mute if mute.match for field in mute.match.fields if field not in KNOWN)
+        return Encoding(tuple(dict.fromkeys((*self.fields.over(KNOWN), *muted))), self.exact)
+
+    @cached_property
+    def watch_encoding(self) -> Encoding:
+        """Of frequent patterns in `run` and `replay`: a watch brings the fields that it tests."""
+        watched = (field for watch in self.watch for field in watch.match.fields if field not in DEFAULT)
+        return replace(self.encoding, fields=tuple(dict.fromkeys((*self.encoding.fields, *watched))))
+
+    @cached_property
+    def schema_fields(self) -> tuple[Field, ...]:
+        """The known fields, and every other column that some setting names."""
+        return self._with_filters(*KNOWN, *self.incident_encoding.fields, *self.watch_encoding.fields)
 
     @cached_property
     def reading(self) -> ReadOptions:
-        return ReadOptions(self.columns, self.timezone, self.date_order, self.rtt_unit, self.weight)
+        """All that incidents need."""
+        spelling = self.columns, self.timezone, self.date_order, self.rtt_unit
+        return ReadOptions(*spelling, self.weight, self.sampling, self.schema_fields, all_numbers=True)
+
+    @cached_property
+    def reading_to_mine(self) -> ReadOptions:
+        fields = self._with_filters(*DEFAULT, *self.encoding.fields)
+        return replace(self.reading, fields=fields, times=self.period != (None, None), all_numbers=False)
+
+    def _with_filters(self, *fields: Field) -> tuple[Field, ...]:
+        tested = (field for each in (self.where, *self.ignore) if each for field in each.fields)
+        return tuple(dict.fromkeys((*fields, *tested)))
 
     @cached_property
     def period(self) -> tuple[int | None, int | None]:

@@ -16,9 +16,11 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, ValidationInfo
 
 from flowminer.files.discovery import is_glob
-from flowminer.schema.filters import Filter, field_named, parse_range
-from flowminer.schema.patterns import pattern_text
-from flowminer.schema.values import SRC_IP
+from flowminer.formats.options import ROLES
+from flowminer.schema import fields
+from flowminer.schema.fields import KNOWN, SRC_IP, Type, field_named
+from flowminer.schema.filters import Filter, parse_range
+from flowminer.schema.patterns import quoted, term_text
 
 _MILLISECONDS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
 _DURATION_PART = r"(\d+(?:\.\d+)?)\s*(ms|[smhd])(?:(?<=s)ec(?:ond)?s?|(?<=m)in(?:ute)?s?|(?<=h)ours?|(?<=d)ays?)?\s*"
@@ -91,17 +93,58 @@ def _extent(given: Any) -> Extent:
         raise ValueError(f"{str(given)!r} is neither a duration such as 60s nor a count such as 20000rows") from None
 
 
+def _term(key: str, texts: list[str]) -> str:
+    """A key that ends in ! negates. Only in a field of text is a comma part of a value."""
+    field = field_named(key.removesuffix("!"))
+    name = term_text(field.name, "-").removesuffix("=-") + "!" * key.endswith("!")
+    return f"{name}={','.join(map(quoted, texts) if field.type is Type.TEXT else texts)}"
+
+
 def _filter(given: Any) -> Filter:
     if isinstance(given, dict):
-        given = pattern_text({k: ",".join(map(_text, one_or_more(v))) for k, v in given.items()})
+        given = " ".join(_term(_text(name), [*map(_text, one_or_more(some))]) for name, some in given.items())
     return Filter.parse(_text(given))
 
 
-def _fields(given: Any) -> tuple[str, ...]:
-    names = given if isinstance(given, list | tuple | set) else _text(given).replace(",", " ").split()
+@dataclass(frozen=True)
+class FieldChoice:
+    """The setting `fields`. A name with a plus before it is added, and any other replaces the default."""
+
+    chosen: tuple[fields.Field, ...] = ()
+    added: tuple[fields.Field, ...] = ()
+
+    def over(self, default: tuple[fields.Field, ...]) -> tuple[fields.Field, ...]:
+        return tuple(dict.fromkeys((*(self.chosen or default), *self.added)))
+
+
+def _fields(given: Any) -> FieldChoice:
+    names: list[str] = []
+    for part in map(_text, given) if isinstance(given, list | tuple | set) else _text(given).split(","):
+        # Spaces separate known fields, and may be inside the name of any other column.
+        words = part.split()
+        names += words if all(field_named(word.removeprefix("+")) in KNOWN for word in words) else [part.strip()]
     if not names:
         raise ValueError("needs at least one field")
-    return tuple(field_named(_text(name)) for name in names)
+    added = tuple(field_named(name[1:]) for name in names if name.startswith("+"))
+    return FieldChoice(tuple(field_named(name) for name in names if not name.startswith("+")), added)
+
+
+def _role(name: str) -> str:
+    if name not in ROLES:
+        raise ValueError(f"must be one of {', '.join(ROLES)}")
+    return name
+
+
+def _sampling(given: Any) -> int | dict[str, int]:
+    if isinstance(given, dict):
+        return {_network(_text(address)): _rate(rate) for address, rate in given.items()}
+    return _rate(given)
+
+
+def _rate(given: Any) -> int:
+    if not (rate := re.fullmatch(r"(?:1\s*(?::|/|in)\s*)?([1-9]\d{0,8})", _text(given))):
+        raise ValueError(f"{str(given)!r} is not a sampling rate such as 1000")
+    return int(rate[1])
 
 
 def _listen(given: Any) -> tuple[str, int]:
@@ -170,7 +213,9 @@ Count = Annotated[int, BeforeValidator(_not_a_switch), Field(ge=1, le=1 << 62)]
 Milliseconds = Annotated[int, PlainValidator(_duration)]
 Length = Annotated[Extent, PlainValidator(_extent)]
 Match = Annotated[Filter, PlainValidator(_filter)]
-Fields = Annotated[tuple[str, ...], PlainValidator(_fields)]
+Fields = Annotated[FieldChoice, PlainValidator(_fields)]
+Role = Annotated[str, AfterValidator(_role)]
+Sampling = Annotated[int | dict[str, int], PlainValidator(_sampling)]
 Listen = Annotated[tuple[str, int], PlainValidator(_listen)]
 Column = Annotated[str | int, PlainValidator(_column)]
 File = Annotated[Path, PlainValidator(_file)]

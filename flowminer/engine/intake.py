@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -13,7 +15,12 @@ from flowminer.config import Config
 from flowminer.formats.reader import Batch
 from flowminer.schema.flows import Flows
 
+from flowminer.formats.headers import printable
+from flowminer.formats.layout import Layout
+from flowminer.schema.fields import KNOWN, Field
+
 MOST_EXAMPLES = 5
+_MOST_COLUMNS = 200
 
 
 @dataclass
@@ -26,6 +33,8 @@ class Account:
     examples: list[str] = field(default_factory=list)  # the first rejected lines
     refused: dict[str, str] = field(default_factory=dict)  # files that could not be read, with the message
     rtt_unit: str | None = None
+    found: list[str] = field(default_factory=list)  # the fields that some header had
+    columns: list[str] = field(default_factory=list)  # of the headers so far, for messages
 
     def take(self, batch: Batch, kept: int, name: str, lines_before: int) -> list[str]:
         """Count a batch, and return its examples."""
@@ -34,10 +43,26 @@ class Account:
         self.skipped += batch.skipped
         self.rejected.update(batch.rejected)
         self.ignored += len(batch.flows) - kept
-        self.rtt_unit = batch.layout.rtt_unit or self.rtt_unit
+        self.note(batch.layout)
         examples = [f"{name}:{lines_before + bad.line}: {bad.reason}: {bad.text}" for bad in batch.examples]
         self.examples += examples[: MOST_EXAMPLES - len(self.examples)]
         return examples
+
+    def note(self, layout: Layout) -> None:
+        if layout.header is not None and layout.plan is not None:
+            self.rtt_unit = layout.rtt_unit or self.rtt_unit
+            self.found = list(dict.fromkeys([*self.found, *(each.name for each in layout.plan.fields)]))
+            self.columns = list(dict.fromkeys([*self.columns, *layout.header.names, *layout.seen]))[:_MOST_COLUMNS]
+
+    def unknown(self, fields: Iterable[Field]) -> dict[str, str]:
+        """A message for each of these fields that is neither known nor a column of any file so far."""
+        messages = {}
+        for name in (each.name for each in fields if each not in KNOWN and each.name not in self.found and self.columns):
+            similar = get_close_matches(name, [*self.columns, *(each.name for each in KNOWN)], n=1)
+            hint = f"; did you mean {printable(similar[0], 60)}?" if similar else "."
+            listed = printable(", ".join(filter(None, self.columns)), 1000)
+            messages[name] = f"{name!r} is not a field or a column{hint} The columns are {listed}"
+        return messages
 
 
 def stamp_time(stamp: datetime | None, config: Config) -> int | None:
@@ -56,7 +81,4 @@ def select(flows: Flows, config: Config, stamp: int | None) -> Flows:
         times = np.full(len(flows), stamp) if flows.time is None else flows.time
         tests += [] if since is None else [times >= since]
         tests += [] if until is None else [times < until]
-    if not tests:
-        return flows
-    kept = np.flatnonzero(np.logical_and.reduce(tests))
-    return flows if len(kept) == len(flows) else flows.take(kept)
+    return flows.where(np.logical_and.reduce(tests)) if tests else flows

@@ -1,6 +1,6 @@
 """What exporters and people call their columns.
 
-Names are written as `names.fold` leaves them. For each role, choices are separated by spaces, the best first.
+Names are written as `fold` leaves them. For each role, choices are separated by spaces, the best first.
 In a choice, `a|b` is whichever has a value in the row, `a+b` is a sum, and `@ms` gives the unit.
 """
 
@@ -39,6 +39,13 @@ DIALECTS = (
             "duration": "td@s duration@s",
             "bytes": "ibyt+obyt",
             "packets": "ipkt+opkt",
+            "flows": "fl",
+            "tcpFlags": "flg flags",
+            "inIf": "in input",
+            "outIf": "out output",
+            "vlan": "svln",
+            "srcAS": "sas",
+            "dstAS": "das",
         },
         zero_is_missing=("rtt", "erspanip"),
         dotted_icmp=True,
@@ -56,13 +63,14 @@ DIALECTS = (
             "duration": "duration@s",
             "bytes": "origipbytes+respipbytes origbytes+respbytes",
             "packets": "origpkts+resppkts",
+            "app": "service",
         },
     ),
     Dialect("aws-vpc", "srcaddr+interfaceid srcaddr+logstatus srcaddr+accountid srcaddr+vpcid srcaddr+pktsrcaddr"),
     Dialect(
         "silk",
         "sip+dip+stime sip+dip+etime sip+dip+pro",
-        {"proto": "pro", "duration": "duration@s dur@s durmsec@ms", "packets": "packets pkts"},
+        {"proto": "pro", "duration": "duration@s dur@s durmsec@ms", "packets": "packets pkts", "tcpFlags": "flags", "inIf": "in", "outIf": "out"},
     ),
     Dialect(
         "argus",
@@ -72,6 +80,9 @@ DIALECTS = (
             "duration": "dur@s",
             "bytes": "totbytes srcbytes+dstbytes",
             "packets": "totpkts srcpkts+dstpkts",
+            "vlan": "svid",
+            "srcAS": "sas",
+            "dstAS": "das",
         },
         zero_is_missing=("rtt",),
     ),
@@ -82,6 +93,7 @@ DIALECTS = (
             "erspanip": "sampleraddress",
             "end": "timeflowendns timeflowendms timeflowend",
             "start": "timereceivedns timereceived timeflowstartns timeflowstart",
+            "began": "timeflowstartns timeflowstartms timeflowstart",
         },
     ),
     Dialect(
@@ -190,6 +202,18 @@ COMMON = {
     "dstIP": f"{_addresses(_DESTINATION)} dip da daddr serverip srvip serveraddr serveraddress dst dest destination",
     "dstPort": f"{_ports(_DESTINATION)} dport dp dpt serverport srvport",
     "proto": "proto ipprotocol protocol ipproto protocolidentifier l4proto l4protocol pr networktransport",
+    "tcpFlags": "tcpflags tcpcontrolbits",
+    "app": "app application appname applicationname appproto l7protoname",
+    "action": "action verdict",
+    "srcAS": _joined(_SOURCE, "as asn asnumber") + " bgpsourceasnumber assrc",
+    "dstAS": _joined(_DESTINATION, "as asn asnumber") + " bgpdestinationasnumber asdst",
+    "srcNamespace": _joined(_SOURCE, "namespace k8snamespace"),
+    "dstNamespace": _joined(_DESTINATION, "namespace k8snamespace"),
+    "srcWorkload": _joined(_SOURCE, "workload k8sownername"),
+    "dstWorkload": _joined(_DESTINATION, "workload k8sownername"),
+    "inIf": "inif iniface ifacein inputsnmp ingressinterface inputinterface inboundinterface",
+    "outIf": "outif outiface ifaceout outputsnmp egressinterface outputinterface outboundinterface",
+    "vlan": "vlan vlanid srcvlan dot1qvlanid",
     "rtt": f"{_RTT} {_with_units(_RTT)}",
     "erspanip": f"{_addresses('erspan exporter')} erspan {_addresses('sampler probe router agent observer')}",
     "end": _times(
@@ -200,7 +224,10 @@ COMMON = {
         "time timestamp ts datetime eventtime epoch unixtime starttime start flowstart "
         "flowstarttime timestart timestampstart firstseen stime"
     ),
+    "began": "",  # where it is not `start`
     "date": "date",
+    "flows": "flows deltaflowcount",
+    "sampling_rate": "samplingrate samplerate samplinginterval samplingpacketinterval sampling",
     "duration": f"{_with_units('duration dur flowduration')} elapsedtimesec@s",
     "bytes": "bytes totalbytes bytestotal octets octetdeltacount octettotalcount doctets inbytes+outbytes "
     "bytesin+bytesout bytessent+bytesreceived sentbyte+rcvdbyte sentbytes+receivedbytes srcbytes+dstbytes "

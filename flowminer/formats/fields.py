@@ -2,19 +2,23 @@
 
 import re
 import secrets
+from collections.abc import Collection
 
 import numpy as np
 from numpy.typing import NDArray
 
 from flowminer.formats.kernels.cells import intern, keep_last_of_lists, recode
-from flowminer.formats.kernels.decimals import UNIT_EXPONENTS, Notation, parse_numbers
+from flowminer.formats.kernels.decimals import Notation, parse_numbers
 from flowminer.formats.kernels.machine import Spans, Status, Text, padded
-from flowminer.formats.plan import Plan, Source
+from flowminer.formats.plan import Columns, Plan
 from flowminer.formats.table import Table
-from flowminer.formats.text import parse_value
-from flowminer.formats.typed import missing_cells, parse_cells, port_values, rtt_values, rtt_verdicts
+from flowminer.formats.typed import missing_cells, parse_cells, parse_texts, port_values, rtt_values, rtt_verdicts
 from flowminer.formats.verdicts import BAD_PORT, BAD_RTT
-from flowminer.schema.values import DST_PORT, FIELDS, PROTO, RTT, Values
+from flowminer.schema.fields import DST_PORT, KNOWN, PROTO, RTT, Field, Type
+from flowminer.schema.flows import Flows
+from flowminer.schema.parsing import UNIT_EXPONENTS, parse_value
+from flowminer.schema.values import Values, no_values
+from flowminer.formats.layout import JSON
 
 _SEED = secrets.randbits(62)  # senders choose their addresses, and must not be able to choose ones that collide
 _TYPE_AND_CODE = re.compile(rb"(\d{1,3})\.(\d{1,3})")
@@ -24,41 +28,48 @@ def distinct_cells(text: Text, spans: Spans, skip: Status, codes: NDArray[np.int
     return intern(text, spans, skip, codes, _SEED)
 
 
+def has_decimal_comma(delimiter: str) -> bool:
+    return delimiter not in (",", JSON)
+
+
 class FieldReader:
     """Reads each distinct cell once. A bad cell sets its row's status in the table."""
 
-    def __init__(self, table: Table, plan: Plan, decimal_comma: bool) -> None:
-        self._table, self._plan, self._decimal_comma = table, plan, decimal_comma
-        self._parts: list[Values] = [np.zeros((1, 3), np.uint64)]
+    def __init__(self, table: Table, plan: Plan, delimiter: str) -> None:
+        self._table, self._plan = table, plan
+        self._is_json, self._decimal_comma = delimiter == JSON, has_decimal_comma(delimiter)
+        self._parts: list[Values] = [no_values()]
+        self._texts: dict[str, str] = {}
         self._size = 1
 
-    def read(self) -> tuple[NDArray[np.int32], Values]:
+    def read(self, wanted: Collection[Field]) -> Flows:
         table, plan = self._table, self._plan
-        codes = np.empty((len(FIELDS), len(table.status)), np.int32)
+        fields = tuple(field for field in plan.fields if field in wanted)
+        codes = np.empty((len(fields), len(table.status)), np.int32)
+        lines = dict(zip(fields, codes, strict=True))
+        dotted = plan.dialect.dotted_icmp and PROTO in fields
         # The port goes last where the protocol decides what it means.
-        for field in sorted(range(len(FIELDS)), key=lambda field: plan.dialect.dotted_icmp and field == DST_PORT):
-            source = plan.sources.get(FIELDS[field])
-            if source is None:
-                codes[field] = 0
-            elif source.summed:
-                self._read_rtt_sum(source, codes[field])
-            elif field == DST_PORT and plan.dialect.dotted_icmp:
-                self._read_icmp_ports(source, codes[PROTO], codes[field])
+        for field in sorted(fields, key=lambda field: dotted and field == DST_PORT):
+            source = plan.fields[field]
+            if source.summed:
+                self._read_rtt_sum(source, lines[field])
+            elif field == DST_PORT and dotted:
+                self._read_icmp_ports(source, lines[PROTO], lines[field])
             else:
-                self._read_first(field, source, table.status, codes[field])
-        return codes, np.concatenate(self._parts)
+                self._read_first(field, source, table.status, lines[field])
+        return Flows(fields, codes, np.concatenate(self._parts), self._texts)
 
-    def _notation(self, field: int, source: Source) -> Notation:
+    def _notation(self, field: Field, source: Columns) -> Notation:
         if field != RTT:
             return Notation(whole=True, decimal_comma=self._decimal_comma)
         unit = UNIT_EXPONENTS[self._plan.rtt_unit or "ms"]
         shift = UNIT_EXPONENTS[source.unit] - unit if source.unit else 0
         return Notation(decimal_comma=self._decimal_comma, shift=shift, unit=unit)
 
-    def _add(self, field: int, values: Values, verdicts: Status, codes: NDArray[np.int32]) -> None:
+    def _add(self, field: Field, values: Values, verdicts: Status, codes: NDArray[np.int32]) -> None:
         """Turns codes into `values` into codes into the whole table of values."""
         kept = values[:, 0] != 0
-        if FIELDS[field] in self._plan.dialect.zero_is_missing:
+        if field.name in self._plan.dialect.zero_is_missing:
             kept &= (values[:, 1] | values[:, 2]) != 0
         meanings = np.arange(self._size, self._size + len(values), dtype=np.int32)
         if not kept.all():
@@ -68,14 +79,19 @@ class FieldReader:
         self._parts.append(values)
         self._size += len(values)
 
-    def _read_column(self, field: int, source: Source, column: int, skip: Status, codes: NDArray[np.int32]) -> None:
+    def _read_column(self, field: Field, source: Columns, column: int, skip: Status, codes: NDArray[np.int32]) -> None:
         text = self._table.text
         cells = distinct_cells(text, self._table.cells[column], skip, codes)
-        if self._plan.dialect.lists and field != RTT:
+        if self._plan.dialect.lists and field in KNOWN and field != RTT:
             keep_last_of_lists(text, cells)
-        self._add(field, *parse_cells(field, text, cells, self._notation(field, source)), codes)
+        if field.type in (Type.TEXT, Type.FLAGS):
+            values, texts = parse_texts(field, text, cells, self._is_json)
+            self._texts |= texts
+            self._add(field, values, np.zeros(len(values), np.uint8), codes)
+        else:
+            self._add(field, *parse_cells(field, text, cells, self._notation(field, source)), codes)
 
-    def _read_first(self, field: int, source: Source, skip: Status, codes: NDArray[np.int32]) -> None:
+    def _read_first(self, field: Field, source: Columns, skip: Status, codes: NDArray[np.int32]) -> None:
         """Exporters with a column for each IP version fill the other with nothing, or with zeros."""
         self._read_column(field, source, source.columns[0], skip, codes)
         for column in source.columns[1:]:
@@ -86,7 +102,7 @@ class FieldReader:
     def _nonzero(self) -> NDArray[np.bool_]:
         return np.concatenate([(part[:, 1] | part[:, 2]) != 0 for part in self._parts])
 
-    def _read_rtt_sum(self, source: Source, codes: NDArray[np.int32]) -> None:
+    def _read_rtt_sum(self, source: Columns, codes: NDArray[np.int32]) -> None:
         text, status = self._table.text, self._table.status
         notation = self._notation(RTT, source)
         total, measured = np.zeros(len(status)), np.zeros(len(status), np.bool_)
@@ -104,7 +120,7 @@ class FieldReader:
         values = rtt_values(total[firsts])
         self._add(RTT, values, (values[:, 0] == 0) * np.uint8(BAD_RTT), codes)
 
-    def _read_icmp_ports(self, source: Source, protocols: NDArray[np.int32], codes: NDArray[np.int32]) -> None:
+    def _read_icmp_ports(self, source: Columns, protocols: NDArray[np.int32], codes: NDArray[np.int32]) -> None:
         """Reads type.code as type x 256 + code, which is what NetFlow carries and older versions print."""
         text, status, spans = self._table.text, self._table.status, self._table.cells[source.columns[0]]
         values = np.concatenate(self._parts)

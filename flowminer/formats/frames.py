@@ -3,10 +3,10 @@
 import io
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -15,10 +15,12 @@ from flowminer.errors import InputError
 from flowminer.formats.headers import no_flow_columns
 from flowminer.formats.layout import Header, Layout
 from flowminer.formats.options import ReadOptions
-from flowminer.formats.plan import make_plan
+from flowminer.formats.plan import Columns, make_plan
 from flowminer.formats.reader import Batch, check_weight, read_lines
-from flowminer.schema.values import FIELDS
 
+from flowminer.schema.fields import DEFAULT
+
+Key = TypeVar("Key")
 SLICE_ROWS = 200_000
 
 
@@ -59,18 +61,18 @@ def _read(
     names: tuple[str, ...], slices: Callable[[list[int]], Iterable[pl.DataFrame]], options: ReadOptions
 ) -> Iterator[Batch]:
     plan = make_plan(names, options)
-    if sum(field in plan.sources for field in FIELDS) < 2:
+    if plan.named_fields < 2 and len(plan.fields.keys() & DEFAULT) < 2:
         raise no_flow_columns(names)
     check_weight(Layout(Header(names, ","), plan=plan), options)
     columns = plan.wanted(options)
-    sources = {
-        role: replace(source, columns=tuple(map(columns.index, source.columns)))
-        for role, source in plan.sources.items()
-        if set(source.columns) <= set(columns)
-    }
+
+    def renumbered(found: Mapping[Key, Columns]) -> dict[Key, Columns]:
+        read = {key: each for key, each in found.items() if set(each.columns) <= set(columns)}
+        return {key: replace(each, columns=tuple(map(columns.index, each.columns))) for key, each in read.items()}
+
     kept = tuple(names[column] for column in columns)
     line = ",".join(kept).encode(errors="replace").decode("latin-1")
-    layout = Layout(Header(kept, ",", line), plan=replace(plan, sources=sources))
+    layout = Layout(Header(kept, ",", line), seen=names, plan=replace(plan, fields=renumbered(plan.fields), roles=renumbered(plan.roles)))
     batch, now = None, time.time()
     for rows in slices(columns):
         data = io.BytesIO()

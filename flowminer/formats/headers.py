@@ -9,12 +9,11 @@ from dataclasses import replace
 from flowminer.errors import InputError
 from flowminer.formats.dialects import GENERIC
 from flowminer.formats.layout import JSON, Header, Layout
-from flowminer.formats.names import fold
 from flowminer.formats.options import ReadOptions
-from flowminer.formats.plan import Plan, dialect_of, known_names
-from flowminer.formats.text import parse_value
+from flowminer.formats.plan import NAMING_ROLES, Plan, dialect_of, known_names
 from flowminer.formats.verdicts import MAX_COLUMNS
-from flowminer.schema.values import FIELDS
+from flowminer.schema.fields import field_named, fold
+from flowminer.schema.parsing import parse_value
 
 MAX_TITLE_LINES = 100
 _DELIMITERS = ",\t;| "
@@ -23,6 +22,7 @@ _DAMAGE = re.compile("[\0-\b\N{REPLACEMENT CHARACTER}]")
 _PART_OF_JSON = re.compile(r'\s*(\[\s*\{\s*)?"[^"]+"\s*:')
 _JSON_DOCUMENT = ("a JSON document",)
 _MAX_NAME = 200
+_MOST_SEEN = 100  # keys of a JSON record, for the message about a field that is none of them
 _COMMENT_MARK = re.compile(r"#fields\s|#\d+#|#+ *(?=\w)")
 
 
@@ -68,7 +68,7 @@ def no_flow_columns(seen: tuple[str, ...]) -> InputError:
     binary = "\\x00" in listed or listed.count("\\x") + listed.count("\N{REPLACEMENT CHARACTER}") > len(listed) / 10
     return InputError(
         f"no flow columns: saw {'binary data' if binary else printable(listed, 400) or 'none'}; "
-        f"wanted a header with at least two of {', '.join(FIELDS)}. "
+        f"wanted a header with at least two of {', '.join(NAMING_ROLES)}, or with a column that --fields names. "
         "The setting `columns` maps other names, or positions in a file with no header"
     )
 
@@ -94,7 +94,7 @@ def _from_names(text: str, line: bytes, layout: Layout, options: ReadOptions) ->
         names = _cells(text[mark.end() :] if mark else text, delimiter)
         if all(name.endswith(f":{number}") for number, name in enumerate(names, 1)):  # Tstat numbers its columns
             names = tuple(name.rpartition(":")[0] for name in names)
-        if len(names) > MAX_COLUMNS and sum(fold(name) in known_names(FIELDS) for name in names) > 1:
+        if len(names) > MAX_COLUMNS and sum(fold(name) in known_names(NAMING_ROLES) for name in names) > 1:
             raise InputError(f"the header has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}")
         header = Header(tuple(name[:_MAX_NAME] for name in names[:MAX_COLUMNS]), delimiter, written)
         found = Layout.of(header, options, layout.calendar)
@@ -112,7 +112,7 @@ def _is_prose(header: Header, plan: Plan, mark: re.Match[str] | None, layout: La
         return False
     if mark and layout.known and fold(header.names[0]) not in known_names():
         return True
-    return header.delimiter == " " and plan.named_fields < 4 and 4 * len(plan.sources) < 3 * len(header.names)
+    return header.delimiter == " " and plan.named_fields < 4 and 4 * (len(plan.fields) + len(plan.roles)) < 3 * len(header.names)
 
 
 def _is_torn(written: str, header: Header) -> bool:
@@ -131,9 +131,9 @@ def _is_torn(written: str, header: Header) -> bool:
 def _from_positions(text: str, options: ReadOptions) -> Layout | None:
     """A file with no header starts at the first line that has values where `columns` says."""
     places = {
-        FIELDS.index(role): place
+        field_named(role): place
         for role, place in options.columns.items()
-        if role in FIELDS and isinstance(place, int)
+        if role in NAMING_ROLES and isinstance(place, int)
     }
     if not places or text.startswith("#"):
         return None
@@ -167,10 +167,10 @@ def _from_record(text: str, layout: Layout, options: ReadOptions) -> Layout | No
         return None
     dialect = dialect_of(keys)
     useful = {fold(name) for name in options.columns.values() if isinstance(name, str)} | known_names()
-    useful |= set(re.split("[ +]", dialect.marks))
+    useful |= {*re.split("[ +]", dialect.marks), *(fold(field.name) for field in options.named_columns)}
     earlier: tuple[str, ...] = ()
     if layout.header and layout.header.delimiter == JSON and dialect.name in (layout.dialect, GENERIC.name):
         earlier = layout.header.names
     names = {fold(key): key for key in (*earlier, *keys) if fold(key) in useful}
     found = Layout.of(Header(tuple(names.values()), JSON), options, layout.calendar)
-    return found if found.plan and found.plan.named_fields >= 2 else None
+    return replace(found, seen=keys[:_MOST_SEEN]) if found.plan and found.plan.named_fields >= 2 else None

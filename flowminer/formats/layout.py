@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import dataclass, field
 
 from flowminer.formats.kernels.dates import ANCHOR
 from flowminer.formats.options import ReadOptions
-from flowminer.formats.plan import TIME_ROLES, Plan, make_plan
+from flowminer.formats.plan import TIME_ROLES, Columns, Plan, make_plan
 from flowminer.formats.times import NEW_CALENDAR, Calendar
 
 JSON = "json"
@@ -21,26 +20,28 @@ class Header:
 
 
 @dataclass(frozen=True)
-class Layout:
+class Learned:
+    """The part of a layout that is stored."""
+
     header: Header | None = None
     calendar: Calendar = NEW_CALENDAR
     searched: int = 0  # lines of text that came before any header
-    seen: tuple[str, ...] = ()  # the cells of the one most like a header, for the error message
+    # For messages: the cells of the one most like a header, or all the keys of a JSON record.
+    seen: tuple[str, ...] = field(default=(), compare=False)
+
+    def under(self, options: ReadOptions) -> Layout:
+        """As these settings read it."""
+        plan = self.header and make_plan(self.header.names, options, keyed=self.header.delimiter == JSON)
+        return Layout(self.header, self.calendar, self.searched, self.seen, plan)
+
+
+@dataclass(frozen=True)
+class Layout(Learned):
     plan: Plan | None = field(default=None, compare=False, repr=False)  # follows from the header and the options
 
-    @classmethod
-    def of(cls, header: Header, options: ReadOptions, calendar: Calendar = NEW_CALENDAR) -> Layout:
-        return cls(header, calendar, plan=make_plan(header.names, options, keyed=header.delimiter == JSON))
-
-    def state(self) -> dict[str, Any]:
-        header = self.header and {**asdict(self.header), "names": list(self.header.names)}
-        return {"header": header, "calendar": list(self.calendar), "searched": self.searched, "seen": list(self.seen)}
-
-    @classmethod
-    def restore(cls, state: dict[str, Any], options: ReadOptions) -> Layout:
-        if (header := state["header"]) is None:
-            return cls(searched=state["searched"], seen=tuple(state["seen"]))
-        return cls.of(Header(**{**header, "names": tuple(header["names"])}), options, tuple(state["calendar"]))
+    @staticmethod
+    def of(header: Header, options: ReadOptions, calendar: Calendar = NEW_CALENDAR) -> Layout:
+        return Learned(header, calendar).under(options)
 
     def inherited(self) -> Layout:
         """How a file that takes this one's place starts: the header holds until another shows up."""
@@ -57,7 +58,7 @@ class Layout:
 
     @property
     def timed(self) -> bool:
-        return self.plan is not None and ("end" in self.plan.sources or "start" in self.plan.sources)
+        return self.plan is not None and self.plan.timed
 
     @property
     def rtt_unit(self) -> str | None:
@@ -68,12 +69,14 @@ class Layout:
         """From each role to its columns, as the file spells them."""
         if self.header is None or self.plan is None:
             return {}
-        names = self.header.names
-        spelled = {
-            role: (" + " if source.summed else " or ").join(names[column] for column in dict.fromkeys(source.columns))
-            for role, source in self.plan.sources.items()
-        }
-        end, start, date, duration = (spelled.pop(role, None) for role in TIME_ROLES)
+        names, plan = self.header.names, self.plan
+
+        def spelled(found: Columns) -> str:
+            return (" + " if found.summed else " or ").join(names[column] for column in dict.fromkeys(found.columns))
+
+        roles = {role: spelled(found) for role, found in plan.roles.items() if role != "began"}
+        end, start, date, duration = (roles.pop(role, None) for role in TIME_ROLES)
         if self.timed:
-            spelled["time"] = " + ".join(filter(None, (date, end) if end else (date, start, duration)))
-        return spelled
+            parts = (date, end) if end else (date, start, duration if plan.starts_flow else None)
+            roles["time"] = " + ".join(filter(None, parts))
+        return {field.name: spelled(found) for field, found in plan.fields.items()} | roles

@@ -1,7 +1,5 @@
-"""Column names, less the case, spacing and punctuation in which their spellings differ."""
+"""Hashes of column names, by which the kernels know them whatever their case, spacing and punctuation."""
 
-import re
-import unicodedata
 from collections.abc import Mapping
 
 import numpy as np
@@ -11,18 +9,16 @@ HASH_FACTOR = 1_000_003
 HASH_MASK = (1 << 62) - 1
 # What each byte adds to a name's hash: nothing, unless it is an ASCII letter or digit.
 FOLDED = np.array([ord(chr(byte).lower()) if bytes([byte]).isalnum() else 0 for byte in range(256)], np.uint8)
+# A JSON key is all that tells its column, and may be in any script, so there every other byte counts too.
+KEY_FOLDED = np.where(np.arange(256) < 128, FOLDED, np.arange(256)).astype(np.uint8)
 
 
-def fold(name: str) -> str:
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).lower().replace("\N{GREEK SMALL LETTER MU}", "u"))
-
-
-def name_hash(name: str) -> int:
+def name_hash(name: str, folded: NDArray[np.uint8] = FOLDED) -> int:
     """What the kernels compute from a name's bytes."""
     digest = 0
-    for byte in name.encode("ascii", "ignore"):
-        if FOLDED[byte]:
-            digest = (digest * HASH_FACTOR + int(FOLDED[byte])) & HASH_MASK
+    for byte in name.encode(errors="ignore"):
+        if folded[byte]:
+            digest = (digest * HASH_FACTOR + int(folded[byte])) & HASH_MASK
     return digest
 
 

@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 
 from flowminer.formats.dialects import COMMON, DIALECTS, GENERIC, UNIT_SUFFIXES, Dialect
-from flowminer.formats.names import fold
-from flowminer.formats.options import ReadOptions, Role, RttUnit
-from flowminer.schema.values import FIELDS
+from flowminer.formats.options import ReadOptions, RttUnit
+from flowminer.schema.fields import DEFAULT, KNOWN, RTT, Field, fold
 
 TIME_ROLES = ("end", "start", "date", "duration")
+NAMING_ROLES = tuple(field.name for field in DEFAULT)  # two of these make a line a header
+_FIELD_OF_ROLE = {field.name: field for field in KNOWN}
 
 
 @dataclass(frozen=True)
-class Source:
+class Columns:
     """Where a role's value comes from: the sum of its columns, or else the first of them with a value."""
 
     columns: tuple[int, ...]
@@ -25,14 +26,23 @@ class Source:
 @dataclass(frozen=True)
 class Plan:
     dialect: Dialect
-    sources: Mapping[str, Source]
+    fields: Mapping[Field, Columns]  # all that the header has, wanted or not
+    roles: Mapping[str, Columns]  # times and numbers
     named_fields: int  # how many fields were found by name, which is what makes a line a header
     rtt_unit: str | None  # of the values that are read
+    starts_flow: bool  # the `start` is known to be the flow's, so that its duration leads to its end
+
+    @property
+    def timed(self) -> bool:
+        return "end" in self.roles or "start" in self.roles
 
     def wanted(self, options: ReadOptions) -> list[int]:
         """The columns that have to be read."""
-        roles = (*FIELDS, *(TIME_ROLES if options.times else ()), options.weight)
-        return sorted({column for role in roles if role in self.sources for column in self.sources[role].columns})
+        roles = [*(TIME_ROLES if options.times else ()), options.weight]
+        roles += ["sampling_rate"] * (options.weight != "flows")
+        parts = [columns for role, columns in self.roles.items() if options.all_numbers or role in roles]
+        parts += [columns for field, columns in self.fields.items() if field in options.fields]
+        return sorted({column for part in parts for column in part.columns})
 
 
 @cache
@@ -57,70 +67,76 @@ def dialect_of(names: tuple[str, ...]) -> Dialect:
 
 def make_plan(names: tuple[str, ...], options: ReadOptions, keyed: bool = False) -> Plan:
     """`keyed` names are those of JSON records, each of which may have only some."""
-    return _plan(names, tuple(options.columns.items()), options.rtt_unit, keyed)
+    # Fields that differ only in case are equal, and a cached plan must not change how one is spelled.
+    own = tuple((field, field.name) for field in options.named_columns)
+    return _plan(names, tuple(options.columns.items()), own, options.rtt_unit, keyed)
 
 
 @lru_cache(maxsize=16)  # a folder's files mostly share one header, and planning takes longer than reading a small one
 def _plan(
-    names: tuple[str, ...], columns: tuple[tuple[Role, str | int], ...], rtt_in: RttUnit | None, keyed: bool
+    names: tuple[str, ...],
+    settings: tuple[tuple[str, str | int], ...],
+    named_columns: tuple[tuple[Field, str], ...],
+    rtt_in: RttUnit | None,
+    keyed: bool,
 ) -> Plan:
-    options = ReadOptions(dict(columns), rtt_unit=rtt_in)
     positions = {fold(name): column for column, name in reversed(list(enumerate(names))) if fold(name)}
     dialect = dialect_of(names)
-    given = _given_columns(names, positions, options)
-    sources: dict[str, Source] = {}
+    given = _given_columns(names, positions, dict(settings))
+    roles: dict[str, Columns] = {}
     named_fields = 0
     for role in COMMON:
-        found = list(_sources(f"{dialect.columns.get(role, '')} {COMMON[role]}", positions))
+        found = list(_matching(f"{dialect.columns.get(role, '')} {COMMON[role]}", positions))
         if role in given:
-            same = (source for source in found if given[role] in source.columns)
-            unit = next((source.unit for source in same), None) or _unit_in(names[given[role]])
-            sources[role] = Source((given[role],), unit=unit or ("s" if role == "duration" else None))
-        elif found := [source for source in found if not set(source.columns) & set(given.values())]:
-            sources[role] = found[0]
-            if keyed and role in FIELDS and role != "rtt":
-                sources[role] = Source(tuple(dict.fromkeys(column for source in found for column in source.columns)))
-        by_name = any(key == role and isinstance(name, str) for key, name in options.columns.items())
-        named_fields += role in FIELDS and bool(found or (role in given and by_name))
-    _settle_time(sources, names, dialect, given)
-    rtt_unit = (options.rtt_unit or sources["rtt"].unit) if "rtt" in sources else None
-    return Plan(dialect, sources, named_fields, rtt_unit)
+            same = (each for each in found if given[role] in each.columns)
+            unit = next((each.unit for each in same), None) or _unit_in(names[given[role]])
+            roles[role] = Columns((given[role],), unit=unit or ("s" if role == "duration" else None))
+        elif found := [each for each in found if not set(each.columns) & set(given.values())]:
+            roles[role] = found[0]
+            if keyed and role in _FIELD_OF_ROLE and role != RTT.name:
+                roles[role] = Columns(tuple(dict.fromkeys(column for each in found for column in each.columns)))
+        by_name = isinstance(dict(settings).get(role), str)
+        named_fields += role in NAMING_ROLES and bool(found or (role in given and by_name))
+    fields = {field: roles.pop(role) for role, field in _FIELD_OF_ROLE.items() if role in roles}
+    for field, name in named_columns:
+        if (column := _column_named(name, names, positions)) >= 0:
+            fields[field] = Columns((column,))
+            named_fields += 2  # the user has said that this is a column, so it makes a header alone
+    rtt_unit = (rtt_in or fields[RTT].unit) if RTT in fields else None
+    return Plan(dialect, fields, roles, named_fields, rtt_unit, _settle_time(roles, names, dialect, given))
 
 
-def _settle_time(
-    sources: dict[str, Source], names: tuple[str, ...], dialect: Dialect, given: Mapping[str, int]
-) -> None:
-    """Drops the time columns that must not count. A duration is added only to what is known to be a start."""
+def _settle_time(roles: dict[str, Columns], names: tuple[str, ...], dialect: Dialect, given: Mapping[str, int]) -> bool:
+    """Drops the time columns that must not count, and says whether the `start` is known to be the flow's."""
     if "start" in given:
-        sources.pop("end", None)
-    if "start" not in sources and "end" not in sources and "date" in sources:
-        sources["start"] = sources.pop("date")
-    if "start" not in sources:
-        sources.pop("duration", None)
-    elif "duration" not in given:
-        name = fold(names[sources["start"].columns[0]])
-        if "start" in given or (dialect is GENERIC and not re.search("start|first|^stime", name)):
-            sources.pop("duration", None)
+        roles.pop("end", None)
+    if "start" not in roles and "end" not in roles and "date" in roles:
+        roles["start"] = roles.pop("date")
+    if "start" not in roles or "duration" in given:
+        return "start" in roles
+    name = fold(names[roles["start"].columns[0]])
+    return "start" not in given and (dialect is not GENERIC or bool(re.search("start|first|^stime", name)))
 
 
-def _given_columns(names: tuple[str, ...], positions: Mapping[str, int], options: ReadOptions) -> dict[str, int]:
+def _column_named(name: str, names: tuple[str, ...], positions: Mapping[str, int]) -> int:
+    return names.index(name) if name in names else positions.get(fold(name), -1)
+
+
+def _given_columns(names: tuple[str, ...], positions: Mapping[str, int], settings: Mapping[str, str | int]) -> dict[str, int]:
     """The user's choices that this file has. One config serves files of several kinds."""
     given = {}
-    for role, name in options.columns.items():
-        if isinstance(name, int):
-            column = name - 1
-        else:
-            column = names.index(name) if name in names else positions.get(fold(name), -1)
+    for role, name in settings.items():
+        column = name - 1 if isinstance(name, int) else _column_named(name, names, positions)
         if 0 <= column < len(names):
-            given["start" if role == "time" else str(role)] = column
+            given["start" if role == "time" else role] = column
     return given
 
 
-def _sources(spelled: str, positions: Mapping[str, int]) -> Iterator[Source]:
+def _matching(spelled: str, positions: Mapping[str, int]) -> Iterator[Columns]:
     for names, summed, unit in _choices(spelled):
         if not positions.keys().isdisjoint(names):
             columns = tuple(positions[name] for name in names if name in positions)
-            yield Source(columns, summed and len(columns) > 1, unit)
+            yield Columns(columns, summed and len(columns) > 1, unit)
 
 
 def _unit_in(name: str) -> str | None:

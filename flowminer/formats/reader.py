@@ -8,15 +8,16 @@ from numpy.typing import NDArray
 
 from flowminer.errors import InputError
 from flowminer.formats import headers
-from flowminer.formats.fields import FieldReader
+from flowminer.formats.fields import FieldReader, has_decimal_comma
 from flowminer.formats.layout import JSON, Layout
-from flowminer.formats.measures import read_times, read_weights
+from flowminer.formats.measures import read_measures, read_times
 from flowminer.formats.options import ReadOptions
 from flowminer.formats.table import Table, classify, split
 from flowminer.formats.times import NEW_CALENDAR, TimeReader
 from flowminer.formats.verdicts import BAD_JSON, FIRST_REASON, FLOW, HEADER, LINE_TOO_LONG, NO_HEADER, REASONS, SKIPPED
 from flowminer.schema.flows import Flows
-from flowminer.schema.values import DST_IP, FIELDS, RTT, SRC_IP
+from flowminer.schema.columns import concatenate
+from flowminer.schema.fields import CONNECTION, DST_IP, EXPORTER, SRC_IP
 
 __all__ = ["REASONS", "Batch", "Reject", "check_weight", "finish", "read_lines"]
 
@@ -103,7 +104,7 @@ def _up_to(table: Table, number: int, found: Layout, options: ReadOptions) -> Ta
 
 def check_weight(layout: Layout, options: ReadOptions) -> None:
     assert layout.header is not None and layout.plan is not None
-    if options.weight != "flows" and options.weight not in layout.plan.sources:
+    if options.weight != "flows" and options.weight not in layout.plan.roles:
         seen = headers.printable(", ".join(layout.header.names), 400)
         raise InputError(f"no {options.weight} column to weigh flows by: saw {seen}. The setting `columns` maps one")
 
@@ -112,26 +113,20 @@ def _read_section(table: Table, layout: Layout, options: ReadOptions, year_hint:
     """Takes the lines up to the next header that changes the layout."""
     assert layout.header is not None and layout.plan is not None
     check_weight(layout, options)
-    plan, decimal_comma = layout.plan, layout.header.delimiter not in (",", JSON)
-    following = layout
+    plan, delimiter, following = layout.plan, layout.header.delimiter, layout
     if layout.header.delimiter == JSON:
         table, following = _follow_keys(table, layout, options)
-    codes, values = FieldReader(table, plan, decimal_comma).read()
-    table, following = _settle_odd_lines(table, codes, layout, options) or (table, following)
-
-    time = weight = None
-    if options.weight != "flows":
-        weight = read_weights(table, plan.sources[options.weight], decimal_comma)
+    flows = FieldReader(table, plan, delimiter).read(options.fields)
+    table, following = _settle_odd_lines(table, flows, layout, options) or (table, following)
+    flows = flows if len(table.status) == len(flows) else flows.take(slice(len(table.status)))
+    time, numbers = None, read_measures(table, plan, flows, options, has_decimal_comma(delimiter))
     if options.times and layout.timed:
         reader = TimeReader(options, layout.calendar, year_hint)
-        time = read_times(table, plan, reader)
-        following = replace(following, calendar=reader.calendar)
+        time, more = read_times(table, plan, reader, options.all_numbers)
+        numbers, following = numbers | more, replace(following, calendar=reader.calendar)
     if following.header != layout.header:  # another writer, which may spell its dates another way
         following = replace(following, calendar=NEW_CALENDAR)
-    flows = Flows(codes, values, time, weight)
-    if table.status.any() or len(table.status) < len(flows):
-        flows = flows.take(np.flatnonzero(table.status == FLOW))
-    return table, flows, following
+    return table, replace(flows, time=time, numbers=numbers).where(table.status == FLOW), following
 
 
 def _follow_keys(table: Table, layout: Layout, options: ReadOptions) -> tuple[Table, Layout]:
@@ -145,19 +140,22 @@ def _follow_keys(table: Table, layout: Layout, options: ReadOptions) -> tuple[Ta
 
 
 def _settle_odd_lines(
-    table: Table, codes: NDArray[np.int32], layout: Layout, options: ReadOptions
+    table: Table, flows: Flows, layout: Layout, options: ReadOptions
 ) -> tuple[Table, Layout] | None:
     """Skips the lines that were never meant as flows, and stops at a new header if there is one."""
     assert layout.header is not None
     status = table.status
-    odd = np.flatnonzero((status != FLOW) | ((codes[SRC_IP] | codes[DST_IP]) == 0))
+    odd = np.flatnonzero((status != FLOW) | ((flows.column(SRC_IP) | flows.column(DST_IP)) == 0))
     if not len(odd):
         return None
+    # A flow needs an address, a port or a protocol. A row of any other table needs one value.
+    has_addresses = SRC_IP in flows.fields or DST_IP in flows.fields
+    naming = [field in (*CONNECTION, EXPORTER) or not has_addresses for field in flows.fields]
     unnamed = odd[status[odd] == FLOW]
-    status[unnamed[~np.delete(codes.take(unnamed, axis=1), RTT, axis=0).any(axis=0)]] = SKIPPED
+    status[unnamed[~flows.codes.take(unnamed, axis=1)[naming].any(axis=0)]] = SKIPPED
     kinds = classify(table, odd, layout, options)
     status[odd[kinds == SKIPPED]] = SKIPPED
-    candidates = odd[(kinds == HEADER) & (status[odd] != FLOW)]
+    candidates = odd[(kinds == HEADER) & ((status[odd] != FLOW) | (not has_addresses))]
     if layout.header.delimiter == JSON:
         unread = status[candidates] == BAD_JSON
         candidates = candidates[unread & (table.text[table.starts[candidates]] != ord("{"))]
@@ -185,16 +183,8 @@ def _join(pieces: list[Flows], layout: Layout, options: ReadOptions) -> Flows:
     if len(pieces) == 1:
         return pieces[0]
     if not pieces:
-        none = np.empty(0, np.int64)
-        time, weight = none if options.times and layout.timed else None, none if options.weight != "flows" else None
-        return Flows(np.empty((len(FIELDS), 0), np.int32), np.zeros((1, 3), np.uint64), time, weight)
-    offsets = np.cumsum([0] + [len(piece.values) - 1 for piece in pieces[:-1]], dtype=np.int32)
-    codes = [piece.codes + (piece.codes != 0) * offset for piece, offset in zip(pieces, offsets, strict=True)]
-    values = np.concatenate([pieces[0].values[:1], *(piece.values[1:] for piece in pieces)])
-    weights = [piece.weight for piece in pieces if piece.weight is not None]
-    return Flows(
-        np.concatenate(codes, axis=1), values, _join_times(pieces), np.concatenate(weights) if weights else None
-    )
+        return replace(Flows.empty(), time=np.empty(0, np.int64) if options.times and layout.timed else None)
+    return replace(concatenate(pieces), time=_join_times(pieces))
 
 
 def _join_times(pieces: list[Flows]) -> NDArray[np.int64] | None:

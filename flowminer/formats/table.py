@@ -1,5 +1,6 @@
 """Lines cut into cells, with a verdict on each."""
 
+import json
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -11,11 +12,11 @@ from flowminer.formats.kernels.delimited import split_delimited
 from flowminer.formats.kernels.keyed import NEW_KEY, UNUSED_KEY, split_json, triage
 from flowminer.formats.kernels.machine import Spans, Status, Text, padded
 from flowminer.formats.layout import JSON, Header, Layout
-from flowminer.formats.names import name_hash, name_table
+from flowminer.formats.names import KEY_FOLDED, name_hash, name_table
 from flowminer.formats.options import ReadOptions
-from flowminer.formats.plan import known_names
+from flowminer.formats.plan import NAMING_ROLES, known_names
 from flowminer.formats.verdicts import MAX_COLUMNS
-from flowminer.schema.values import FIELDS
+from flowminer.schema.fields import DST_IP, SRC_IP
 
 _MAX_LINES = 250_000
 _SHORT_LINE = 16  # room is made for lines of this size; where they are shorter, a table takes only the first
@@ -62,25 +63,34 @@ def classify(table: Table, lines: NDArray[np.intp], layout: Layout, options: Rea
     found = np.zeros(len(lines), np.uint8)
     header = np.frombuffer(bytearray(layout.header.line if layout.header else "", "latin-1"), np.uint8)
     totals = layout.plan.dialect.totals if layout.plan else 0
-    triage(table.text, table.starts, lines, header, _field_table(_given_names(options)), _FOOTERS, totals, found)
+    # Where rows hold no addresses, one may well begin with a word like "total".
+    footers = _FOOTERS if layout.plan is None or layout.plan.fields.keys() & {SRC_IP, DST_IP} else name_table({})
+    triage(table.text, table.starts, lines, header, _field_table(_given_names(options)), footers, totals, found)
     return found
 
 
 def _given_names(options: ReadOptions) -> tuple[str, ...]:
-    return tuple(name for name in options.columns.values() if isinstance(name, str))
+    mapped = (name for name in options.columns.values() if isinstance(name, str))
+    return (*mapped, *(field.name for field in options.named_columns))
 
 
 @lru_cache(maxsize=16)
 def _field_table(given: tuple[str, ...]) -> NDArray[np.int64]:
-    return name_table(dict.fromkeys(map(name_hash, [*known_names(FIELDS), *given]), 1))
+    return name_table(dict.fromkeys(map(name_hash, [*known_names(NAMING_ROLES), *given]), 1))
+
+
+def _key_hashes(name: str) -> set[int]:
+    """A writer may escape all that is not ASCII."""
+    return {name_hash(spelling, KEY_FOLDED) for spelling in (name, json.dumps(name))}
 
 
 @lru_cache(maxsize=16)
-def _known_hashes(given: tuple[str, ...]) -> list[int]:
-    return [name_hash(name) for name in [*known_names(), *given]]
+def _known_hashes(given: tuple[str, ...]) -> set[int]:
+    return set().union(*map(_key_hashes, [*known_names(), *given]))
 
 
 @lru_cache(maxsize=64)
 def _key_table(names: tuple[str, ...], wanted: tuple[int, ...], given: tuple[str, ...]) -> NDArray[np.int64]:
-    slots = dict.fromkeys(_known_hashes(given), NEW_KEY) | dict.fromkeys(map(name_hash, names), UNUSED_KEY)
-    return name_table(slots | {name_hash(names[column]): slot for slot, column in enumerate(wanted)})
+    slots = dict.fromkeys(_known_hashes(given), NEW_KEY)
+    slots |= {digest: UNUSED_KEY for name in names for digest in _key_hashes(name)}
+    return name_table(slots | {digest: slot for slot, column in enumerate(wanted) for digest in _key_hashes(names[column])})

@@ -1,5 +1,8 @@
 """From cells to the values of a field."""
 
+import json
+from contextlib import suppress
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,10 +12,12 @@ from flowminer.formats.kernels.decimals import AMBIGUOUS, Notation, parse_number
 from flowminer.formats.kernels.machine import Spans, Status, Text
 from flowminer.formats.verdicts import AMBIGUOUS_COMMA, BAD_ADDRESS, BAD_PORT, BAD_PROTO, BAD_RTT
 from flowminer.schema import registry
-from flowminer.schema.values import DST_PORT, PROTO, RTT, SRC_PORT, Form, Values, tag
+from flowminer.schema.fields import RTT, Field, Type
+from flowminer.schema.parsing import MAX_NUMBER, MAX_PORT, flags_text
+from flowminer.schema.values import KEY_SHIFT, Form, Values, tag, text_values
 
-_MAX_PORT = 65535
-_MAX_RTT = 1e15  # over a week in nanoseconds
+# Fewer words than in other fields say that there is no text: NA is a country, and none an action.
+_NO_TEXT = frozenset(("-", "null", "NULL", "(empty)", "\\N", "N/A", "#N/A", "NaN", "<NA>", "<nil>"))
 
 
 def missing_cells(text: Text, spans: Spans, skip: Status) -> NDArray[np.bool_]:
@@ -22,25 +27,40 @@ def missing_cells(text: Text, spans: Spans, skip: Status) -> NDArray[np.bool_]:
     return missing
 
 
-def parse_cells(field: int, text: Text, spans: Spans, notation: Notation) -> tuple[Values, Status]:
+def parse_texts(field: Field, text: Text, spans: Spans, is_json: bool) -> tuple[Values, dict[str, str]]:
+    """Each cell's value, and the long texts among them. No text is bad."""
+    data, texts = text.data, []
+    for start, end in spans.tolist():
+        cell = str(data[start:end], "utf-8", "backslashreplace")
+        if is_json and "\\" in cell:
+            with suppress(ValueError):
+                cell = json.loads(f'"{cell}"', strict=False)
+        elif not is_json and '""' in cell:
+            cell = cell.replace('""', '"')
+        cell = "" if (cell := cell.strip()) in _NO_TEXT else cell
+        texts.append(flags_text(cell) if field.type is Type.FLAGS else cell)
+    return text_values(field, texts)
+
+
+def parse_cells(field: Field, text: Text, spans: Spans, notation: Notation) -> tuple[Values, Status]:
     """Each cell's value, with a tag of zero where it has none; and a verdict on each: FLOW unless it is bad."""
     none = np.zeros(len(spans), np.uint8)
     reason: int | Status
-    if field in (SRC_PORT, DST_PORT):
+    if field.type is Type.PORT:
         values, reason = _ports(field, text, spans, parse_numbers(text, spans, none, notation)), BAD_PORT
-    elif field == PROTO:
-        values, reason = _protocols(text, spans, parse_numbers(text, spans, none, notation)), BAD_PROTO
-    elif field == RTT:
+    elif field.type is Type.PROTOCOL:
+        values, reason = _protocols(field, text, spans, parse_numbers(text, spans, none, notation)), BAD_PROTO
+    elif field.type is Type.NUMBER:
         numbers = parse_numbers(text, spans, none, notation)
         values, reason = rtt_values(numbers), rtt_verdicts(numbers, notation)
     else:
-        values, reason = parse_addresses(text, spans, field).view(np.uint64), BAD_ADDRESS
+        values, reason = parse_addresses(text, spans, field.key << KEY_SHIFT).view(np.uint64), BAD_ADDRESS
     excused = missing_cells(text, spans, (values[:, 0] != 0).view(np.uint8))
     return values, np.where(excused, none, reason)
 
 
 def rtt_values(numbers: NDArray[np.float64]) -> Values:
-    return _values(tag(RTT, Form.REAL), (numbers >= 0) & (numbers < _MAX_RTT), numbers.view(np.uint64))
+    return _values(tag(RTT, Form.REAL), (numbers >= 0) & (numbers < MAX_NUMBER), numbers.view(np.uint64))
 
 
 def rtt_verdicts(numbers: NDArray[np.float64], notation: Notation) -> Status:
@@ -51,7 +71,7 @@ def rtt_verdicts(numbers: NDArray[np.float64], notation: Notation) -> Status:
     return verdicts
 
 
-def port_values(field: int, numbers: NDArray[np.float64]) -> Values:
+def port_values(field: Field, numbers: NDArray[np.float64]) -> Values:
     valid = _fits_16_bits(numbers)
     return _values(tag(field, Form.INTEGER), valid, np.where(valid, numbers, 0).astype(np.uint64))
 
@@ -64,7 +84,7 @@ def _values(value_tag: int, valid: NDArray[np.bool_], low: NDArray[np.uint64]) -
 
 
 def _fits_16_bits(numbers: NDArray[np.float64]) -> NDArray[np.bool_]:
-    return np.asarray((numbers >= 0) & (numbers <= _MAX_PORT) & (numbers == np.floor(numbers)))
+    return np.asarray((numbers >= 0) & (numbers <= MAX_PORT) & (numbers == np.floor(numbers)))
 
 
 def _words(text: Text, spans: Spans) -> NDArray[np.bytes_]:
@@ -73,7 +93,7 @@ def _words(text: Text, spans: Spans) -> NDArray[np.bytes_]:
     return letters.view(registry.WORD).ravel()
 
 
-def _ports(field: int, text: Text, spans: Spans, numbers: NDArray[np.float64]) -> Values:
+def _ports(field: Field, text: Text, spans: Spans, numbers: NDArray[np.float64]) -> Values:
     named = np.isnan(numbers)
     if named.any():
         named = ~missing_cells(text, spans, (~named).view(np.uint8))  # "null" is also a name of port 9
@@ -81,13 +101,13 @@ def _ports(field: int, text: Text, spans: Spans, numbers: NDArray[np.float64]) -
     return port_values(field, numbers)
 
 
-def _protocols(text: Text, spans: Spans, numbers: NDArray[np.float64]) -> Values:
+def _protocols(field: Field, text: Text, spans: Spans, numbers: NDArray[np.float64]) -> Values:
     words = _words(text, spans)
     words[missing_cells(text, spans, (~np.isnan(numbers)).view(np.uint8))] = b""
     numbered = _fits_16_bits(numbers)  # Argus gives the EtherType of what is not IP
     words[numbered] = numbers[numbered].astype(np.int64).astype(registry.WORD)
     names = registry.protocols().get(words, words)
     values = np.empty((len(spans), 3), np.uint64)
-    values[:, 0] = (words != b"") * np.uint64(tag(PROTO, Form.NAME))
+    values[:, 0] = (words != b"") * np.uint64(tag(field, Form.TEXT))
     values[:, 1:] = names.view(">u8").reshape(-1, 2)
     return values

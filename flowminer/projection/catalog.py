@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 from numba import njit
@@ -11,45 +11,43 @@ from numpy.typing import NDArray
 from flowminer.errors import FlowminerError
 from flowminer.projection.tally import Counts
 from flowminer.schema.columns import sum_by_code
-from flowminer.schema.encoding import Encoding, item_text
+from flowminer.schema.encoding import Encoding
 from flowminer.schema.flows import Flows
-from flowminer.schema.patterns import FIELD_ORDER
-from flowminer.schema.table import KeyTable
-from flowminer.schema.values import DST_IP, FIELDS, SRC_IP, Values
+from flowminer.schema.patterns import Item, items_of
+from flowminer.schema.table import KeyTable, RowTable
+from flowminer.schema.values import KEY_SHIFT, Texts, Values, no_values, texts_of
 
-# A projected row is its most specific item in each field, packed three to a word.
-_BITS = 21
-MAX_ITEMS = (1 << _BITS) - 1
+MAX_ITEMS = (1 << 21) - 1
 _STRETCH = 1 << 14  # rows packed at a time, to stay in the processor's cache
-_PLACE_OF_FIELD = np.array([FIELD_ORDER.index(field) for field in FIELDS])
 
 
 @njit(cache=True, nogil=True)
-def _pack(codes: NDArray[np.int32], item_of: NDArray[np.int32], start: int, stop: int) -> Values:
-    packed = np.empty((stop - start, 3), np.uint64)
-    for index in range(stop - start):
+def _pack(
+    codes: NDArray[np.int32], item_of: NDArray[np.int32], places: NDArray[np.int64], width: int, start: int, stop: int
+) -> Values:
+    """Each line of `places` is a field's line in `codes`, and the word and the bit at which its item goes."""
+    packed = np.zeros((stop - start, width), np.uint64)
+    for place in range(len(places)):
         # Unsigned indexes spare numba its check for negative ones.
-        row = np.uint64(start + index)
-        for word in range(2):
-            packed[index, word] = (
-                np.int64(item_of[np.uint32(codes[3 * word, row])])
-                | np.int64(item_of[np.uint32(codes[3 * word + 1, row])]) << _BITS
-                | np.int64(item_of[np.uint32(codes[3 * word + 2, row])]) << 2 * _BITS
-            )
-        packed[index, 2] = item_of[np.uint32(codes[6, row])]
+        line, word, bit = codes[places[place, 0], start:stop], np.uint64(places[place, 1]), np.uint64(places[place, 2])
+        for row in range(stop - start):
+            packed[row, word] |= np.uint64(item_of[np.uint32(line[row])]) << bit
     return packed
 
 
 def canonical_order(items: Values) -> NDArray[np.intp]:
-    """By field as patterns are written, then by value, so that no result depends on what was read first."""
-    tags = items[:, 0]
-    return np.lexsort((items[:, 2], items[:, 1], tags, _PLACE_OF_FIELD[tags & np.uint64(255)]))
+    """By field and then by value, so that no result depends on what was read first."""
+    return np.lexsort((items[:, 2], items[:, 1], items[:, 0]))
 
 
 class Catalog:
-    """Numbers some items, and the prefixes that hold them, from 0."""
+    """Numbers some items, and the prefixes that hold them, from 0.
 
-    def __init__(self, items: Values, encoding: Encoding) -> None:
+    A projected row is its most specific item in each field, in as few bits as the number of items allows.
+    """
+
+    def __init__(self, items: Values, encoding: Encoding, *texts: Texts) -> None:
+        items = items[np.isin(items[:, 0] >> np.uint64(KEY_SHIFT), [field.key for field in encoding.fields])]
         distinct = KeyTable(len(items))
         for depth in range(encoding.depths):
             distinct.add(encoding.items(items, depth))
@@ -59,42 +57,56 @@ class Catalog:
             )
         self.encoding = encoding
         self.items = distinct.keys[1:].take(canonical_order(distinct.keys[1:]), axis=0)
+        self.texts = texts_of(self.items, *texts)
         self._table = KeyTable(len(self.items))
         self._table.add(self.items)
         self.parent = self.find(encoding.items(self.items, 1))
+        self._bits = max(1, len(self.items).bit_length())
+        in_word = 64 // self._bits
+        self._places = {field: (n // in_word, n % in_word * self._bits) for n, field in enumerate(encoding.fields)}
+        self._width = max(3, -(-len(encoding.fields) // in_word) | 1)
 
     def __len__(self) -> int:
         return len(self.items)
 
-    def __reduce__(self) -> tuple[type[Catalog], tuple[Values, Encoding]]:
-        return Catalog, (self.items, self.encoding)  # a table's slots hold only in the process that made them
+    def __reduce__(self) -> tuple[type[Catalog], tuple[Values, Encoding, Texts]]:
+        # A table's slots hold only in the process that made them.
+        return Catalog, (self.items, self.encoding, self.texts)
 
     def find(self, items: Values) -> NDArray[np.int32]:
         """Each item's number, or -1."""
         return self._table.find(items) - 1
 
-    def pattern(self, numbers: Iterable[int]) -> dict[str, str]:
-        return dict(item_text(*self.items[number].tolist()) for number in sorted(numbers))
+    def named(self, numbers: Sequence[int]) -> list[Item]:
+        return items_of(self.items[list(numbers)], self.encoding.fields, self.texts)
 
     def project(self, flows: Flows) -> Counts:
         item_of = self._table.find(self.encoding.items(flows.values))
         for depth in range(1, self.encoding.depths):
             item_of = np.where(item_of, item_of, self._table.find(self.encoding.items(flows.values, depth)))
-        table = KeyTable(min(len(flows), _STRETCH))
+        lines = [(line, *self._places[field]) for line, field in enumerate(flows.fields) if field in self._places]
+        places = np.array(lines, np.int64).reshape(-1, 3)
+        table = RowTable(self._width, min(len(flows), _STRETCH))
         codes = np.empty(len(flows), np.int32)
         for start in range(0, len(flows), _STRETCH):
             stop = min(start + _STRETCH, len(flows))
-            codes[start:stop] = table.add(_pack(flows.codes, item_of, start, stop))
-        return Counts(table.keys, sum_by_code(codes, flows.weight, len(table)))
+            codes[start:stop] = table.add(_pack(flows.codes, item_of, places, self._width, start, stop))
+        return Counts(table.keys, sum_by_code(codes, flows.weights(self.encoding.weight), len(table)))
+
+    def flows(self, rows: Counts) -> Flows:
+        """Projected rows as flows whose values are items. Every pattern of the catalog has its count in them."""
+        codes = np.zeros((len(self._places), len(rows.keys)), np.int32)
+        for line, (word, bit) in enumerate(self._places.values()):
+            if word < rows.keys.shape[1]:  # no rows at all may come in any width
+                codes[line] = rows.keys[:, word] >> np.uint64(bit) & np.uint64((1 << self._bits) - 1)
+        values = np.concatenate([no_values(), self.items])
+        return Flows(self.encoding.fields, codes, values, self.texts, None, {self.encoding.weight: rows.counts})
 
     def matrix(self, rows: Counts) -> NDArray[np.int32]:
         """Each projected row's items with their prefixes; -1 is no item."""
-        wider = self.encoding.depths - 1
-        matrix = np.empty((len(rows.keys), len(FIELDS) + 2 * wider), np.int32)
-        words = rows.keys.view(np.int64)
-        for field in range(len(FIELDS)):
-            matrix[:, field] = (words[:, field // 3] >> _BITS * (field % 3) & MAX_ITEMS) - 1
-        parent = np.append(self.parent, np.int32(-1))
-        for step, narrower in enumerate((SRC_IP, DST_IP, len(FIELDS), len(FIELDS) + 1)[: 2 * wider]):
-            matrix[:, len(FIELDS) + step] = parent[matrix[:, narrower]]
-        return matrix
+        own, parent = self.flows(rows).codes - 1, np.append(self.parent, np.int32(-1))
+        levels = [own]
+        wider = own[[field.prefixes for field in self.encoding.fields]]
+        for _ in range(1, self.encoding.depths):
+            levels.append(wider := parent[wider])
+        return np.concatenate(levels).T

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 
 import numpy as np
@@ -12,8 +12,15 @@ from numpy.typing import NDArray
 from flowminer.schema.columns import sum_by_code
 from flowminer.schema.encoding import Encoding
 from flowminer.schema.flows import Flows
-from flowminer.schema.table import KeyTable
-from flowminer.schema.values import Values
+from flowminer.schema.table import KeyTable, RowTable
+from flowminer.schema.values import Texts, Values, texts_of
+
+
+_ERROR = Fraction(1, 5)  # of the support: more would let needless items through, less would remember them
+
+
+def tally_error(support: Fraction) -> Fraction:
+    return support * _ERROR
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,9 +32,10 @@ class Counts:
 
     @staticmethod
     def merged(parts: Sequence[Counts]) -> Counts:
-        table = KeyTable(max((len(part.keys) for part in parts), default=0))
-        codes = table.add(np.concatenate([np.empty((0, 3), np.uint64), *(part.keys for part in parts)]))
-        counts = np.concatenate([np.empty(0, np.int64), *(part.counts for part in parts)])
+        parts = [part for part in parts if len(part.keys)] or [Counts(np.empty((0, 3), np.uint64), np.empty(0, np.int64))]
+        table = RowTable(parts[0].keys.shape[1], max(len(part.keys) for part in parts))
+        codes = table.add(np.concatenate([part.keys for part in parts]))
+        counts = np.concatenate([part.counts for part in parts])
         return Counts(table.keys, sum_by_code(codes, counts, len(table)))
 
     def above(self, floor: int) -> Counts:
@@ -46,12 +54,14 @@ class Tally:
     items: Counts
     total: int
     slack: int
+    texts: Texts = field(default_factory=dict)
 
     @staticmethod
     def of(flows: Flows, encoding: Encoding, error: Fraction) -> Tally:
-        total = flows.total
+        total, weights = flows.total(encoding.weight), flows.weights(encoding.weight)
         slack = int(total * error / 2)  # the other half is for merging
-        of_value = sum_by_code(flows.codes, flows.weight, len(flows.values))
+        chosen = [field in encoding.fields for field in flows.fields]
+        of_value = sum_by_code(flows.codes if all(chosen) else flows.codes[chosen], weights, len(flows.values))
         values, levels = flows.values, []
         # Widest first: the hosts of a rare prefix are rare, and need no table.
         for depth in reversed(range(encoding.depths)):
@@ -64,7 +74,8 @@ class Tally:
                 kept = np.flatnonzero((counts > slack)[codes])
                 values, of_value = values.take(kept, axis=0), of_value[kept]
         keys = np.concatenate([level.keys for level in levels])
-        return Tally(Counts(keys, np.concatenate([level.counts for level in levels])), total, slack)
+        items = Counts(keys, np.concatenate([level.counts for level in levels]))
+        return Tally(items, total, slack, texts_of(keys, flows.texts))
 
     @staticmethod
     def merged(parts: Sequence[Tally], error: Fraction = Fraction(0)) -> Tally:
@@ -72,10 +83,8 @@ class Tally:
         items = Counts.merged([part.items for part in parts])
         total, slack = sum(part.total for part in parts), sum(part.slack for part in parts)
         room = max(0, int(total * error) - slack)
-        return Tally(Counts(items.keys, items.counts - room).above(0), total, slack + room)
-
-    def scaled(self, factor: int) -> Tally:
-        return Tally(Counts(self.items.keys, self.items.counts * factor), self.total * factor, self.slack * factor)
+        items = Counts(items.keys, items.counts - room).above(0)
+        return Tally(items, total, slack + room, texts_of(items.keys, *(part.texts for part in parts)))
 
     def candidates(self, least: int) -> Values:
         """Every item that occurs `least` times, and a few that nearly do."""

@@ -1,7 +1,8 @@
-"""Filters such as `dstIP=10.2.0.0/16 dstPort=80,443 proto!=udp`, on flows and on patterns."""
+"""Filters such as `dstIP=10.2.0.0/16 dstPort=80,443 app!="mail relay"`, on flows and on patterns."""
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,21 +11,22 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from flowminer.formats.text import parse_value
+from flowminer.schema.fields import Field, Type, field_named
 from flowminer.schema.flows import Flows
+from flowminer.schema.parsing import parse_value
 from flowminer.schema.patterns import pattern_text
-from flowminer.schema.values import DST_IP, DST_PORT, ERSPAN_IP, FIELDS, RTT, SRC_IP, SRC_PORT, Form, Values
+from flowminer.schema.values import Form, Values, form_of
 
 _WORD = (1 << 64) - 1
-_ADDRESS_BITS = {int(Form.IPV4): 32, int(Form.IPV6): 128}
-_FIELD_NAMES = {field.lower(): field for field in FIELDS}
+ADDRESS_BITS = {int(Form.IPV4): 32, int(Form.IPV6): 128}
 
-
-def field_named(name: str) -> str:
-    try:
-        return _FIELD_NAMES[name.strip().lower()]
-    except KeyError:
-        raise ValueError(f"{name!r} is not a field; the fields are {', '.join(FIELDS)}") from None
+_QUOTED = r""""(?:[^"\\]|\\.)*"|'[^']*'"""
+_NAME = rf"""{_QUOTED}|[^\s,"=!]+"""
+_VALUE = re.compile(rf"""{_QUOTED}|[^\s,"]+""")
+# People put commas between terms as well as between values.
+_TERM = re.compile(
+    rf"({_NAME})\s*(!?)==?+\s*((?:{_VALUE.pattern})(?:\s*,\s*+(?!(?:{_NAME})\s*!?=)(?:{_VALUE.pattern}))*)(?:[\s,]+|$)"
+)
 
 
 @dataclass(frozen=True)
@@ -50,41 +52,50 @@ class Range:
         return found
 
 
-def _single(field: int, text: str) -> Range:
+def _single(field: Field, text: str) -> Range:
     value = parse_value(field, text)
-    if value is None or value[0] == 0:
-        raise ValueError(f"{text!r} is not a value of {FIELDS[field]}")
+    if value is None:
+        raise ValueError(f"{text!r} is not a value of {field.name}")
     return Range(value[0], value[1] << 64 | value[2], value[1] << 64 | value[2])
 
 
 @lru_cache(maxsize=1 << 12)
-def parse_range(field: int, text: str) -> Range:
-    if field in (SRC_IP, DST_IP, ERSPAN_IP) and "/" in text:
+def parse_range(field: Field, text: str) -> Range:
+    if field.type is Type.ADDRESS and "/" in text:
         address, _, length = text.partition("/")
         host = _single(field, address)
-        bits = _ADDRESS_BITS.get(host.tag >> 8, -1)
+        bits = ADDRESS_BITS.get(form_of(host.tag), -1)
         if not length.isdecimal() or int(length) > bits:
             raise ValueError(f"{text!r} is not a network")
         free = (1 << bits - int(length)) - 1
         return Range(host.tag, host.first & ~free, host.first | free)
-    if field in (SRC_PORT, DST_PORT, RTT) and (ends := re.fullmatch(r"([\d.]+)-([\d.]+|inf)", text)):
+    if field.type in (Type.PORT, Type.NUMBER) and (ends := re.fullmatch(r"([\d.]+)-([\d.]+|inf)", text)):
         start = _single(field, ends[1])
-        # An rtt range leaves out its end, as a bucket does.
-        last = _WORD if ends[2] == "inf" else _single(field, ends[2]).first - (field == RTT)
+        # A range of numbers leaves out its end, as a bucket does.
+        last = _WORD if ends[2] == "inf" else _single(field, ends[2]).first - (field.type is Type.NUMBER)
         if last < start.first:
             raise ValueError(f"the range {text!r} is empty")
         return Range(start.tag, start.first, last)
     return _single(field, text)
 
 
+def _unquoted(word: str) -> str:
+    if word.startswith('"'):
+        try:
+            return str(json.loads(word, strict=False))
+        except ValueError:
+            raise ValueError(f"{word} is not valid between double quotes: write a backslash twice") from None
+    return word[1:-1] if len(word) > 1 and word[0] == word[-1] == "'" else word
+
+
 @dataclass(frozen=True)
 class Term:
-    field: int
+    field: Field
     ranges: tuple[Range, ...]
-    negated: bool
+    negated: bool = False
 
     def covers(self, pattern: Mapping[str, str]) -> bool:
-        text = pattern.get(FIELDS[self.field])
+        text = next((text for name, text in pattern.items() if field_named(name) == self.field), None)
         if text is None:
             return self.negated
         value = parse_range(self.field, text)
@@ -102,32 +113,39 @@ class Filter:
 
     @staticmethod
     def parse(text: str) -> Filter:
-        terms = []
-        for word in re.sub(r"\s*(!=|=|,)\s*", r"\1", text).replace(",", "\0").split():
-            # People put commas between terms as well as between values.
-            for term in re.split(r"\0(?=\w+!?=)", word):
-                parts = re.fullmatch(r"(\w+)(!?)==?(.+)", term)
-                if parts is None:
-                    raise ValueError(f"{term.replace(chr(0), ',')!r} is not of the form field=value")
-                field = FIELDS.index(field_named(parts[1]))
-                terms.append(Term(field, tuple(parse_range(field, v) for v in parts[3].split("\0")), bool(parts[2])))
+        terms, text, at = [], text.strip(), 0
+        while at < len(text):
+            if (term := _TERM.match(text, at)) is None:
+                raise ValueError(
+                    f"{text[at:].split()[0]!r} is not of the form field=value; put text with spaces in double quotes"
+                )
+            field = field_named(_unquoted(term[1]))
+            ranges = tuple(parse_range(field, _unquoted(value)) for value in _VALUE.findall(term[3]))
+            terms.append(Term(field, ranges, bool(term[2])))
+            at = term.end()
         if not terms:
             raise ValueError("a filter needs at least one field=value")
-        return Filter(" ".join(text.split()), tuple(terms))
+        return Filter(text, tuple(terms))
 
     @staticmethod
     def of(pattern: Mapping[str, str]) -> Filter:
-        return Filter.parse(pattern_text(pattern)) if pattern else Filter("", ())
+        fields = map(field_named, pattern)
+        terms = (Term(field, (parse_range(field, text),)) for field, text in zip(fields, pattern.values(), strict=True))
+        return Filter(pattern_text(pattern), tuple(terms))
+
+    @property
+    def fields(self) -> list[Field]:
+        return [term.field for term in self.terms]
 
     def mask(self, flows: Flows) -> NDArray[np.bool_]:
         rows = np.ones(len(flows), np.bool_)
         for term in self.terms:
             of_value = np.logical_or.reduce([part.mask(flows.values) for part in term.ranges]) ^ term.negated
-            rows &= of_value[flows.codes[term.field]]
+            rows &= of_value[flows.column(term.field)]
         return rows
 
     def select(self, flows: Flows) -> Flows:
-        return flows.take(np.flatnonzero(self.mask(flows)))
+        return flows.where(self.mask(flows))
 
     def covers(self, pattern: Mapping[str, str]) -> bool:
         """Whether the pattern says at least what the filter says."""

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 
 from flowminer.schema.filters import parse_range
-from flowminer.schema.values import SRC_IP
+from flowminer.schema.fields import KNOWN, SRC_IP, Type
 
-ADDRESS_FIELDS = ("srcIP", "dstIP", "erspanip")
+ADDRESS_FIELDS = tuple(field.name for field in KNOWN if field.type is Type.ADDRESS)
 
 
 class Names:

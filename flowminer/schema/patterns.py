@@ -1,17 +1,55 @@
-"""How patterns are written."""
+"""Items and patterns, and how they are written."""
 
-from collections.abc import Mapping
+import json
+import re
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple, TypeAlias
 
-# Who, then what, then where and how fast.
-FIELD_ORDER = ("srcIP", "dstIP", "srcPort", "dstPort", "proto", "erspanip", "rtt")
+import numpy as np
+
+from flowminer.schema.fields import Field, place_of
+from flowminer.schema.values import KEY_SHIFT, Texts, Values, value_text
+
+_NEEDS_QUOTES = re.compile(r"""[\s,"\x00-\x1f]|^['=]|^$""")
 
 
-def ordered(pattern: Mapping[str, str]) -> dict[str, str]:
-    return {field: pattern[field] for field in FIELD_ORDER if field in pattern}
+class Item(NamedTuple):
+    """A value, prefix or bucket of one field, in a form that outlives any table."""
+
+    tag: int
+    high: int
+    low: int
+    field: str
+    text: str
+
+
+Items: TypeAlias = tuple[Item, ...]  # a pattern, sorted
+
+
+def items_of(values: Values, fields: Iterable[Field], texts: Texts) -> list[Item]:
+    names = {field.key: field.name for field in fields}
+    return [Item(*value, names[value[0] >> KEY_SHIFT], value_text(value, texts)) for value in values.tolist()]  # type: ignore[call-arg]
+
+
+def as_values(items: Iterable[Item]) -> Values:
+    return np.array([item[:3] for item in items], np.uint64).reshape(-1, 3)
+
+
+def as_pattern(items: Iterable[Item]) -> dict[str, str]:
+    return {item.field: item.text for item in sorted(items, key=lambda item: place_of(item.field))}
+
+
+def quoted(text: str) -> str:
+    """As a filter reads it."""
+    return json.dumps(text, ensure_ascii=False) if _NEEDS_QUOTES.search(text) else text
+
+
+def term_text(field: str, value: str) -> str:
+    return f"{json.dumps(field, ensure_ascii=False) if re.search('[=!]', field) else quoted(field)}={quoted(value)}"
 
 
 def pattern_text(pattern: Mapping[str, str]) -> str:
-    return " ".join(f"{field}={value}" for field, value in pattern.items())
+    return " ".join(term_text(field, value) for field, value in pattern.items())
 
 
 def percent(share: float) -> str:

@@ -56,16 +56,18 @@ def _probe(
 
 
 @njit(cache=True, nogil=True)
-def row_hashes(codes: NDArray[np.int32], values: Values, seeds: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """A hash of each row's content and seed that is the same in every process."""
+def row_hashes(
+    codes: NDArray[np.int32], fields: NDArray[np.intp], values: Values, seeds: NDArray[np.uint64]
+) -> NDArray[np.uint64]:
+    """A hash of each row's seed and its values in these fields. A missing value adds nothing to it."""
     of_value = np.empty(len(values), np.uint64)
     for code in range(len(values)):
         of_value[code] = _mix(_mix(_mix(_mix(values[code, 0]) + values[code, 1]) + values[code, 2]))
     hashes = np.empty(len(seeds), np.uint64)
     for row in range(len(seeds)):
         word = _mix(seeds[row] + _ODD)
-        for field in range(len(codes)):
-            word += of_value[codes[field, row]]
+        for field in fields:
+            word += of_value[np.uint32(codes[field, row])]
         hashes[row] = _mix(_mix(word))
     return hashes
 
@@ -106,3 +108,35 @@ class KeyTable:
     def _allocate(self, capacity: int) -> None:
         self._stored = np.zeros((capacity, 3), np.uint64)
         self._slots = np.zeros(max(2 * capacity, min(8 * capacity, 1 << 16)), np.int32)  # room is cheap in a small one
+
+
+class RowTable:
+    """Numbers rows of any odd number of words. Each further table takes the last one's code and two more words."""
+
+    def __init__(self, width: int, expected: int = 0) -> None:
+        self._tables = [KeyTable(expected) for _ in range(width // 2)]
+
+    def __len__(self) -> int:
+        return len(self._tables[-1])
+
+    @property
+    def keys(self) -> Values:
+        keys = self._tables[-1].keys
+        for table in reversed(self._tables[:-1]):
+            keys = np.hstack([table.keys[keys[:, 0]], keys[:, 1:]])
+        return keys
+
+    def add(self, rows: Values) -> NDArray[np.int32]:
+        codes = self._tables[0].add(np.ascontiguousarray(rows[:, :3]))
+        for number, table in enumerate(self._tables[1:], 1):
+            codes = table.add(np.column_stack([codes.astype(np.uint64), rows[:, 2 * number + 1 : 2 * number + 3]]))
+        return codes
+
+
+@njit(cache=True, nogil=True)
+def mixed(numbers: NDArray[np.int64]) -> NDArray[np.float64]:
+    """For each number, one that looks random between 0 and 1."""
+    draws = np.empty(len(numbers))
+    for row in range(len(numbers)):
+        draws[row] = (_mix(_mix(np.uint64(numbers[row]) * _ODD)) >> np.uint64(11)) / float(1 << 53)
+    return draws

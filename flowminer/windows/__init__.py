@@ -1,1 +1,1 @@
-"""Panes, clocks and the sliding window."""
+"""Time for every row, panes, and the sliding window."""

@@ -1,191 +1,187 @@
-"""Panes: the flows of one slide, exact up to a cap and evenly thinned past it."""
+"""Panes: the flows of one slide as a value, with true totals by source. The daemon, replay, diff and Spark all make
+them with `Pane.of` and `Pane.merged`.
+
+Past a cap a pane is thinned by priority sampling: a row is kept with a chance that grows with its largest measure, and
+then stands for those that were not. A row's draw is fixed by its position, and the thresholds by the totals, so the
+result does not depend on how the rows were cut into reads or in what order they were merged.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from flowminer.schema.columns import join, sample
-from flowminer.schema.flows import Flows
-from flowminer.windows.shelf import Load, Shelf, State, new_name, shelve, unshelve
+from flowminer.records import WrittenOnce
+from flowminer.schema.columns import concatenate, join, sum_by_code
+from flowminer.schema.fields import EXPORTER
+from flowminer.schema.flows import MEASURES, Flows, Measure
+from flowminer.schema.values import value_text
 
-OPEN_PANES_AT_CAP = 4  # all open panes together hold at most this many times the cap of one
-SAMPLE_ROWS = 2000  # of a pane, as a rule
-_SMALL_PIECE = 1 << 15
+# Where rows got their time. `rows` is none at all: their window is a count, or they piled up before they were read.
+Clock: TypeAlias = Literal["event", "stamp", "arrival", "rows"]
+
+MOST_EXPORTERS = 1000  # of one read; any more are totalled as one with no address
+_SMALL_PART = 1 << 15  # rows
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_DRAW = "draw"  # the number that a thinned part has for each row
+
+
+class Source(NamedTuple):
+    series: str
+    exporter: str  # empty where rows name none
+
+
+class Total(NamedTuple):
+    source: Source
+    rows: int
+    flows: int
+    bytes: int
+    packets: int
+    sampling: int  # the sum of the rows' rates
+
+    @staticmethod
+    def summed(totals: Iterable[Total]) -> tuple[Total, ...]:
+        sums: dict[Source, Total] = {}
+        for total in totals:
+            known = sums.get(total.source)
+            sums[total.source] = Total(total.source, *map(sum, zip(known[1:], total[1:], strict=True))) if known else total
+        return tuple(sums[source] for source in sorted(sums))
+
+
+@dataclass(frozen=True, eq=False)
+class Part(WrittenOnce):
+    """What thinning has left of `rows` consecutive rows of one series."""
+
+    series: str
+    clock: Clock
+    flows: Flows
+    first: int  # the position of the first row, from which the draws follow
+    rows: int
+
+    @property
+    def draws(self) -> NDArray[np.int64]:
+        if _DRAW in self.flows.numbers:
+            return self.flows.numbers[_DRAW]
+        # Multiples of the golden ratio spread evenly, yet do not fall in step with requests and replies.
+        spread = np.arange(self.first, self.first + self.rows, dtype=np.uint64) * _GOLDEN
+        return (spread >> np.uint64(1)).view(np.int64)
+
+    def with_draws(self) -> Flows:
+        return replace(self.flows, numbers={**self.flows.numbers, _DRAW: self.draws})
 
 
 @dataclass(frozen=True, eq=False)
 class Pane:
-    end: int  # milliseconds since the epoch
-    at: int  # its end on a scale that never runs backwards, whatever the clock does
-    flows: Flows
-    rows: int  # before thinning
-    total: int  # their weight
-    stride: int  # one row in this many was kept
-    name: str = field(default_factory=new_name)
+    parts: tuple[Part, ...]
+    totals: tuple[Total, ...]
+    thresholds: tuple[int, ...] = ()  # if it is thinned: for each measure, the weight at which a row is surely kept
+    end: int = 0
+    at: int = 0  # its end on a scale that goes on when the flows' clock is set back
 
-    # Only an incident's evidence reads `flows` itself. All else goes through these, so that a pane which stays on
-    # another machine need send no more than they give.
+    @staticmethod
+    def of(flows: Flows, series: str = "", clock: Clock = "event", first: int = 0) -> Pane:
+        """`first` is the position of the first row among those of its series in the pane, from any start."""
+        return Pane((Part(series, clock, flows, first, len(flows)),), _totals(flows, series))
+
+    @staticmethod
+    def merged(panes: Sequence[Pane], cap: int) -> Pane:
+        """All their rows, thinned to about `cap` if there are more."""
+        totals = Total.summed(total for pane in panes for total in pane.totals)
+        needed = _thresholds(totals, cap) if sum(total.rows for total in totals) > cap else ()
+        thresholds = tuple(map(max, zip(*filter(None, [needed, *(pane.thresholds for pane in panes)]), strict=True)))
+        parts: list[Part] = []
+        for pane in panes:
+            for part in pane.parts:
+                _append(parts, part if pane.thresholds == thresholds else _thinned(part, thresholds))
+        return Pane(tuple(sorted(parts, key=lambda part: part.series)), totals, thresholds)
+
+    @cached_property
+    def rows(self) -> int:
+        """Before thinning."""
+        return sum(total.rows for total in self.totals)
 
     @property
     def kept(self) -> int:
-        return len(self.flows)
+        return sum(len(part.flows) for part in self.parts)
 
     @property
-    def minable(self) -> Flows:
-        """Flows in which every pattern that may be frequent has its count, before the stride."""
-        return self.flows
+    def clocks(self) -> dict[str, Clock]:
+        """Of each series."""
+        return {part.series: part.clock for part in self.parts}
 
-    def sample(self, wanted: int) -> Flows:
-        if wanted not in self._samples:
-            self._samples[wanted] = sample(self.flows, wanted)
-        return self._samples[wanted]
+    def only(self, series: Collection[str]) -> Pane:
+        if self.clocks.keys() <= set(series):
+            return self
+        parts = tuple(part for part in self.parts if part.series in series)
+        return replace(self, parts=parts, totals=tuple(total for total in self.totals if total.source.series in series))
 
-    def settled(self) -> Pane:
-        """Without what is needed only on the slide that it closes."""
-        return replace(self, flows=replace(self.flows, time=None))
+    def total(self, measure: Measure) -> int:
+        return sum(getattr(total, measure) for total in self.totals)
 
-    @cached_property
-    def _samples(self) -> dict[int, Flows]:
-        return {}
+    def strides(self) -> NDArray[np.int64]:
+        """How many rows each of the parts' rows stands for."""
+        if not self.thresholds:
+            return np.ones(self.kept, np.int64)
+        return np.concatenate([_strides(part.flows, self.thresholds) for part in self.parts])
 
-
-@dataclass(frozen=True, eq=False)
-class _Piece:
-    """What thinning has left of consecutive rows of one series in one pane."""
-
-    flows: Flows
-    first: int
-    rows: int
-    name: str = field(default_factory=new_name)
-
-    def survivors(self, stride: int) -> NDArray[np.bool_]:
-        # Multiples of the golden ratio spread evenly, yet do not fall in step with requests and replies.
-        spread = np.arange(self.first, self.first + self.rows, dtype=np.uint64) * _GOLDEN
-        return spread <= np.uint64((1 << 64) // stride - 1)
-
-    def thinned(self, old: int, new: int) -> _Piece:
-        kept = np.flatnonzero(self.survivors(new)[self.survivors(old)])
-        return _Piece(join([self.flows.take(kept)]), self.first, self.rows)
+    def flows(self) -> Flows:
+        """The rows of the parts in their order, each weighing as much as the rows that it stands for."""
+        flows = concatenate([part.flows for part in self.parts])
+        if not self.thresholds:
+            return flows
+        strides = self.strides()
+        scaled = {name: flows.number(name) * strides for name in MEASURES if name == "flows" or name in flows.numbers}
+        others = {name: column for name, column in flows.numbers.items() if name != _DRAW}
+        return replace(flows, numbers=others | scaled)
 
 
-@dataclass(eq=False)
-class _OpenPane:
-    pieces: dict[str, list[_Piece]] = field(default_factory=dict)
-    rows: int = 0
-    total: int = 0
-    stride: int = 1
-    held: int = 0
+def _totals(flows: Flows, series: str) -> tuple[Total, ...]:
+    codes, size = flows.column(EXPORTER), len(flows.values)
+    rows = sum_by_code(codes, None, size)
+    if len(used := np.flatnonzero(rows)) > MOST_EXPORTERS:
+        codes = codes * np.isin(codes, used[np.argsort(-rows[used], kind="stable")[:MOST_EXPORTERS]])
+        used = np.flatnonzero(rows := sum_by_code(codes, None, size))
 
-    def add(self, flows: Flows, series: str) -> None:
-        pieces = self.pieces.setdefault(series, [])
-        piece = _Piece(flows, pieces[-1].first + pieces[-1].rows if pieces else 0, len(flows))
-        self.rows += len(flows)
-        self.total += flows.total
-        if self.stride > 1:
-            piece = piece.thinned(1, self.stride)
-        self.held += len(piece.flows)
-        # A trickle of tiny reads is joined as a binary counter carries, so that pieces stay few.
-        while pieces and len(pieces[-1].flows) <= min(2 * len(piece.flows), _SMALL_PIECE):
-            earlier = pieces.pop()
-            piece = _Piece(join([earlier.flows, piece.flows]), earlier.first, earlier.rows + piece.rows)
-        pieces.append(piece)
+    def sums(name: str, default: int) -> list[int]:
+        of_code = sum_by_code(codes, flows.numbers[name], size) if name in flows.numbers else rows * default
+        return list(of_code[used].tolist())
 
-    def thin_to(self, stride: int) -> None:
-        if stride > self.stride:
-            for pieces in self.pieces.values():
-                pieces[:] = [piece.thinned(self.stride, stride) for piece in pieces]
-            self.stride = stride
-            self.held = sum(len(piece.flows) for pieces in self.pieces.values() for piece in pieces)
+    sources = [Source(series, value_text(value, {}) if value[0] else "") for value in flows.values[used].tolist()]
+    columns = rows[used].tolist(), sums("flows", 1), sums("bytes", 0), sums("packets", 0), sums("sampling", 1)
+    return Total.summed(map(Total, sources, *columns))
 
 
-class OpenPanes:
-    """Panes that can still get rows, by a key that the clock chooses."""
+def _thresholds(totals: Sequence[Total], cap: int) -> tuple[int, ...]:
+    """Powers of two, which only rise as rows come. Half the room goes to the heavy rows, if rows have a volume."""
+    sums = [sum(getattr(total, measure) for total in totals) for measure in MEASURES]
+    rooms = (cap // 2, cap // 8, cap // 8) if any(sums[1:]) else (cap, cap, cap)
+    return tuple(1 << (max(whole - 1, 0) // max(room, 1)).bit_length() for whole, room in zip(sums, rooms, strict=True))
 
-    def __init__(self, cap: int) -> None:
-        self.cap = cap
-        self._panes: dict[int, _OpenPane] = {}
-        self._held = 0
 
-    def __iter__(self) -> Iterator[int]:
-        return iter(sorted(self._panes))
+def _strides(flows: Flows, thresholds: Sequence[int]) -> NDArray[np.int64]:
+    """One of so many rows like each is kept. It is a power of two, so that scaled weights stay whole numbers."""
+    strides = np.full(len(flows), thresholds[0])
+    for measure, threshold in zip(MEASURES, thresholds, strict=True):
+        if (weights := flows.numbers.get(measure)) is not None:
+            np.minimum(strides, threshold / np.maximum(weights, 1e-9), out=strides, casting="unsafe")
+    return np.int64(1) << (np.frexp(np.maximum(strides, 1))[1] - 1)
 
-    def __len__(self) -> int:
-        return len(self._panes)
 
-    def rows(self, key: int) -> int:
-        return self._panes[key].rows
+def _thinned(part: Part, thresholds: Sequence[int]) -> Part:
+    flows = part.with_draws()
+    kept = flows.numbers[_DRAW] <= np.iinfo(np.int64).max // _strides(flows, thresholds)
+    return replace(part, flows=join([flows.where(kept)]))
 
-    def add(self, key: int, flows: Flows, series: str) -> None:
-        pane = self._panes.setdefault(key, _OpenPane())
-        self._held -= pane.held
-        pane.add(flows, series)
-        while pane.rows > self.cap * pane.stride:
-            pane.thin_to(2 * pane.stride)
-        self._held += pane.held
-        if self._held > OPEN_PANES_AT_CAP * self.cap:
-            self._make_room()
 
-    def spread(self, keys: NDArray[np.int64], flows: Flows, series: str) -> None:
-        """Add each row to the pane of its key."""
-        if (keys[1:] < keys[:-1]).any():
-            order = np.argsort(keys, kind="stable")
-            keys, flows = keys[order], flows.take(order)
-        starts = [0, *(np.flatnonzero(keys[1:] != keys[:-1]) + 1).tolist()]
-        if len(starts) == 1:
-            self.add(int(keys[0]), flows, series)
-            return
-        for start, stop in zip(starts, [*starts[1:], len(keys)], strict=True):
-            self.add(int(keys[start]), join([flows.take(slice(start, stop))]), series)
-
-    def peek(self, keys: Iterable[int], end: int, at: int) -> Pane:
-        """These open panes as one."""
-        panes = [self._panes[key] for key in keys]
-        rows, stride = sum(pane.rows for pane in panes), max(pane.stride for pane in panes)
-        while rows > self.cap * stride:
-            stride *= 2
-        parts = [
-            (piece if pane.stride == stride else piece.thinned(pane.stride, stride)).flows
-            for pane in panes
-            for _, pieces in sorted(pane.pieces.items())
-            for piece in pieces
-        ]
-        flows = parts[0] if len(parts) == 1 else join(parts)
-        return Pane(end, at, flows, rows, sum(pane.total for pane in panes), stride)
-
-    def discard(self, keys: Iterable[int]) -> int:
-        """Forget these panes, and return how many rows they had."""
-        panes = [self._panes.pop(key) for key in keys]
-        self._held -= sum(pane.held for pane in panes)
-        return sum(pane.rows for pane in panes)
-
-    def _make_room(self) -> None:
-        for pane in sorted(self._panes.values(), key=lambda pane: -pane.held):
-            if self._held <= (OPEN_PANES_AT_CAP - 1) * self.cap or pane.held <= 1:
-                break
-            self._held -= pane.held
-            pane.thin_to(2 * pane.stride)
-            self._held += pane.held
-
-    def save(self, shelf: Shelf) -> list[State]:
-        def saved(pieces: list[_Piece]) -> list[tuple[str, int, int]]:
-            return [(shelve(shelf, piece.name, piece.flows), piece.first, piece.rows) for piece in pieces]
-
-        return [
-            vars(pane) | {"key": key, "pieces": {series: saved(pieces) for series, pieces in pane.pieces.items()}}
-            for key, pane in self._panes.items()
-        ]
-
-    def restore(self, state: list[State], load: Load) -> None:
-        for pane in state:
-            pieces = {
-                series: [_Piece(unshelve(load, name), first, rows, name) for name, first, rows in saved]
-                for series, saved in pane["pieces"].items()
-            }
-            self._panes[pane["key"]] = _OpenPane(pieces, pane["rows"], pane["total"], pane["stride"], pane["held"])
-            self._held += pane["held"]
+def _append(parts: list[Part], part: Part) -> None:
+    """A trickle of tiny reads is joined as a binary counter carries, so that parts stay few."""
+    while parts and len((last := parts[-1]).flows) <= min(2 * len(part.flows), _SMALL_PART):
+        if (last.series, last.clock, last.first + last.rows) != (part.series, part.clock, part.first):
+            break
+        part = replace(parts.pop(), flows=join([last.flows, part.flows]), rows=last.rows + part.rows)
+    parts.append(part)

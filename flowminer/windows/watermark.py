@@ -43,7 +43,6 @@ class Watermark:
     learned: int = 0  # the allowance that the histogram asks for
     disorder: int = 0  # within the lines read since the series was last caught up
     caught_up: bool = False
-    began: int | None = None  # the middle time of its first rows
     moved: float = 0.0  # when `high` last changed, by the wall clock
     leap: int | None = None  # where `high` last leapt to, until the series has gone on from there
 
@@ -53,8 +52,6 @@ class Watermark:
         young = len(self.tail) < JUMP_ROWS
         before = None if young else self.high
         self.tail = recent[-_TAIL:].tolist()
-        if young:
-            self.began = sorted(recent[:_TAIL].tolist())[(min(len(recent), _TAIL) - 1) // 2]
         steps = _least_of_runs(recent, STEP_ROWS)
         if not len(steps):
             self.moved = now
@@ -63,7 +60,7 @@ class Watermark:
         if before is not None and (newest := max(self.tail[-JUMP_ROWS:])) < before - too_far:
             # It followed a burst from the future, or the exporter's clock was set back.
             self.high, self.moved, self.tail, self.caught_up = newest, now, self.tail[-JUMP_ROWS:], False
-            self.began, self.leap = min(newest, self.began or newest), None
+            self.leap = None
             return
         proven = [int(steps[:JUMP_ROWS].min()) if before is None else before, *self._proofs(times, steps)]
         # In sparse traffic, the time that has really passed vouches for a longer step.
@@ -105,11 +102,6 @@ class Watermark:
             yield sorted(self.tail)[-JUMP_ROWS]
         if len(times) >= 20 * JUMP_ROWS:  # nor does an unsorted file
             yield int(np.quantile(times[:: len(times) // 1000], 0.95, method="lower"))
-
-    def position(self, highest: int) -> int | None:
-        """A sparse series has come as far as its last rows, if another series has been there too."""
-        vouched = [time for time in self.tail[-STEP_ROWS:] if time <= highest]
-        return max(vouched if self.high is None else [self.high, *vouched], default=None)
 
     def _learn(self, lateness: NDArray[np.int64], elapsed: int, max_lateness: int) -> None:
         late = lateness[(lateness > 0) & (lateness <= max_lateness)]

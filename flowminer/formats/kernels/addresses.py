@@ -89,7 +89,7 @@ def _ipv6(text: Text, at: int, end: int, groups: NDArray[np.int64]) -> bool:
 
 
 @njit(cache=True, nogil=True)
-def parse_addresses(text: Text, spans: Spans, field: int) -> NDArray[np.int64]:
+def parse_addresses(text: Text, spans: Spans, formless_tag: int) -> NDArray[np.int64]:
     """A row of (tag, high, low) for each cell; zeros where it is no address."""
     values = np.empty((len(spans), 3), np.int64)
     groups = np.empty(8, np.int64)
@@ -106,5 +106,5 @@ def parse_addresses(text: Text, spans: Spans, field: int) -> NDArray[np.int64]:
                     high, low = high << 16 | groups[index], low << 16 | groups[index + 4]
                 if high == 0 and low >> 32 == 0xFFFF:
                     form, low = _IPV4, low & 0xFFFFFFFF
-        values[row, 0], values[row, 1], values[row, 2] = field | form << 8 if form else 0, high, low
+        values[row, 0], values[row, 1], values[row, 2] = formless_tag | form if form else 0, high, low
     return values

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from flowminer.formats.kernels.machine import Spans, Status, Text, byte_at, inner, signed, word_at
 
-UNIT_EXPONENTS = {"s": 0, "ms": -3, "us": -6, "ns": -9}
 AMBIGUOUS = -np.inf  # 1,234 where the comma may be either mark
 NO_UNIT = 99
 

@@ -43,10 +43,18 @@ def _may_be_wrapped(text: Text, first: int, last: int) -> bool:
 
 @inner
 def _trim(text: Text, first: int, last: int) -> tuple[int, int]:
-    """Drops padding and no-break spaces. No wanted cell starts or ends with their bytes for another reason."""
-    while first < last and (_is_padding(byte_at(text, first)) or byte_at(text, first) in (_NO_BREAK, _UTF8_LEAD)):
+    """Drops padding and no-break spaces, in UTF-8 or Latin-1. Their bytes also occur inside other characters."""
+    while first < last:
+        byte = byte_at(text, first)
+        if not (_is_padding(byte) or byte == _NO_BREAK or (byte == _UTF8_LEAD and byte_at(text, first + 1) == _NO_BREAK)):
+            break
         first += 1
-    while first < last and (_is_padding(byte_at(text, last - 1)) or byte_at(text, last - 1) in (_NO_BREAK, _UTF8_LEAD)):
+    while first < last:
+        byte, before = byte_at(text, last - 1), byte_at(text, last - 2) if last - first > 1 else 0
+        if byte == _NO_BREAK and before == _UTF8_LEAD:
+            last -= 1
+        elif not (_is_padding(byte) or (byte == _NO_BREAK and before < 0x80)):
+            break
         last -= 1
     return first, last
 

@@ -17,7 +17,7 @@ from flowminer.formats.kernels.machine import (
     signed,
     word_at,
 )
-from flowminer.formats.names import FOLDED, HASH_FACTOR, HASH_MASK
+from flowminer.formats.names import FOLDED, HASH_FACTOR, HASH_MASK, KEY_FOLDED
 from flowminer.formats.verdicts import BAD_JSON, FLOW, HEADER, LINE_TOO_LONG, MAX_LINE_BYTES, SKIPPED
 
 UNUSED_KEY, NEW_KEY = -1, -2  # in a table of keys, in place of a slot
@@ -38,8 +38,7 @@ def _look_up(table: NDArray[np.int64], digest: int) -> int:
 
 
 @inner
-def _extend(digest: int, byte: int) -> int:
-    folded = FOLDED[np.uint64(byte)]
+def _extend(digest: int, folded: int) -> int:
     return int(digest * HASH_FACTOR + folded) if folded else digest
 
 
@@ -94,7 +93,7 @@ def _read_object(
                 return BAD_JSON
             digest = paths[depth]
             for position in range(at + 1, end):
-                digest = _extend(digest, byte_at(text, position))
+                digest = _extend(digest, KEY_FOLDED[np.uint64(byte_at(text, position))])
             at = _skip_space(text, end + 1)
             if byte_at(text, at) != _COLON:
                 return BAD_JSON
@@ -212,10 +211,10 @@ def triage(
         integers = True
         for position in range(at, end):
             byte = byte_at(text, position)
-            if FOLDED[np.uint64(byte)]:
-                cell, word, has_text = _extend(cell, byte), _extend(word, byte), True
+            if folded := FOLDED[np.uint64(byte)]:
+                cell, word, has_text = _extend(cell, folded), _extend(word, folded), True
                 if byte > _NINE:
-                    opening, letters, integers = _extend(opening, byte), True, False
+                    opening, letters, integers = _extend(opening, folded), True, False
                 continue
             has_text |= byte > _TILDE or byte < _TAB
             commas += byte == _COMMA

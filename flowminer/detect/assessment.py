@@ -1,0 +1,168 @@
+"""Whether a suspect has left its own usual range, by a margin that matters, and stayed there. Each verdict has a reason."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+import numpy as np
+
+from flowminer.detect import model
+from flowminer.detect.comparison import Comparison, Trace
+from flowminer.detect.model import Change, Floats, Sensitivity
+from flowminer.detect.naming import overlap
+from flowminer.detect.sample import Rows
+from flowminer.detect.season import Season
+from flowminer.schema.fields import SRC_IP
+from flowminer.schema.flows import Measure
+from flowminer.schema.patterns import Items
+from flowminer.schema.times import HOUR, MINUTE
+
+_BEFORE_A_DROP = 10 * MINUTE
+_ACCEPTED_FOR = 26 * HOUR  # so long after a change was accepted, its end is no change
+_LEAST_MEASURED = 20  # flows with an rtt in the past, before a pattern can be called slow
+_GRADE_REACHED = 0.5  # a slowdown has the highest grade that so many of its slow flows reach
+
+
+class Reason(StrEnum):
+    INCIDENT = "is far from its usual level"
+    SMALL = "is within its usual range, or too small to matter"
+    BRIEF = "has not lasted"
+    GRADUAL = "has declined gradually"
+    SEASONAL = "is usual at this time of day"
+    RETURNED = "is back where it was before a change that was accepted"
+    UNKNOWN = "has too little history"
+
+
+@dataclass(frozen=True)
+class Suspect:
+    kind: Change
+    measure: Measure
+    items: Items
+    grade: int = 0  # of slowness
+    answered: bool = False  # about as many flows go the other way
+    usual_share: float | None = None  # of all flows, where it is earlier days that say so
+
+
+@dataclass(frozen=True)
+class Verdict:
+    suspect: Suspect
+    reason: Reason
+    evidence: float
+    steps: Rows  # since its onset
+    seen: Floats  # in every step; of a slowdown, its slow flows
+    expected: Floats
+    seconds: Floats
+    dispersion: float
+
+
+@dataclass(frozen=True)
+class Assessor:
+    comparison: Comparison
+    sensitivity: Sensitivity
+    burst_sizes: Mapping[Measure, float]
+    season: Callable[[], Season] | None = None  # None in a comparison of two inputs, which has no time at all
+
+    def verdict(self, suspect: Suspect) -> Verdict:
+        return self._of_slowdown(suspect) if suspect.kind == "slow" else self._of_count(suspect)
+
+    def _of_count(self, suspect: Suspect) -> Verdict:
+        comparison, reference, kind = self.comparison, self.comparison.reference, suspect.kind
+        trace = comparison.trace(suspect.items, suspect.measure)
+        nearer = np.maximum if kind == "surge" else np.minimum
+        expected = nearer(trace.by_rate, trace.by_share)
+        if suspect.usual_share is not None:
+            expected = suspect.usual_share * trace.total
+        own = min(reference.spread(trace.seen, exposure, trace.noise) for exposure in (trace.by_rate, trace.by_share))
+        lately = comparison.present if kind == "surge" else comparison.usual
+        chance = (trace.squares - trace.noise)[comparison.usual].sum() / max(trace.seen[comparison.usual].sum(), 1e-9)
+        sampling = trace.noise[lately].sum() / max(trace.seen[lately].sum(), 1e-9)
+        if kind == "drop":  # the past is sampled more thinly, and what is missing would have been sampled as the present is
+            sampling = min(sampling, comparison.sample.mean_weight(suspect.measure, reference.rows) - 1)
+        spread = max(own, self.burst_sizes.get(suspect.measure, 0), chance, 1) + max(sampling, 0)
+        verdict = self._counted(suspect, trace, expected, spread)
+        if self.season is None or suspect.usual_share is not None:
+            return verdict
+        for reason, bound in ((Reason.GRADUAL, self._just_before), (Reason.RETURNED, self._before_acceptance), (Reason.SEASONAL, self._in_season)):
+            if verdict.reason is Reason.INCIDENT and (rate := bound(verdict)) is not None:
+                verdict = self._counted(suspect, trace, nearer(verdict.expected, rate * trace.seconds), spread)
+                verdict = verdict if verdict.reason is Reason.INCIDENT else replace(verdict, reason=reason)
+        return verdict
+
+    def _counted(self, suspect: Suspect, trace: Trace, expected: Floats, spread: float) -> Verdict:
+        share = self.sensitivity.share * (1 if suspect.measure == "flows" else model.VOLUME_SHARE)
+        evidence = model.count_evidence(suspect.kind, trace.seen, expected, share * trace.usual_total, self.sensitivity.factor)
+        times_all = (trace.seen - expected) / np.maximum(trace.usual_total, 1e-9)
+        return self._accumulated(suspect, evidence / spread, trace.seen, expected, trace.seconds, spread, times_all)
+
+    def _accumulated(
+        self, suspect: Suspect, evidence: Floats, seen: Floats, expected: Floats, seconds: Floats, spread: float, times_all: Floats
+    ) -> Verdict:
+        steps, threshold = self.comparison.present, self.sensitivity.threshold
+        steps = steps[seconds[steps] > 0]
+        run, reason = model.cusum(evidence[steps], np.full(len(steps), np.inf)), Reason.SMALL
+        if run.evidence >= threshold and self.season is not None:
+            senders = self._senders(suspect, steps[run.first :])
+            run = model.cusum(evidence[steps], model.caps_for(seconds[steps], threshold, senders, times_all[steps]))
+            reason = Reason.BRIEF
+        if run.evidence >= threshold and evidence[steps[-1]] > 0:
+            reason = Reason.INCIDENT
+        return Verdict(suspect, reason, run.evidence, steps[run.first :], seen, expected, seconds, spread)
+
+    def _senders(self, suspect: Suspect, steps: Rows) -> float:
+        """How many equally busy hosts would make its traffic as uneven as it is."""
+        sample, rows = self.comparison.sample, self.comparison.rows(suspect.items)
+        during = self.comparison.usual if suspect.kind == "drop" else np.isin(np.arange(len(sample.at)), steps)
+        rows = rows[during[sample["step"][rows]]]
+        of_host = np.bincount(sample.column(SRC_IP)[rows], sample[suspect.measure][rows])[1:]
+        return np.inf if suspect.kind == "slow" or not of_host.any() else float(of_host.sum() ** 2 / (of_host**2).sum())
+
+    def _just_before(self, verdict: Verdict) -> float | None:
+        """A drop is abrupt. What fades, as an office does in the evening, is held to its level just before."""
+        at, onset = self.comparison.sample.at, self.comparison.sample.at[verdict.steps[0]]
+        before = (at < onset) & (at >= onset - _BEFORE_A_DROP)
+        if verdict.suspect.kind != "drop" or not verdict.seconds[before].sum():
+            return None
+        return float(verdict.seen[before].sum() / verdict.seconds[before].sum())
+
+    def _before_acceptance(self, verdict: Verdict) -> float | None:
+        suspect, now = verdict.suspect, self.comparison.now
+        for episode in self.comparison.reference.episodes:
+            is_opposite = {episode.kind, suspect.kind} == {"surge", "drop"} and overlap(episode.items, suspect.items)
+            if episode.accepted and is_opposite and now - (episode.end or now) < _ACCEPTED_FOR and bool(episode.items) == bool(suspect.items):
+                if episode.measure == suspect.measure:
+                    return episode.usual_rate
+                return 0.0 if suspect.kind == "drop" else np.inf
+        return None
+
+    def _in_season(self, verdict: Verdict) -> float | None:
+        assert self.season is not None
+        season, suspect = self.season(), verdict.suspect
+        rate = (season.highest if suspect.kind == "surge" else season.lowest)(suspect.items, suspect.measure)
+        return rate if np.isfinite(rate) else None
+
+    def _of_slowdown(self, suspect: Suspect) -> Verdict:
+        comparison, sample, reference = self.comparison, self.comparison.sample, self.comparison.reference
+        rows = comparison.rows(suspect.items)
+        judged, is_slow = comparison.grades(rows, suspect.grade)
+        counts = sample["count"][rows]
+        measured, slow = (sample.per_step(rows, counts * mask) for mask in (judged, is_slow))
+        usual = usual_slow_share(slow[: reference.steps].sum(), measured[: reference.steps].sum(), suspect.grade)
+        own = reference.spread(slow, measured, np.zeros(len(slow)), trend=False)
+        spread = max(own, 1.0)
+        evidence = model.share_evidence(slow, measured, usual, self.sensitivity.slow_odds) / spread
+        seconds = comparison.seconds() @ (mix := np.bincount(sample["source"][rows], minlength=len(sample.sources))) / max(mix.sum(), 1)
+        verdict = self._accumulated(suspect, evidence, slow, usual * measured, seconds * (measured > 0), spread, np.zeros(len(slow)))
+        if verdict.reason is not Reason.INCIDENT:
+            return verdict
+        if measured[: reference.steps].sum() < _LEAST_MEASURED:
+            return replace(verdict, reason=Reason.UNKNOWN)
+        grades = reference.grades(rows[is_slow & np.isin(sample["step"][rows], verdict.steps)])
+        return replace(verdict, suspect=replace(suspect, grade=int(np.quantile(grades, 1 - _GRADE_REACHED, method="lower"))))
+
+
+def usual_slow_share(slow: Floats, measured: Floats, grade: int) -> Floats:
+    least = model.SLOW_SHARES[grade - 1]
+    share: Floats = np.clip((slow + 1) / (measured + 1 / least), least, 0.99)
+    return share

@@ -1,0 +1,98 @@
+"""The statistics of a change: how much evidence each step gives, how it adds up, and how much is enough.
+
+A count is taken to be negative binomial, with a variance of `dispersion` times its mean, and a slow share to be
+beta-binomial in the same way. Evidence is the log-likelihood ratio of a fixed larger (or smaller) level against the
+usual one, in its quasi-likelihood form: that of the Poisson or binomial case, divided by the dispersion.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Change: TypeAlias = Literal["surge", "slow", "drop"]
+CHANGES: tuple[Change, ...] = ("surge", "slow", "drop")  # causes before their effects
+Level: TypeAlias = Literal["low", "normal", "high"]
+
+# A flow's grade of slowness is how many of these multiples of its server's limit its rtt is above.
+SLOW_GRADES = (1.0, 4.0, 16.0, 64.0)
+# Of usual flows, the share that is taken to reach each grade at least. The limit is set near the 90th percentile.
+SLOW_SHARES = (0.1, 0.02, 0.01, 0.01)
+# However gross a change is, its evidence takes so long to reach the threshold: when many hosts make it, and when one does.
+CROWD_SECONDS, HOST_SECONDS = 28.0, 115.0
+VOLUME_SHARE = 5  # bytes and packets have heavy tails, so their least change is so many times that of flows
+
+
+@dataclass(frozen=True)
+class Sensitivity:
+    threshold: float  # the evidence that pages: quiet traffic reaches it about once in e^threshold tries
+    factor: float  # how many times its usual level a surge is, and how many times less a drop
+    slow_odds: float  # how many times the usual odds that a flow is slow
+    share: float  # of all flows, the least that a surge or drop amounts to
+
+
+SENSITIVITIES: dict[Level, Sensitivity] = {
+    "low": Sensitivity(threshold=40, factor=4, slow_odds=12, share=0.04),
+    "normal": Sensitivity(threshold=25, factor=2.5, slow_odds=6, share=0.01),
+    "high": Sensitivity(threshold=18, factor=1.8, slow_odds=4, share=0.005),
+}
+
+
+@cache
+def _alternative(break_even: float) -> float:
+    """The ratio to test against, so that a count of `break_even` times the usual one is no evidence either way."""
+    low, high = (break_even, 1e6) if break_even > 1 else (1e-9, break_even)
+    for _ in range(80):
+        middle = math.sqrt(low * high)
+        low, high = (middle, high) if (middle - 1) / math.log(middle) < break_even else (low, middle)
+    return low
+
+
+def count_evidence(kind: Change, seen: Floats, expected: Floats, least: Floats | float, factor: float) -> Floats:
+    """Positive where `seen` is `factor` times beyond `expected`, and also differs from it by `least`."""
+    if kind == "surge":
+        ratio, expected = _alternative(factor), np.maximum(expected, (expected + least) / factor)
+    else:
+        ratio, seen = _alternative(1 / factor), seen + np.maximum(0, least / 2 - (1 - 1 / factor) * expected)
+    evidence: Floats = seen * math.log(ratio) - (ratio - 1) * expected
+    return evidence
+
+
+def share_evidence(slow: Floats, measured: Floats, usual: Floats | float, odds: float) -> Floats:
+    """Positive where the odds of being slow are about `odds` times the usual ones, or more."""
+    # The ratio breaks even near the geometric mean of the two odds.
+    ratio = odds * odds
+    evidence: Floats = slow * math.log(ratio) - measured * np.log1p(usual * (ratio - 1))
+    return evidence
+
+
+class Run(NamedTuple):
+    evidence: float
+    first: int  # the step at which it began
+
+
+def cusum(evidence: Floats, caps: Floats) -> Run:
+    """The run of last steps with the most evidence, where no step counts for more than its cap, either way."""
+    sums = np.cumsum(np.clip(evidence, -caps, caps)[::-1])
+    if not len(sums):
+        return Run(0.0, 0)
+    best = int(np.argmax(sums))
+    return Run(float(sums[best]), len(sums) - 1 - best)
+
+
+def caps_for(seconds: Floats, threshold: float, senders: float, times_all: Floats | float = 0.0) -> Floats:
+    """A host's flows are not independent, so few `senders` need longer. A change of `times_all` times all the usual
+    traffic needs less."""
+    needed = max(CROWD_SECONDS, HOST_SECONDS / max(senders, 1.0))
+    return threshold * seconds / needed * (1 + np.clip(times_all, 0, 10) / 10)
+
+
+def dispersion(seen: Floats, expected: Floats, noise: Floats) -> float:
+    """The variance of independent blocks over their mean, less the `noise` that is due to sampling them."""
+    return max(0.0, float(((seen - expected) ** 2 - noise).sum() / expected.sum())) if expected.sum() > 0 else 0.0

@@ -1,0 +1,141 @@
+"""What is derived from the recent past once, and used until the past changes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flowminer.detect.model import Change, Floats, dispersion
+from flowminer.detect.sample import Mask, Rows, Sample
+from flowminer.detect.slowness import UNKNOWN, Limits
+from flowminer.schema.fields import SRC_IP
+from flowminer.schema.flows import Measure
+from flowminer.schema.patterns import Items
+from flowminer.schema.table import mixed
+from flowminer.schema.times import HOUR, MINUTE, SECOND
+
+USUAL_SECONDS = 3600  # a pattern's usual level is its mean over so much of the past
+BLOCK = 2 * MINUTE  # its spread is measured between blocks of this length, which outlasts most bursts
+_TREND_BLOCKS = 7  # on either side of a block, give the level that it is compared with
+_POOL_ROWS = 12_000
+_BUSIEST = 200  # hosts that show how bursty the network is
+
+
+@dataclass
+class Episode:
+    """An incident's interval, which is not usual; or, once it is accepted, the start of what is."""
+
+    kind: Change
+    measure: Measure
+    items: Items
+    start: int  # on the `at` scale
+    end: int | None = None  # None while it fires
+    accepted: bool = False
+    usual_rate: float = 0.0  # a second, before it
+    size: float = 0.0  # its largest change, a second; of a slowdown, how many times its usual rtt it reached
+
+    def unusual(self, at: NDArray[np.int64]) -> Mask:
+        if self.accepted:
+            return at <= self.start
+        return (at > self.start) & (self.end is None or at < self.end + MINUTE)
+
+
+class Reference:
+    def __init__(self, sample: Sample, past_steps: int, episodes: Sequence[Episode], least_seconds: float) -> None:
+        """A source is judged once the usual steps cover `least_seconds` of it."""
+        self.sample, self.steps, self.episodes = sample, past_steps, episodes
+        self.rows = int(np.count_nonzero(sample["step"] < past_steps))
+        self.at, self.seconds = sample.at[:past_steps], sample.seconds[:past_steps]
+        self.clean = self.seconds.any(axis=1)  # the steps outside surges and drops that are over
+        self.set_aside: list[Items] = []  # of those that left too few steps: their flows are not judged for now
+        for episode in reversed(episodes):
+            if episode.kind != "slow" and episode.end is not None and (unusual := episode.unusual(self.at)).any():
+                if self.seconds[self.clean & ~unusual].sum(axis=0).max() >= least_seconds:
+                    self.clean &= ~unusual
+                elif not episode.accepted:
+                    self.set_aside.append(episode.items)
+        later = np.cumsum((self.seconds * self.clean[:, None])[::-1], axis=0)[::-1] - self.seconds
+        self.usual = self.clean & ((later < USUAL_SECONDS) & (self.seconds > 0))[:, self.seconds[-1] > 0].any(axis=1)
+        self.usual |= self.clean & (self.at > self.at.max() - HOUR)
+        self._learned = self.seconds[self.usual].sum(axis=0) >= least_seconds
+        slots = self.at // BLOCK if self.seconds.max(initial=0) * SECOND <= BLOCK else self.at // int(self.seconds.max() * SECOND)
+        self._block_of = np.unique(slots, return_inverse=True)[1]
+        self.cache: dict[Any, Any] = {}
+
+    @property
+    def learned(self) -> Mask:
+        """For each of the sample's sources, which may have become more."""
+        return np.append(self._learned, np.zeros(len(self.sample.sources) - len(self._learned), np.bool_))
+
+    @cached_property
+    def pool(self) -> tuple[Rows, Floats]:
+        """Some rows of the usual steps, and how many each stands for. They only propose suspects."""
+        sample = self.sample
+        rows = np.flatnonzero(self.usual[sample["step"][: self.rows]])
+        shares = [weights / max(weights.sum(), 1e-9) for weights in (sample[m][rows] for m in sample.measures)]
+        chances = np.minimum(1, np.max(shares, axis=0, initial=0) * _POOL_ROWS)
+        kept = mixed(rows) < chances
+        return rows[kept], 1 / chances[kept]
+
+    @cached_property
+    def ordinary(self) -> Mask:
+        """The rows of the past that were in no incident."""
+        sample, kept = self.sample, np.ones(self.rows, np.bool_)
+        for episode in self.episodes:
+            if episode.kind != "drop" and (unusual := episode.unusual(self.at)).any():
+                rows = sample.matching(episode.items)
+                rows = rows[rows < self.rows]
+                kept[rows[unusual[sample["step"][rows]]]] = False
+        return kept
+
+    @cached_property
+    def limits(self) -> Limits:
+        rtt = np.where(self.ordinary, self.sample["rtt"][: self.rows], np.nan)
+        # A long slowdown would leave its servers no readings, so its own count, less what it added.
+        for episode in self.episodes:
+            if episode.kind == "slow" and not episode.accepted and (episode.end or self.at.max()) - episode.start > HOUR:
+                rows = self.sample.matching(episode.items)
+                rows = rows[rows < self.rows]
+                rtt[rows] = np.where(self.ordinary[rows], rtt[rows], self.sample["rtt"][rows] / max(episode.size, 1))
+        return Limits(self.sample, rtt)
+
+    def grades(self, rows: Rows) -> NDArray[np.int8]:
+        """How slow these rows are. Those of past incidents are UNKNOWN."""
+        known: NDArray[np.int8] = self.cache.get("grades", np.zeros(0, np.int8))
+        if len(known) < self.sample.rows:
+            more = self.limits.grades(np.arange(len(known), self.sample.rows))
+            known = self.cache["grades"] = np.concatenate([known, more])
+            known[: self.rows][~self.ordinary] = UNKNOWN
+        return known[rows]
+
+    def spread(self, seen: Floats, exposure: Floats, noise: Floats, trend: bool = True) -> float:
+        """The dispersion of something in the clean steps, from what it had, could have had, and its sampling noise."""
+        seen, exposure, noise = (np.bincount(self._block_of, x[: self.steps] * self.clean) for x in (seen, exposure, noise))
+        near = np.ones(min(2 * _TREND_BLOCKS + 1, len(seen)) if trend else len(seen))
+        level = np.convolve(seen, near, "same") / np.maximum(np.convolve(exposure, near, "same"), 1e-9)
+        if not trend:
+            level = seen.sum() / max(exposure.sum(), 1e-9)
+        return dispersion(seen, level * exposure, noise) * len(near) / max(len(near) - 1, 1)
+
+    def burst_size(self, measure: Measure) -> float:
+        """The dispersion of a typical host's traffic: the prior for a pattern with no past of its own."""
+        sample = self.sample
+        rows = np.flatnonzero(self.ordinary & self.clean[sample["step"][: self.rows]])
+        hosts, weights = sample.column(SRC_IP)[rows], sample[measure][rows]
+        own = weights * sample["count"][rows] / np.maximum(sample["flows"][rows], 1e-9)
+        blocks = self._block_of[sample["step"][rows]]
+        exposure = np.bincount(self._block_of, self.seconds.sum(axis=1) * self.clean)
+        if not weights.sum() or np.count_nonzero(exposure) < 2:
+            return 0.0
+        # The sum over hosts and blocks of (seen - expected)^2, by way of the pairs that have rows.
+        pairs, pair_of = np.unique(hosts.astype(np.int64) << 20 | blocks, return_inverse=True)
+        seen, of_host = np.bincount(pair_of, weights), np.bincount(hosts, weights)
+        part = exposure / exposure.sum()
+        squares = (seen**2).sum() - 2 * (seen * of_host[pairs >> 20] * part[pairs & 0xFFFFF]).sum() + (of_host**2).sum() * (part**2).sum()
+        variance = squares / (1 - (part**2).sum()) - (weights * (weights - own)).sum()
+        return max(0.0, float(variance / weights.sum())) if hosts.any() else 0.0

@@ -1,0 +1,141 @@
+"""Which sources each pane speaks for, and for how long.
+
+What is expected of a pattern is a sum over these, so a series that is late, silent or on a slower cadence skews
+nothing. An exporter that is silent while its series goes on is present with no flows: that is a drop.
+"""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from flowminer.schema.times import DAY, WEEK
+from flowminer.windows.panes import Pane, Source, Total
+
+_GAPS_KEPT = 12
+_HABIT = 3  # a gap is usual if so many of the last ones were as long
+_SILENT_ROWS = 30  # an unusual gap that should have held more rows was an outage of the input
+_RESAMPLED = 1.5  # a sampling rate that changes so many times makes a new source
+_HANDOVER_PANES = 3
+_MOST_SERIES, _MOST_EXPORTERS = 2000, 1000
+
+
+@dataclass
+class _Exporter:
+    number: int
+    sampling: float
+    first: int
+    last: int
+
+
+@dataclass
+class _Series:
+    first: int
+    last: int
+    panes: int = 1
+    gaps: list[tuple[int, int]] = field(default_factory=list)  # the last panes' milliseconds and rows
+    exporters: dict[str, _Exporter] = field(default_factory=dict)
+    successor: str | None = None  # the series that took over where this one ended
+
+
+@dataclass(frozen=True)
+class Presence:
+    numbers: dict[Source, int]  # of the pane's sources
+    covered: dict[int, int]  # by number, the milliseconds that the pane stands for
+
+
+@dataclass
+class Sources:
+    series: dict[str, _Series] = field(default_factory=dict)
+    count: int = 0
+
+    def has_successor(self, name: str) -> bool:
+        return name in self.series and self.series[name].successor is not None
+
+    def named(self) -> dict[int, Source]:
+        return {
+            exporter.number: Source(name, address)
+            for name, series in self.series.items()
+            if series.successor is None
+            for address, exporter in series.exporters.items()
+        }
+
+    def present(self, pane: Pane, step: int) -> Presence:
+        presence, clocks = Presence({}, {}), pane.clocks
+        for name, group in groupby(pane.totals, key=lambda total: total.source.series):
+            totals = list(group)
+            series = self._series(name, totals, pane, step)
+            rows = sum(total.rows for total in totals)
+            covered = _covered(series, pane.at - series.last, rows, step, piled_up=clocks.get(name) == "rows" and bool(name))
+            if pane.at > series.last:
+                series.gaps = [*series.gaps[1 - _GAPS_KEPT :], (covered, rows)]
+                series.last, series.panes = pane.at, series.panes + 1
+            self._note_exporters(series, totals, pane.at)
+            presence.numbers.update({total.source: series.exporters[total.source.exporter].number for total in totals})
+            presence.covered.update({exporter.number: covered for exporter in series.exporters.values()})
+        return presence
+
+    def _series(self, name: str, totals: list[Total], pane: Pane, step: int) -> _Series:
+        series = self.series.get(name)
+        if series is not None and series.successor is not None:  # it goes on after all, or its name has come round
+            if (successor := self.series.get(series.successor)) and pane.at - series.last < DAY / 2:
+                successor.exporters, successor.panes = {}, _HANDOVER_PANES + 1
+                series.successor = None
+            else:
+                series = None
+        if series is None:
+            self._forget(pane.at)
+            series = self.series[name] = _Series(pane.at, pane.at)
+        if series.panes <= _HANDOVER_PANES and (earlier := self._predecessor(name, series, totals, pane, step)):
+            earlier.successor, series.panes = name, _HANDOVER_PANES + 1
+            series.gaps, series.exporters = list(earlier.gaps), dict(earlier.exporters)
+            series.last = earlier.last if series.last == pane.at else series.last
+        return series
+
+    def _predecessor(self, name: str, new: _Series, totals: list[Total], pane: Pane, step: int) -> _Series | None:
+        """The series that ended where this one began, as flows-8.csv does before flows-9.csv."""
+        exporters = {total.source.exporter for total in totals}
+        for other, series in self.series.items():
+            usual = max((gap for gap, _ in series.gaps), default=DAY // 24)
+            if other in pane.clocks or series.successor or not -step <= new.first - series.last <= 2 * usual + step:
+                continue
+            is_namesake = re.sub(r"\d+", "", other) == re.sub(r"\d+", "", name)
+            if series.first < new.first and exporters & series.exporters.keys() and (is_namesake or pane.at - series.last > usual or new.first - series.last <= step):
+                return series
+        return None
+
+    def _note_exporters(self, series: _Series, totals: list[Total], at: int) -> None:
+        for total in totals:
+            known, sampling = series.exporters.get(total.source.exporter), total.sampling / total.rows
+            if known is None or not 1 / _RESAMPLED < sampling / known.sampling < _RESAMPLED:
+                known = series.exporters[total.source.exporter] = _Exporter(self.count, sampling, at, at)
+                self.count += 1
+            known.last, known.sampling = max(known.last, at), (7 * known.sampling + sampling) / 8
+        # An exporter that falls silent just as another appears has changed its address, or stopped giving it.
+        recent = sum(gap for gap, _ in series.gaps[-2:])
+        arrivals = [e.first for e in series.exporters.values() if series.first < e.first >= at - recent]
+        is_busy = bool(series.gaps) and series.gaps[-1][1] > _SILENT_ROWS * len(series.exporters) / 3
+        kept = [
+            (address, exporter)
+            for address, exporter in series.exporters.items()
+            if at - exporter.last < WEEK
+            if exporter.last == at or not (is_busy and any(0 <= first - exporter.last <= recent / 2 for first in arrivals))
+        ]
+        series.exporters = dict(sorted(kept, key=lambda entry: entry[1].last)[-2 * _MOST_EXPORTERS :])
+
+    def _forget(self, at: int) -> None:
+        latest_last = sorted(self.series.items(), key=lambda entry: entry[1].last)[-_MOST_SERIES:]
+        self.series = {name: s for name, s in latest_last if at - s.last < (DAY if s.successor else WEEK)}
+
+
+def _covered(series: _Series, gap: int, rows: int, step: int, piled_up: bool) -> int:
+    """The time since the series' last pane. After an outage or a backlog that says nothing, and its rows must tell."""
+    if gap <= 0 or not series.gaps:
+        return max(0, min(gap, DAY))
+    lengths = sorted(length for length, _ in series.gaps)
+    rate = sum(rows for _, rows in series.gaps) / max(1, sum(lengths))
+    is_unusual = gap > 1.5 * lengths[-min(_HABIT, len(lengths))] and gap * rate > _SILENT_ROWS
+    if piled_up:
+        return round(rows / rate)
+    return min(gap, max(step, round(rows / rate))) if is_unusual else gap

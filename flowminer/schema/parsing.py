@@ -1,0 +1,91 @@
+"""One value from its text, as a user types it in a filter or a setting."""
+
+import re
+import struct
+from contextlib import suppress
+from decimal import Decimal
+from ipaddress import IPv4Address, ip_address
+
+import numpy as np
+
+from flowminer.schema import registry
+from flowminer.schema.fields import Field, Type
+from flowminer.schema.values import TCP_FLAGS, Form, Value, tag, text_values
+
+MAX_PORT = 65535
+MAX_NUMBER = 1e15  # over a week in nanoseconds
+UNIT_EXPONENTS = {"s": 0, "ms": -3, "us": -6, "ns": -9}
+_FLAG_LETTERS = {letter: bit for bit, letter in enumerate("FSRPAUECN")} | {"W": TCP_FLAGS.index("CWR")}
+_FLAG_NAMES = {name: bit for bit, name in enumerate(TCP_FLAGS)} | {"PUSH": 3, "RESET": 2, "ECN": 6, "NS": 8}
+
+
+def parse_value(field: Field, text: str) -> Value | None:
+    """None if the text is no value of that field."""
+    text = text.strip()
+    with suppress(ValueError, ArithmeticError):
+        match field.type:
+            case Type.ADDRESS:
+                return _address(field, text)
+            case Type.PORT:
+                return tag(field, Form.INTEGER), 0, _port(text)
+            case Type.NUMBER:
+                return tag(field, Form.REAL), 0, int.from_bytes(struct.pack(">d", _number(text)))
+            case Type.PROTOCOL:
+                text = _protocol(text)
+            case Type.FLAGS:
+                text = flags_text(text)
+        value_tag, high, low = text_values(field, [text])[0][0].tolist()
+        return (value_tag, high, low) if value_tag else None
+    return None
+
+
+def flags_text(text: str) -> str:
+    """TCP flags as `SYN+ACK`, from a number, letters or names. No flags give no text, and unknown ones stay."""
+    words = re.findall(r"[^\W_]+", text.upper())
+    if re.fullmatch(r"0[xX][\da-fA-F]{1,4}|\d{1,5}(\.0+)?", text, re.ASCII):
+        bits = int(text, 16) if "x" in text.lower() else int(float(text))
+    elif all(word in _FLAG_NAMES for word in words):
+        bits = sum({1 << _FLAG_NAMES[word] for word in words})
+    elif set(letters := "".join(words)) <= _FLAG_LETTERS.keys():
+        bits = sum({1 << _FLAG_LETTERS[letter] for letter in letters})
+    else:
+        return text
+    return "+".join(name for bit, name in enumerate(TCP_FLAGS) if bits >> bit & 1)
+
+
+def _address(field: Field, text: str) -> Value:
+    if re.fullmatch(r"[\da-f]{2}([:-][\da-f]{2}){5}", text, re.IGNORECASE):
+        return tag(field, Form.MAC), 0, int(re.sub("[:-]", "", text), 16)
+    # Leading zeros are padding, as exporters write them, and not octal.
+    address = ip_address(text.strip("[]") if ":" in text else re.sub(r"\b0{1,2}(?=\d)", "", text))
+    if isinstance(address := getattr(address, "ipv4_mapped", None) or address, IPv4Address):
+        return tag(field, Form.IPV4), 0, int(address)
+    return tag(field, Form.IPV6), *divmod(int(address), 1 << 64)
+
+
+def _port(text: str) -> int:
+    if text[:1].isdecimal():
+        number = float(int(text, 16) if text[:2].lower() == "0x" else text)
+    else:
+        number = float(registry.services().get(np.array([text.lower().encode()]), np.nan)[0])
+    if not (0 <= number <= MAX_PORT and number.is_integer()):
+        raise ValueError
+    return int(number)
+
+
+def _number(text: str) -> float:
+    """One that names a unit of time is in milliseconds."""
+    digits = text.lower().replace("\N{MICRO SIGN}", "u").rstrip("smun")
+    unit = text.lower().replace("\N{MICRO SIGN}", "u")[len(digits) :] or "ms"
+    number = float(Decimal(digits).scaleb(UNIT_EXPONENTS[unit] + 3)) if unit in UNIT_EXPONENTS else -1
+    if not 0 <= number < MAX_NUMBER:
+        raise ValueError
+    return number + 0.0
+
+
+def _protocol(text: str) -> str:
+    word = str(_port(text)) if re.fullmatch(r"[\d.]+|0x\w+", text) else text.lower()
+    if not re.fullmatch(r"[a-z\d][a-z\d_./+-]{0,15}", word):
+        raise ValueError
+    words = np.array([word], registry.WORD)
+    return bytes(registry.protocols().get(words, words)[0]).decode()
