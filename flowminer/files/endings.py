@@ -6,13 +6,13 @@ from enum import Enum
 from typing import NamedTuple
 
 
-class Look(Enum):
+class Completeness(Enum):
     WHOLE = "ends as the rows before it do"
     UNSURE = "has all its fields, but the last could be cut"
     TORN = "lacks fields, cuts a known value short, or stops where a write buffer would"
 
 
-class Arrival(Enum):
+class Activity(Enum):
     CLOSED = "deleted, or a complete archive whose last line does not look torn"
     ROTATED = "rotated away, or followed by a newer file"
     FOUND = "never seen growing"
@@ -20,11 +20,11 @@ class Arrival(Enum):
 
 
 # The seconds for which the file must be still before the line is handed on.
-PATIENCE: dict[Arrival, dict[Look, float]] = {
-    Arrival.CLOSED: {Look.WHOLE: 0, Look.UNSURE: 0, Look.TORN: 0},
-    Arrival.ROTATED: {Look.WHOLE: 0, Look.UNSURE: 10, Look.TORN: 600},
-    Arrival.FOUND: {Look.WHOLE: 2, Look.UNSURE: 30, Look.TORN: 3600},
-    Arrival.GROWING: {Look.WHOLE: 60, Look.UNSURE: 3600, Look.TORN: math.inf},
+WAIT_SECONDS: dict[Activity, dict[Completeness, float]] = {
+    Activity.CLOSED: {Completeness.WHOLE: 0, Completeness.UNSURE: 0, Completeness.TORN: 0},
+    Activity.ROTATED: {Completeness.WHOLE: 0, Completeness.UNSURE: 10, Completeness.TORN: 600},
+    Activity.FOUND: {Completeness.WHOLE: 2, Completeness.UNSURE: 30, Completeness.TORN: 3600},
+    Activity.GROWING: {Completeness.WHOLE: 60, Completeness.UNSURE: 3600, Completeness.TORN: math.inf},
 }
 
 _SEPARATORS = (b"\t", b"|", b";", b",")
@@ -33,7 +33,7 @@ _SEPARATORS = (b"\t", b"|", b";", b",")
 class Ending(NamedTuple):
     text: bytes  # with a newline added
     end: int
-    look: Look
+    completeness: Completeness
     separator: bytes | None  # None for runs of spaces
     fields: int  # in the line before
 
@@ -48,7 +48,7 @@ class Ending(NamedTuple):
         """
         row = self.text[:-1] + line
         if self.text.startswith(b"{"):
-            return row if self.look is Look.TORN and not line.startswith(b'{"') else None
+            return row if self.completeness is Completeness.TORN and not line.startswith(b'{"') else None
         is_half = self._count(line) < self.fields or writer_moved_on
         return row if is_half and self._count(row) == self.fields and not line.startswith(b"#") else None
 
@@ -61,21 +61,23 @@ def judge(text: bytes, end: int, before: list[bytes], stops_at_block: bool) -> E
     before = [line for line in before if line.strip()]
     model = before[-1] if before else text
     separator = max(_SEPARATORS, key=model.count) if any(sign in model for sign in _SEPARATORS) else None
-    ending = Ending(text, end, Look.UNSURE, separator, len(_fields(model, separator)))
+    ending = Ending(text, end, Completeness.UNSURE, separator, len(_fields(model, separator)))
     if text.startswith(b"{"):
         closed = text.rstrip().endswith(b"}") and text.count(b"{") <= text.count(b"}")
-        return ending._replace(look=Look.WHOLE if closed else Look.TORN, fields=0 if closed else len(text) + 2)
+        return ending._replace(
+            completeness=Completeness.WHOLE if closed else Completeness.TORN, fields=0 if closed else len(text) + 2
+        )
     if ending.lacks_fields or not text.strip():
-        return ending._replace(look=Look.TORN)
+        return ending._replace(completeness=Completeness.TORN)
 
     last = _fields(text, separator)[-1]
     values = [_fields(line, separator)[-1] for line in before]
     extended = [value for value in values if value != last and value.startswith(last)]
     if last in values and not extended:
-        return ending._replace(look=Look.WHOLE)
+        return ending._replace(completeness=Completeness.WHOLE)
     # Only a value that recurs is evidence: in a column of measurements, 12 is no cut 12.5.
     cuts_known_value = last not in values and (not last or len(extended) > len(set(extended)))
-    return ending._replace(look=Look.TORN) if cuts_known_value or stops_at_block else ending
+    return ending._replace(completeness=Completeness.TORN) if cuts_known_value or stops_at_block else ending
 
 
 def _fields(line: bytes, separator: bytes | None) -> list[bytes]:

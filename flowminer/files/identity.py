@@ -9,11 +9,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
-from flowminer.files import kinship
+from flowminer.files import rotation
 from flowminer.files.content import ContentError
 from flowminer.files.names import age_of, series_of, stamp_of, uncompressed, unrotated
-from flowminer.files.opened import HEAD_LINES, MARK_BYTES, MovedError, Opened, OpenFiles
-from flowminer.files.stream import Inode, Sighting, Stream
+from flowminer.files.opened import HEAD_LINES, LINE_HASH_BYTES, MovedError, Opened, OpenFiles
+from flowminer.files.stream import FileStat, Inode, Stream
 
 SETTLE_SECONDS = 2  # the coarsest mtime in common use
 
@@ -28,22 +28,22 @@ class Matching:
         self,
         files: OpenFiles,
         now: float,
-        begin: Callable[[Sighting], Stream | None],
+        begin: Callable[[FileStat], Stream | None],
         on_error: Callable[[str, Exception], None],
     ) -> None:
         self._files, self._now, self._begin, self._on_error = files, now, begin, on_error
-        self._seen: dict[Inode, Sighting] = {}
+        self._seen: dict[Inode, FileStat] = {}
         self._undecided: set[Inode] = set()  # left for the next scan
         self._lost: dict[bytes, list[Stream]] = defaultdict(list)  # by head
         self._present: dict[str, list[Stream]] = defaultdict(list)  # by the keys of _candidates
 
-    def run(self, streams: list[Stream], seen: dict[Inode, Sighting]) -> list[Stream]:
+    def run(self, streams: list[Stream], seen: dict[Inode, FileStat]) -> list[Stream]:
         """Gives each stream its file, and returns the streams that have none."""
         self._seen, unclaimed = seen, dict(seen)
-        homeless = [s for s in sorted(streams, key=lambda s: s.gone) if not self._claim(s, s.file.inode, unclaimed)]
+        unmatched = [s for s in sorted(streams, key=lambda s: s.gone) if not self._claim(s, s.file.inode, unclaimed)]
         # After a remount or a restore from backup, the same file has other numbers.
         by_path = {file.path: file for file in unclaimed.values()}
-        for stream in homeless:
+        for stream in unmatched:
             file = by_path.get(stream.file.path)
             alike = file and (file.same_version(stream.file) or file.inode[1] == stream.file.inode[1])
             if not (file and alike and file.inode != stream.file.inode and self._claim(stream, file.inode, unclaimed)):
@@ -53,14 +53,14 @@ class Matching:
             for stream in streams:
                 if stream not in lost:
                     self._add_present(stream)
-            self._place(file for file in unclaimed.values() if not kinship.is_unborn_archive(file))
-        homeless = [stream for group in self._lost.values() for stream in group]
-        for stream in homeless:
+            self._place(file for file in unclaimed.values() if not rotation.is_empty_archive(file))
+        unmatched = [stream for group in self._lost.values() for stream in group]
+        for stream in unmatched:
             if stream.file.inode in seen and stream.file.inode not in self._undecided:
                 stream.lose_inode()
-        return homeless
+        return unmatched
 
-    def _claim(self, stream: Stream, inode: Inode, unclaimed: dict[Inode, Sighting]) -> bool:
+    def _claim(self, stream: Stream, inode: Inode, unclaimed: dict[Inode, FileStat]) -> bool:
         file = unclaimed.get(inode)
         if file is None:
             return False
@@ -76,12 +76,12 @@ class Matching:
         del unclaimed[inode]
         return True
 
-    def _holds(self, stream: Stream, file: Sighting) -> bool | None:
+    def _holds(self, stream: Stream, file: FileStat) -> bool | None:
         unchanged = file.same_version(stream.file)
         renamed = os.path.basename(file.path) != os.path.basename(stream.file.path)
-        if not stream.has_rows and (renamed or (not unchanged and kinship.may_be_copy(file.path))):
+        if not stream.has_rows and (renamed or (not unchanged and rotation.may_be_copy(file.path))):
             return False  # the inode may have been reused for a copy of some other stream
-        if not unchanged and kinship.looks_reused(stream, file):
+        if not unchanged and rotation.looks_reused(stream, file):
             return False
         if not stream.offset:
             if held := self._files.held(file.inode):
@@ -99,46 +99,48 @@ class Matching:
         stream.lose_inode()
         return False
 
-    def _place(self, files: Iterable[Sighting]) -> None:
+    def _place(self, files: Iterable[FileStat]) -> None:
         # A copy has the first right to a lost stream: the file under the old name may only repeat its rows.
         # And a file with all that was read of a stream has a better right than one with a part.
         rest = sorted(files, key=lambda file: (file.path != uncompressed(file.path), -file.size))
         for partly in (False, True):
-            rest = [file for file in rest if not self._is_settled_as_copy(file, partly)]
+            rest = [file for file in rest if not self._is_placed_as_copy(file, partly)]
         # Originals come before the files that may be copies of them.
-        for file in sorted(rest, key=lambda file: (kinship.distance(file.path), age_of(file.path))):
+        for file in sorted(rest, key=lambda file: (rotation.name_changes(file.path), age_of(file.path))):
             with self._trying(file):
-                if not self._is_copy(file) and not self._adopt(file, with_rows=False) and (new := self._begin(file)):
+                if not self._is_copy(file) and not self._reassign(file, with_rows=False) and (new := self._begin(file)):
                     self._add_present(new)
 
-    def _is_settled_as_copy(self, file: Sighting, partly: bool) -> bool:
-        """Adopted by a lost stream, or left for the next scan."""
+    def _is_placed_as_copy(self, file: FileStat, partly: bool) -> bool:
+        """Given to a lost stream, or left for the next scan."""
         with self._trying(file):
             return (
-                bool(self._lost) and kinship.may_be_copy(file.path) and self._adopt(file, with_rows=True, partly=partly)
+                bool(self._lost)
+                and rotation.may_be_copy(file.path)
+                and self._reassign(file, with_rows=True, partly=partly)
             )
         return True
 
-    def _adopt(self, file: Sighting, with_rows: bool, partly: bool = False) -> bool:
+    def _reassign(self, file: FileStat, with_rows: bool, partly: bool = False) -> bool:
         if not self._lost:
             return False
         opened = self._files.get(file)
-        heads = [opened.head[:length] for length in range(len(opened.head), -1, -MARK_BYTES)]
-        if len(opened.head) < HEAD_LINES * MARK_BYTES:
+        heads = [opened.head[:length] for length in range(len(opened.head), -1, -LINE_HASH_BYTES)]
+        if len(opened.head) < HEAD_LINES * LINE_HASH_BYTES:
             heads += [head for head in self._lost if head.startswith(opened.head) and head != opened.head]
         candidates = [
             stream
             for head in heads
             for stream in self._lost.get(head, ())
-            if (stream.has_rows or not with_rows) and kinship.may_succeed(stream, file)
+            if (stream.has_rows or not with_rows) and rotation.may_succeed(stream, file)
         ]
         evidence = {stream: self._bytes_in_common(stream, opened) for stream in candidates}
         for stream in sorted(candidates, key=lambda s: (-evidence[s], s.file.inode != file.inode)):
             if not evidence[stream] and file.inode != stream.file.inode:
                 continue
-            is_copy = file.inode != stream.file.inode and kinship.may_be_copy(file.path)
+            is_copy = file.inode != stream.file.inode and rotation.may_be_copy(file.path)
             if opened.continues(stream) or (
-                partly and kinship.may_be_part(stream, file, opened) and opened.falls_short_of(stream)
+                partly and rotation.may_be_part(stream, file, opened) and opened.falls_short_of(stream)
             ):
                 self._lost[stream.head].remove(stream)
                 if not stream.has_rows and series_of(file.path) != stream.series:
@@ -158,11 +160,11 @@ class Matching:
         common = min(len(held.first_bytes), len(opened.first_bytes))
         return common if held.first_bytes[:common] == opened.first_bytes[:common] else 0
 
-    def _is_copy(self, file: Sighting) -> bool:
+    def _is_copy(self, file: FileStat) -> bool:
         """Whether the file only repeats one that is still there, as it does in the middle of a rotation."""
         for stream in self._candidates(file):
             copy, original = self._files.get(file), self._files.get(stream.file, keep_place=True)
-            if kinship.repeats(copy, file, original, stream.file):
+            if rotation.repeats(copy, file, original, stream.file):
                 stream.copies = sorted({*stream.copies, file.inode[1]})
                 return True
             if stream.offset and not original.content.compressed and not stream.copied:
@@ -179,15 +181,15 @@ class Matching:
         for key in keys:
             self._present[key].append(stream)
 
-    def _candidates(self, file: Sighting) -> list[Stream]:
-        twins = self._present.get(uncompressed(file.path), []) + self._present.get(str(file.inode[1]), [])
+    def _candidates(self, file: FileStat) -> list[Stream]:
+        same_name = self._present.get(uncompressed(file.path), []) + self._present.get(str(file.inode[1]), [])
         if file.path != uncompressed(file.path) and stamp_of(file.path):
-            twins += self._present.get(os.path.basename(series_of(file.path)), [])
+            same_name += self._present.get(os.path.basename(series_of(file.path)), [])
         live = [s for name in {unrotated(file.path), series_of(file.path)} for s in self._present.get(name, ())]
-        return list(dict.fromkeys(twins + [s for s in live if s.file.path == uncompressed(s.file.path)]))
+        return list(dict.fromkeys(same_name + [s for s in live if s.file.path == uncompressed(s.file.path)]))
 
     @contextmanager
-    def _trying(self, file: Sighting) -> Iterator[None]:
+    def _trying(self, file: FileStat) -> Iterator[None]:
         try:
             yield
         except MovedError:

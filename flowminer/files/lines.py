@@ -12,7 +12,7 @@ _PROBE_BYTES = 1 << 14
 _MARKS = {codecs.BOM_UTF8: "ascii", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
-class Layout(NamedTuple):
+class TextFormat(NamedTuple):
     start: int  # past any run of NULs and any byte order mark
     codec: str  # "ascii" stands for every encoding that is compatible with it
     line_end: str  # that of the first line; "\n" for CRLF too
@@ -43,7 +43,7 @@ class Lines(NamedTuple):
     whole: bool  # if not, this is one line with no line end yet, or nothing at all
 
 
-def layout_of(content: Content, known_nuls: int = 0) -> Layout:
+def text_format_of(content: Content, known_nuls: int = 0) -> TextFormat:
     start = _skip_nuls(content, known_nuls)
     head = content.read(start, _PROBE_BYTES)
     mark = next((mark for mark in _MARKS if head.startswith(mark)), b"")
@@ -51,38 +51,38 @@ def layout_of(content: Content, known_nuls: int = 0) -> Layout:
     # A CRLF file caught between its CR and LF is no CR file, so the sign is a CR with text after it.
     first_line, newline, _ = head[len(mark) :].decode(codec, "ignore").partition("\n")
     lone_returns = first_line.rstrip("\r").count("\r")
-    return Layout(start + len(mark), codec, "\r" if lone_returns > len(newline) else "\n")
+    return TextFormat(start + len(mark), codec, "\r" if lone_returns > len(newline) else "\n")
 
 
-def cut(content: Content, layout: Layout, offset: int, limit: int) -> Lines:
+def cut(content: Content, text_format: TextFormat, offset: int, limit: int) -> Lines:
     """The whole lines in the next `limit` bytes, or else the one line that starts at `offset`."""
     content.release(offset)
-    limit += limit % len(layout.newline)
+    limit += limit % len(text_format.newline)
     # Finding the last line end first lets a plain file be read in one piece, with no copy to trim it.
     near_end = max(0, limit - _PROBE_BYTES)
-    if end := layout.find_end(content.read(offset + near_end, limit - near_end), last=True):
+    if end := text_format.find_end(content.read(offset + near_end, limit - near_end), last=True):
         data = content.read(offset, near_end + end)
     else:
         data = content.read(offset, limit)
-    if end := layout.find_end(data, last=True):
-        return Lines(layout.to_lines(data[:end]), offset + end, True)
-    return _one_line(content, layout, offset)
+    if end := text_format.find_end(data, last=True):
+        return Lines(text_format.to_lines(data[:end]), offset + end, True)
+    return _one_line(content, text_format, offset)
 
 
-def _one_line(content: Content, layout: Layout, offset: int) -> Lines:
+def _one_line(content: Content, text_format: TextFormat, offset: int) -> Lines:
     kept, position, end = b"", offset, 0
     while not end and (piece := content.read(position, max(_PROBE_BYTES, min(len(kept), MAX_LINE_BYTES) & ~1))):
-        end = layout.find_end(piece, last=False)
+        end = text_format.find_end(piece, last=False)
         position += end or len(piece)
-        if len(kept) <= (MAX_LINE_BYTES + 1) * len(layout.newline):
+        if len(kept) <= (MAX_LINE_BYTES + 1) * len(text_format.newline):
             kept += piece[: end or None]
         else:
             content.release(position)
         if position - offset > ENDLESS_LINE_BYTES:
             raise ContentError(f"no line end in {ENDLESS_LINE_BYTES >> 20} MiB, so this is no flow file")
-        if len(piece) % len(layout.newline):  # half a character: what a writer adds now would be out of step
+        if len(piece) % len(text_format.newline):  # half a character: what a writer adds now would be out of step
             break
-    return Lines(layout.to_lines(kept) if kept else b"", position, end > 0)
+    return Lines(text_format.to_lines(kept) if kept else b"", position, end > 0)
 
 
 def _shorten(data: bytes) -> bytes:

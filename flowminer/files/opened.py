@@ -5,11 +5,11 @@ import zlib
 from collections.abc import Callable
 
 from flowminer.files.content import LOOK_BACK_BYTES, Content, ContentError, open_content
-from flowminer.files.lines import MAX_LINE_BYTES, Layout, layout_of
-from flowminer.files.stream import Inode, Sighting, Stream
+from flowminer.files.lines import MAX_LINE_BYTES, TextFormat, text_format_of
+from flowminer.files.stream import FileStat, Inode, Stream
 
 MAX_OPEN_FILES = 128
-MARK_BYTES = 2
+LINE_HASH_BYTES = 2
 HEAD_LINES = 16  # Zeek's header alone has eight
 
 _HEAD_BYTES = 1 << 14
@@ -20,16 +20,16 @@ class MovedError(Exception):
 
 
 class Opened:
-    def __init__(self, file: Sighting) -> None:
+    def __init__(self, file: FileStat) -> None:
         try:
             # Unbuffered, since a buffer would outlive a truncation. A pipe put in the file's place must not block.
             self._file = os.fdopen(os.open(file.path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0)
         except FileNotFoundError as error:
             raise MovedError from error
-        self._version: Sighting | None = None
+        self._version: FileStat | None = None
         self.first_bytes = b""
-        self.layout = Layout(0, "ascii", "\n")
-        if Sighting.of(file.path, self.status()).inode != file.inode:
+        self.text_format = TextFormat(0, "ascii", "\n")
+        if FileStat.of(file.path, self.status()).inode != file.inode:
             self.close()
             raise MovedError
 
@@ -48,31 +48,35 @@ class Opened:
 
     def refresh(self, keep_place: bool = False) -> None:
         """Looks at the file's start again. An archive keeps its place if it is unchanged, or if asked to."""
-        version = Sighting.of("", self.status())
+        version = FileStat.of("", self.status())
         if self.is_archive and (keep_place or version == self._version):
             return
         self._version, self._length = None, -1
         content = open_content(self._file)
         # An empty file passes for a pipe, which would stay at its end when the file grew.
         self.content = content if content.compressed else Content(self._file)
-        nuls = self.layout.start
+        nuls = self.text_format.start
         hole_remains = nuls and not self.content.compressed and self.content.read(nuls - 1, 1) == b"\0"
-        self.layout = layout_of(self.content, nuls if hole_remains and self.content.read(0, 1) == b"\0" else 0)
-        self.first_bytes = self.content.read(self.layout.start, _HEAD_BYTES)
+        self.text_format = text_format_of(
+            self.content, nuls if hole_remains and self.content.read(0, 1) == b"\0" else 0
+        )
+        self.first_bytes = self.content.read(self.text_format.start, _HEAD_BYTES)
         if self.first_bytes.startswith(b"PAR1"):
             raise ContentError("a Parquet file cannot be followed; mine and replay read it")
-        self._lines = self.first_bytes.split(self.layout.newline, HEAD_LINES)[:-1]
-        self.head = b"".join(map(_mark, self._lines))
+        self._lines = self.first_bytes.split(self.text_format.newline, HEAD_LINES)[:-1]
+        self.head = b"".join(map(_line_hash, self._lines))
         self._version = version
 
     def head_before(self, offset: int) -> tuple[bytes, bool]:
-        """The marks of the lines that end by `offset`, and whether those are more than a header."""
-        count = min(len(self._lines), self.first_bytes.count(self.layout.newline, 0, offset - self.layout.start))
+        """The hashes of the lines that end by `offset`, and whether those are more than a header."""
+        count = min(
+            len(self._lines), self.first_bytes.count(self.text_format.newline, 0, offset - self.text_format.start)
+        )
         rows = sum(not line.startswith(b"#") for line in self._lines[:count])
-        return self.head[: count * MARK_BYTES], rows > 1 or offset - self.layout.start > _HEAD_BYTES
+        return self.head[: count * LINE_HASH_BYTES], rows > 1 or offset - self.text_format.start > _HEAD_BYTES
 
     def bytes_before(self, offset: int) -> bytes:
-        start = max(min(self.layout.start, offset), offset - LOOK_BACK_BYTES)
+        start = max(min(self.text_format.start, offset), offset - LOOK_BACK_BYTES)
         self.content.release(offset)
         return self.content.read(start, offset - start)
 
@@ -99,12 +103,12 @@ class Opened:
         """Whether the file is a copy made before the stream's last rows were written."""
         shared = min(len(self.head), len(stream.head))
         # A header proves nothing about half a row that follows it.
-        telling = shared > MARK_BYTES or (shared > 0 and self.first_bytes.endswith(self.layout.newline))
+        telling = shared > LINE_HASH_BYTES or (shared > 0 and self.first_bytes.endswith(self.text_format.newline))
         return telling and self.head[:shared] == stream.head[:shared] and self.length() < stream.offset
 
 
-def _mark(line: bytes) -> bytes:
-    return zlib.crc32(line).to_bytes(4)[:MARK_BYTES]
+def _line_hash(line: bytes) -> bytes:
+    return zlib.crc32(line).to_bytes(4)[:LINE_HASH_BYTES]
 
 
 class OpenFiles:
@@ -113,7 +117,7 @@ class OpenFiles:
     def __init__(self) -> None:
         self._files: dict[Inode, Opened] = {}
 
-    def get(self, file: Sighting, keep_place: bool = False) -> Opened:
+    def get(self, file: FileStat, keep_place: bool = False) -> Opened:
         opened = self._files.pop(file.inode) if file.inode in self._files else Opened(file)
         self._files[file.inode] = opened
         if len(self._files) > MAX_OPEN_FILES:

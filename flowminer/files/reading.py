@@ -3,10 +3,10 @@
 import os
 
 from flowminer.files.content import LOOK_BACK_BYTES
-from flowminer.files.endings import PATIENCE, Arrival, Look, judge
+from flowminer.files.endings import WAIT_SECONDS, Activity, Completeness, judge
 from flowminer.files.lines import Lines, cut
 from flowminer.files.names import is_rotated
-from flowminer.files.opened import MARK_BYTES, MovedError, Opened, OpenFiles
+from flowminer.files.opened import LINE_HASH_BYTES, MovedError, Opened, OpenFiles
 from flowminer.files.stream import Stream
 
 _ONE_LINE = 1  # a limit that no two lines fit
@@ -19,7 +19,7 @@ class Reader:
     def probe(self, stream: Stream) -> None:
         """Finds out whether the stream has a whole line, a last line with no end, or nothing."""
         opened = self._open(stream)
-        offset = max(stream.offset, opened.layout.start)
+        offset = max(stream.offset, opened.text_format.start)
         before = opened.bytes_before(offset)
         line = self._cut(stream, opened, _ONE_LINE)
         if line.whole:
@@ -27,7 +27,7 @@ class Reader:
         elif opened.content.error:
             raise opened.content.error
         elif line.data:
-            recent = opened.layout.to_lines(before).split(b"\n")[len(before) == LOOK_BACK_BYTES :]
+            recent = opened.text_format.to_lines(before).split(b"\n")[len(before) == LOOK_BACK_BYTES :]
             stream.ending = judge(line.data, line.end, recent, stream.stops_at_block(line.end))
         else:
             stream.done = True
@@ -60,7 +60,7 @@ class Reader:
         assert stream.ending
         opened = self._open(successor)
         line = self._cut(successor, opened, _ONE_LINE)
-        has_header = not stream.began_mid_line and opened.head[:MARK_BYTES] == stream.head[:MARK_BYTES]
+        has_header = not stream.began_mid_line and opened.head[:LINE_HASH_BYTES] == stream.head[:LINE_HASH_BYTES]
         row = line.whole and not has_header and stream.ending.joined(line.data, stream.copied)
         if not row or not self.take_ending(stream):
             return b""
@@ -74,13 +74,15 @@ class Reader:
         is_archive = opened and opened.is_archive
         rotated = superseded or stream.gone or stream.copied or _was_rotated(stream)
         # An archive may gain another member, and one made by rotation may have the rest of its row in the next file.
-        if _is_deleted(stream, opened) or (is_archive and not rotated and stream.ending.look is not Look.TORN):
-            arrival = Arrival.CLOSED
+        if _is_deleted(stream, opened) or (
+            is_archive and not rotated and stream.ending.completeness is not Completeness.TORN
+        ):
+            activity = Activity.CLOSED
         elif rotated or is_archive:
-            arrival = Arrival.ROTATED
+            activity = Activity.ROTATED
         else:
-            arrival = Arrival.GROWING if stream.grew else Arrival.FOUND
-        return stream.still_for(now) >= PATIENCE[arrival][stream.ending.look]
+            activity = Activity.GROWING if stream.grew else Activity.FOUND
+        return stream.still_for(now) >= WAIT_SECONDS[activity][stream.ending.completeness]
 
     def _open(self, stream: Stream) -> Opened:
         # Before any row is read there is no checksum by which to notice a truncation since the scan.
@@ -96,13 +98,13 @@ class Reader:
             if stream.copied and opened.falls_short_of(stream):
                 return Lines(b"", stream.offset, False)
             raise MovedError
-        return cut(opened.content, opened.layout, max(stream.offset, opened.layout.start), limit)
+        return cut(opened.content, opened.text_format, max(stream.offset, opened.text_format.start), limit)
 
     def _advance(self, stream: Stream, opened: Opened, end: int) -> None:
-        tail, first_bytes, layout = opened.tail_before(end), opened.first_bytes, opened.layout
+        tail, first_bytes, text_format = opened.tail_before(end), opened.first_bytes, opened.text_format
         if not opened.content.compressed:  # it may have been truncated and written again while it was read
             opened.refresh()
-            same_start = opened.layout == layout and opened.first_bytes.startswith(first_bytes)
+            same_start = opened.text_format == text_format and opened.first_bytes.startswith(first_bytes)
             if not same_start or not opened.continues(stream) or opened.length() < end:
                 raise MovedError
         stream.offset, stream.tail = end, tail

@@ -5,7 +5,7 @@ from typing import BinaryIO
 
 from flowminer.errors import InputError
 from flowminer.files.content import ContentError, open_content
-from flowminer.files.lines import MAX_LINE_BYTES, cut, layout_of
+from flowminer.files.lines import MAX_LINE_BYTES, cut, text_format_of
 
 __all__ = ["MAX_LINE_BYTES", "read_blocks"]
 
@@ -14,11 +14,11 @@ def read_blocks(file: BinaryIO, name: str, block_bytes: int = 8 << 20) -> Iterat
     """Whole lines, decompressed and ASCII-compatible. A seekable file is read from its start at each call."""
     try:
         content = open_content(file)
-        layout = layout_of(content)
-        lines = cut(content, layout, layout.start, block_bytes)
+        text_format = text_format_of(content)
+        lines = cut(content, text_format, text_format.start, block_bytes)
         while lines.whole:
             yield lines.data
-            lines = cut(content, layout, lines.end, block_bytes)
+            lines = cut(content, text_format, lines.end, block_bytes)
         if content.error:  # what is left is half a row
             raise content.error
         if lines.data:

@@ -14,7 +14,7 @@ _BLOCK_BYTES = 4096  # buffered writers flush multiples of this
 _FLAGS = ("done", "gone", "grew", "grew_by_blocks", "copied", "has_rows", "mid_line", "skip_rest", "began_mid_line")
 
 
-class Sighting(NamedTuple):
+class FileStat(NamedTuple):
     """A file as one scan saw it."""
 
     path: str
@@ -23,10 +23,10 @@ class Sighting(NamedTuple):
     mtime_ns: int
 
     @classmethod
-    def of(cls, path: str, status: os.stat_result) -> "Sighting":
+    def of(cls, path: str, status: os.stat_result) -> "FileStat":
         return cls(path, (status.st_dev, status.st_ino), status.st_size, status.st_mtime_ns)
 
-    def same_version(self, other: "Sighting") -> bool:
+    def same_version(self, other: "FileStat") -> bool:
         return self.size == other.size and self.mtime_ns == other.mtime_ns
 
 
@@ -34,7 +34,7 @@ class Sighting(NamedTuple):
 class Stream:
     id: int
     origin: str  # the first name, which gives the series and the stamp
-    file: Sighting
+    file: FileStat
     offset: int = 0  # in the decompressed content
     head: bytes = b""  # a short checksum of each of the first lines read
     tail: int = 0  # the checksum of the bytes before the offset
@@ -64,7 +64,7 @@ class Stream:
         self.series = series_of(self.origin)
         self.age = age_of(self.file.path)
 
-    def see(self, file: Sighting, now: float) -> None:
+    def see(self, file: FileStat, now: float) -> None:
         """Takes `file` as this stream's home."""
         if file.path != self.file.path:
             self.age = age_of(file.path)
@@ -99,7 +99,7 @@ class Stream:
     @classmethod
     def unpack(cls, packed: list[Any]) -> "Stream":
         number, origin, path, device, inode, size, mtime_ns, offset, head, tail, flags, *copies = packed
-        file = Sighting(path, (int(device), int(inode)), int(size), int(mtime_ns))
+        file = FileStat(path, (int(device), int(inode)), int(size), int(mtime_ns))
         stream = cls(int(number), origin or path, file, int(offset), base64.b64decode(head), int(tail), copies)
         for bit, name in enumerate(_FLAGS):
             setattr(stream, name, bool(flags >> bit & 1))

@@ -15,7 +15,7 @@ from flowminer.files.identity import Matching
 from flowminer.files.names import Age, is_rotated, series_of, stamp_of
 from flowminer.files.opened import MovedError, OpenFiles
 from flowminer.files.reading import Reader
-from flowminer.files.stream import Inode, Sighting, Stream
+from flowminer.files.stream import FileStat, Inode, Stream
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +60,7 @@ class Tailer:
         for stream in known if unasked else ():
             oldest[stream.series] = min(oldest.get(stream.series, stream.file.mtime_ns), stream.file.mtime_ns)
 
-        def begin(file: Sighting) -> Stream | None:
+        def begin(file: FileStat) -> Stream | None:
             # Beside a file that is followed by name, only what was rotated since we began is ours to read.
             if file.inode in unasked:
                 is_later = file.mtime_ns > oldest.get(series_of(file.path), file.mtime_ns)
@@ -113,12 +113,12 @@ class Tailer:
     def close(self) -> None:
         self._open_files.keep(lambda inode: False)
 
-    def _list(self) -> tuple[dict[Inode, Sighting], set[Inode]]:
+    def _list(self) -> tuple[dict[Inode, FileStat], set[Inode]]:
         """Each file once, and which of them no PATH asks for, being only rotated from one that it does."""
-        seen: dict[Inode, Sighting] = {}
+        seen: dict[Inode, FileStat] = {}
         for path in self._paths:
             for name, status in walk(path, self._exclude, self._report):
-                file = Sighting.of(name, status)
+                file = FileStat.of(name, status)
                 if not stat.S_ISREG(status.st_mode):
                     self._report(name, ContentError("a pipe or device cannot be followed; mine and replay read it"))
                 elif file.inode not in seen or os.path.islink(seen[file.inode].path):
@@ -126,11 +126,11 @@ class Tailer:
         asked, names = set(seen), {file.path for file in seen.values()}
         for path in self._paths:
             for name, status in walk_rotated(path, self._exclude, names):
-                file = Sighting.of(name, status)
+                file = FileStat.of(name, status)
                 seen.setdefault(file.inode, file)
         return seen, seen.keys() - asked
 
-    def _drains(self, stream: Stream, seen: dict[Inode, Sighting]) -> bool:
+    def _drains(self, stream: Stream, seen: dict[Inode, FileStat]) -> bool:
         """Marks the stream as gone, and tells whether its descriptor may still give rows."""
         opened = None if stream.file.inode in seen else self._open_files.held(stream.file.inode)
         was_gone, gone_at, drains = stream.gone, stream.gone_at, False
@@ -138,7 +138,7 @@ class Tailer:
             with self._trying(stream):
                 status = opened.status()
                 stream.gone = False
-                stream.see(Sighting.of(stream.file.path, status), self._now)
+                stream.see(FileStat.of(stream.file.path, status), self._now)
                 lingers = stream.still_for(self._now) <= LINGER_SECONDS or not was_gone
                 unread = not stream.done and not stream.fault and not stream.stalled
                 drains = (unread or (lingers and status.st_nlink > 0)) and self._is_asked_for(stream)
@@ -148,7 +148,7 @@ class Tailer:
     def _is_asked_for(self, stream: Stream) -> bool:
         """A file that is still in its place but was not listed has been taken off the PATHs."""
         try:
-            return Sighting.of("", os.stat(stream.file.path)).inode != stream.file.inode
+            return FileStat.of("", os.stat(stream.file.path)).inode != stream.file.inode
         except OSError:
             return True
 
@@ -247,7 +247,7 @@ class Tailer:
         self.unreadable[path] = message
 
 
-def _may_come_back(file: Sighting) -> bool:
+def _may_come_back(file: FileStat) -> bool:
     """Whether the file is only out of reach: unmounted, behind a closed folder, or no longer among the PATHs."""
     path = file.path
     while True:

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from flowminer.files import kinship
+from flowminer.files import rotation
 from flowminer.files.tailer import Tailer
 from tests.files.following import HEADER, append, compress, open_under, rows
 
@@ -186,11 +186,11 @@ def test_a_file_of_only_a_header_is_not_taken_for_the_copy(follower, live):
 
 def test_a_copy_that_gets_its_first_bytes_while_it_is_compared(follower, live, monkeypatch):
     rotated(live).touch()
-    repeats = kinship.repeats
+    repeats = rotation.repeats
 
     def copy_first(*files):
         shutil.copy(live, rotated(live))
         return repeats(*files)
 
-    monkeypatch.setattr(kinship, "repeats", copy_first)
+    monkeypatch.setattr(rotation, "repeats", copy_first)
     assert follower.poll() == b""

@@ -18,13 +18,13 @@ from flowminer.batch.spark.session import Rdd, Session, map_in_arrow
 from flowminer.errors import InputError
 from flowminer.files.content import open_content
 from flowminer.files.discovery import _LEFT_ALONE, is_glob
-from flowminer.files.lines import Layout, cut, layout_of
+from flowminer.files.lines import TextFormat, cut, text_format_of
 from flowminer.files.names import has_flow_extension, uncompressed
 
 Task = Callable[[Iterator[Reading]], Iterable[Any]]
 
 MOST_WHOLE_BYTES = 2_000_000_000  # a Java array holds little more
-_ASCII = Layout(0, "ascii", "\n")
+_ASCII = TextFormat(0, "ascii", "\n")
 
 
 class Hadoop:
@@ -70,7 +70,7 @@ class Hadoop:
         head = self._head(whole)
         content = open_content(io.BytesIO(head))
         if not content.compressed and not head.startswith((PARQUET_MAGIC, b"\0")):
-            layout = layout_of(content)
+            layout = text_format_of(content)
             if layout.newline == b"\n" and uncompressed(whole.name) == whole.name:
                 starts = range(0, whole.size, self._part_bytes)
                 parts = [replace(whole, start=a, stop=b) for a, b in zip(starts, [*starts[1:], None], strict=True)]

@@ -16,7 +16,7 @@ from flowminer.config import Config
 from flowminer.engine.intake import Account, stamp_time
 from flowminer.errors import InputError
 from flowminer.files.content import Content, ContentError, open_content
-from flowminer.files.lines import cut, layout_of
+from flowminer.files.lines import cut, text_format_of
 from flowminer.files.names import stamp_of
 from flowminer.files.stored import read_blocks
 from flowminer.formats.layout import Layout
@@ -107,7 +107,7 @@ def divided(whole: Part, part_bytes: int) -> list[Part]:
         if open_content(file).compressed or Content(file).read(0, len(PARQUET_MAGIC)) == PARQUET_MAGIC:
             return [whole]
         content = _Clipped(file, whole.size)
-        layout = layout_of(content)
+        layout = text_format_of(content)
         starts, offset = [0], layout.start
         tail = min(_TAIL_BYTES, whole.block_bytes)
         while offset + whole.block_bytes < whole.size:
@@ -142,7 +142,7 @@ class Reading:
                     yield from read_blocks(file, part.name, part.block_bytes)
                     return
                 content = _Clipped(file, part.stop or part.size)
-                layout = layout_of(content)
+                layout = text_format_of(content)
                 offset = part.start or layout.start
                 while (lines := cut(content, layout, offset, part.block_bytes)).data:
                     yield lines.data
