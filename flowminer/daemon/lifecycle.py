@@ -1,8 +1,7 @@
 """Wires the daemon's parts, starts them, reloads them, and stops them in reverse."""
 
-import json
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import NamedTuple
@@ -11,7 +10,7 @@ from flowminer.alerts.model import Alert
 from flowminer.config import Config
 from flowminer.daemon.loop import Loop
 from flowminer.daemon.notify import Notifier
-from flowminer.daemon.publisher import PIPELINE_KEY, TAILER_KEY, Publisher
+from flowminer.daemon.publisher import Publisher
 from flowminer.daemon.signals import Signals
 from flowminer.delivery.delivery import Delivery
 from flowminer.delivery.endpoint import Endpoint, endpoints
@@ -21,7 +20,8 @@ from flowminer.engine.view import Health, View
 from flowminer.errors import FlowminerError, UsageError
 from flowminer.files.tailer import Tailer
 from flowminer.files.watcher import Watcher
-from flowminer.store.store import Store, is_damage
+from flowminer.store.database import DamageError
+from flowminer.store.store import Store, StoreError, UnreadableError
 from flowminer.web.server import Server
 
 log = logging.getLogger(__name__)
@@ -97,27 +97,28 @@ class Daemon:
         return store
 
     def _resume(self, store: Store | None, receivers: Sequence[Endpoint]) -> _Parts:
-        if store is not None and store.records:
+        if store is not None and store.state:
             try:
-                pipeline = Pipeline.restore(self._config, json.loads(store.records[PIPELINE_KEY]), store.load)
-                parts = self._assemble(pipeline, store, receivers)
-            except Exception as error:
-                if not is_damage(error):
-                    raise FlowminerError(f"cannot read the state in {store.folder}: {error!r}") from None
+                pipeline = Pipeline.restore(self._config, store.state.pipeline, store.load)
+            except DamageError as error:
                 store.set_aside(error)
+            except StoreError:
+                raise
+            except Exception as error:
+                raise UnreadableError(store.folder, error) from None
             else:
                 log.info("Resuming from the state in %s.", store.folder)
-                return parts
+                return self._assemble(pipeline, store, receivers)
         elif store is not None:
             log.info("There is no state in %s yet, so the files are read from their start.", store.folder)
         return self._assemble(Pipeline(self._config), store, receivers)
 
     def _assemble(self, pipeline: Pipeline, store: Store | None, receivers: Sequence[Endpoint]) -> _Parts:
-        records: Mapping[str, str] = store.records if store else {}
-        feed = FeedWriter(self._config.feed, records)
-        publisher = Publisher(store, feed, Delivery(receivers, self._link(), records))
+        state = store.state if store else None
+        feed = FeedWriter(self._config.feed, state.feed if state else None)
+        publisher = Publisher(store, feed, Delivery(receivers, self._link(), state.delivery if state else None))
         ours = [feed.path, store.folder] if store else [feed.path]
-        tailer = Tailer(self._config.paths, json.loads(records[TAILER_KEY]) if records else None, ours)
+        tailer = Tailer(self._config.paths, state.tailer if state else None, ours)
         return _Parts(tailer, pipeline, publisher)
 
     def _reload(self, loop: Loop) -> None:

@@ -1,10 +1,10 @@
 """Commit, then publish: no line reaches an output before the state that made it is on disk."""
 
-import json
 import logging
 import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 from flowminer.alerts.model import Alert
 from flowminer.delivery.courier import Courier
@@ -14,12 +14,11 @@ from flowminer.engine import Pipeline
 from flowminer.files.tailer import Tailer
 from flowminer.store.blobs import Arrays
 from flowminer.store.incidents import KEPT_INCIDENTS
+from flowminer.store.records import State
 from flowminer.store.store import Store, StoreError
 
 log = logging.getLogger(__name__)
 
-TAILER_KEY = "tailer"
-PIPELINE_KEY = "pipeline"
 RETRY_SECONDS = 5.0
 DRAIN_SECONDS = 2.0
 
@@ -56,16 +55,18 @@ class Publisher:
         """Publishes what is queued even if it cannot be saved: a repeated page is better than none."""
         if self._store is not None and (last or time.monotonic() >= self._retry_at):
             snapshot = pipeline.snapshot()
-            inputs = {TAILER_KEY: json.dumps(tailer.snapshot()), PIPELINE_KEY: json.dumps(snapshot.meta)}
-            self._save(self._store, inputs, snapshot.blobs)
+            self._saved_progress = self._progress()
+            state = State(tailer.record(), self.feed.record(), self.delivery.record(), snapshot.meta)
+            self._save(self._store, state, snapshot.blobs)
         for worker in self.workers:
             worker.release()
 
     def acknowledge(self) -> None:
         """Saves what the outputs have sent since the commit, so that a crash repeats as little as it can."""
         store = self._store
-        if store is not None and store.records and not self.is_behind and self._progress() != self._saved_progress:
-            self._save(store, {key: store.records[key] for key in (TAILER_KEY, PIPELINE_KEY)}, None)
+        if store is not None and store.state and not self.is_behind and self._progress() != self._saved_progress:
+            self._saved_progress = self._progress()
+            self._save(store, replace(store.state, feed=self.feed.record(), delivery=self.delivery.record()), None)
 
     def drain(self) -> None:
         """Gives the outputs a moment to finish. What is left stays in the state for the next start."""
@@ -78,10 +79,9 @@ class Publisher:
     def _progress(self) -> list[tuple[int, int]]:
         return [(health.delivered, health.queued) for health in (worker.health() for worker in self.workers)]
 
-    def _save(self, store: Store, inputs: dict[str, str], blobs: Mapping[str, Callable[[], Arrays]] | None) -> None:
-        self._saved_progress = self._progress()
+    def _save(self, store: Store, state: State, blobs: Mapping[str, Callable[[], Arrays]] | None) -> None:
         try:
-            store.commit(inputs | self.feed.records() | self.delivery.records(), blobs, self._unsaved)
+            store.commit(state, blobs, self._unsaved)
         except StoreError as error:
             if not self.is_behind:
                 log.error("%s. Alerting goes on from memory, and saving is tried again.", error)

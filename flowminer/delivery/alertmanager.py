@@ -2,13 +2,13 @@
 
 import time
 from collections import deque
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import Any
 
 from flowminer.delivery.courier import Courier
 from flowminer.delivery.endpoint import Endpoint, StatusError
 from flowminer.delivery.notice import Notice, timestamp
-from flowminer.delivery.outbox import MAX_BATCH, MAX_NOTICES
+from flowminer.delivery.outbox import MAX_BATCH, MAX_NOTICES, OutboxRecord
 from flowminer.delivery.worker import SendError
 
 RESEND_SECONDS = 60.0
@@ -19,8 +19,8 @@ BRIEF_SECONDS = 60.0
 
 
 class AlertmanagerCourier(Courier):
-    def __init__(self, endpoint: Endpoint, link: str, records: Mapping[str, str]) -> None:
-        super().__init__(endpoint, link, records)
+    def __init__(self, endpoint: Endpoint, link: str, record: OutboxRecord | None) -> None:
+        super().__init__(endpoint, link, record)
         self._resend_at = 0.0
         self._ended: deque[Notice] = deque(maxlen=MAX_NOTICES)
 

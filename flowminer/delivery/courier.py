@@ -2,23 +2,23 @@
 
 import logging
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from flowminer.alerts.model import Alert
 from flowminer.delivery.endpoint import Endpoint, StatusError
 from flowminer.delivery.notice import Notice
-from flowminer.delivery.outbox import Outbox
+from flowminer.delivery.outbox import Outbox, OutboxRecord
 from flowminer.delivery.worker import Worker
 
 log = logging.getLogger(__name__)
 
 
 class Courier(Worker):
-    def __init__(self, endpoint: Endpoint, link: str, records: Mapping[str, str]) -> None:
+    def __init__(self, endpoint: Endpoint, link: str, record: OutboxRecord | None) -> None:
         super().__init__(endpoint.name)
         self._endpoint = endpoint
         self._link = link
-        self._outbox = Outbox(f"outbox/{endpoint.key}/", records)
+        self._outbox = Outbox(record)
 
     @abstractmethod
     def send_test(self, notice: Notice) -> None:
@@ -49,9 +49,9 @@ class Courier(Worker):
             self._outbox.release()
             self._guard.notify()
 
-    def records(self) -> dict[str, str]:
+    def record(self) -> OutboxRecord:
         with self._guard:
-            return self._outbox.records()
+            return self._outbox.record()
 
     def _queue(self, alert: Alert, now: float) -> None:
         settings = self._endpoint.settings

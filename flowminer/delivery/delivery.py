@@ -3,8 +3,9 @@
 import logging
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
 from flowminer.alerts.model import Alert
 from flowminer.config import Alertmanager, Config
@@ -12,20 +13,26 @@ from flowminer.delivery.alertmanager import AlertmanagerCourier
 from flowminer.delivery.courier import Courier
 from flowminer.delivery.endpoint import Endpoint, endpoints
 from flowminer.delivery.notice import Notice
+from flowminer.delivery.outbox import OutboxRecord
 from flowminer.delivery.webhook import WebhookCourier
 from flowminer.delivery.worker import SendError
 
 log = logging.getLogger(__name__)
 
-_OPEN_KEY = "outbox/open"
+
+@dataclass(frozen=True)
+class DeliveryRecord:
+    is_open: bool
+    outboxes: dict[str, OutboxRecord]  # by the key of the endpoint
 
 
 class Delivery:
     """Until `align` is first called for a state, receivers get nothing: the alerts are of a backlog."""
 
-    def __init__(self, receivers: Sequence[Endpoint], link: str, records: Mapping[str, str]) -> None:
-        self.is_open = _OPEN_KEY in records
-        self._couriers = {endpoint.key: _courier(endpoint, link, records) for endpoint in receivers}
+    def __init__(self, receivers: Sequence[Endpoint], link: str, record: DeliveryRecord | None = None) -> None:
+        record = record or DeliveryRecord(False, {})
+        self.is_open = record.is_open
+        self._couriers = {each.key: _courier(each, link, record.outboxes.get(each.key)) for each in receivers}
 
     @property
     def couriers(self) -> list[Courier]:
@@ -38,7 +45,7 @@ class Delivery:
             if courier := old.pop(endpoint.key, None):
                 courier.reconfigure(endpoint, link)
             else:
-                courier = _courier(endpoint, link, {})
+                courier = _courier(endpoint, link)
                 courier.start()
             couriers[endpoint.key] = courier
         self._couriers = couriers
@@ -56,11 +63,8 @@ class Delivery:
         for courier in self.couriers:
             courier.align(firing, now)
 
-    def records(self) -> dict[str, str]:
-        records = {_OPEN_KEY: "true"} if self.is_open else {}
-        for courier in self.couriers:
-            records |= courier.records()
-        return records
+    def record(self) -> DeliveryRecord:
+        return DeliveryRecord(self.is_open, {key: courier.record() for key, courier in self._couriers.items()})
 
 
 def send_test_alert(config: Config) -> list[tuple[str, str | None]]:
@@ -72,7 +76,7 @@ def send_test_alert(config: Config) -> list[tuple[str, str | None]]:
         annotations = {"summary": "This is a test of the route from flowminer. No action is needed."}
         notice = Notice(alert_id, {**endpoint.settings.labels, **own}, annotations, time.time())
         try:
-            _courier(endpoint, config.http.external_url or "", {}).send_test(notice)
+            _courier(endpoint, config.http.external_url or "").send_test(notice)
         except SendError as failure:
             return endpoint.name, str(failure)
         return endpoint.name, None
@@ -81,6 +85,6 @@ def send_test_alert(config: Config) -> list[tuple[str, str | None]]:
         return list(pool.map(send, endpoints(config)))
 
 
-def _courier(endpoint: Endpoint, link: str, records: Mapping[str, str]) -> Courier:
+def _courier(endpoint: Endpoint, link: str, record: OutboxRecord | None = None) -> Courier:
     kind = AlertmanagerCourier if isinstance(endpoint.settings, Alertmanager) else WebhookCourier
-    return kind(endpoint, link, records)
+    return kind(endpoint, link, record)

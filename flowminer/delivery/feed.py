@@ -6,7 +6,8 @@ import os
 import select
 import sys
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from dataclasses import dataclass
 from itertools import islice, takewhile
 from pathlib import Path
 
@@ -20,8 +21,12 @@ MAX_WAITING_BYTES = 32 << 20
 BLOCKED_SECONDS = 10.0
 STANDARD_OUTPUT = Path("/dev/stdout")
 _BATCH_LINES = 1000
-_MARK_KEY = "feed/mark"
-_LINE_KEY = "feed/line/"
+
+
+@dataclass(frozen=True)
+class FeedRecord:
+    mark: Mark | None
+    lines: dict[int, str]  # those that belong after the mark, by their place in the queue
 
 
 def feed_line(alert: Alert) -> str:
@@ -30,15 +35,14 @@ def feed_line(alert: Alert) -> str:
 
 
 class FeedWriter(Worker):
-    def __init__(self, settings: Feed, records: Mapping[str, str]) -> None:
+    def __init__(self, settings: Feed, record: FeedRecord | None = None) -> None:
         super().__init__("feed")
         self.settings = settings
         self.path = settings.path or STANDARD_OUTPUT
-        waiting = {int(key.removeprefix(_LINE_KEY)): line for key, line in records.items() if key.startswith(_LINE_KEY)}
-        self._lines = dict(sorted(waiting.items()))
-        self._bytes = sum(map(len, waiting.values()))
-        self._released = self._last = max(waiting, default=0)
-        self._mark = Mark(*json.loads(records[_MARK_KEY])) if _MARK_KEY in records else None
+        self._lines = dict(sorted(record.lines.items())) if record else {}
+        self._bytes = sum(map(len, self._lines.values()))
+        self._released = self._last = max(self._lines, default=0)
+        self._mark = record.mark if record else None
         self._file: FeedFile | None = None
         self._stream: int | None = None
         self._writing_since: float | None = None
@@ -68,10 +72,9 @@ class FeedWriter(Worker):
             self._released = self._last
             self._guard.notify()
 
-    def records(self) -> dict[str, str]:
+    def record(self) -> FeedRecord:
         with self._guard:
-            mark = {} if self._mark is None else {_MARK_KEY: json.dumps(self._mark)}
-            return mark | {f"{_LINE_KEY}{number}": line for number, line in self._lines.items()}
+            return FeedRecord(self._mark, dict(self._lines))
 
     def trouble(self) -> str | None:
         since = self._writing_since

@@ -1,11 +1,9 @@
 """An alert as a receiver gets it: in Alertmanager's terms, and dated by the wall clock."""
 
-import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cached_property
 from typing import Any
 
 from flowminer.alerts.model import Alert
@@ -47,14 +45,6 @@ class Notice:
         return replace(
             self, annotations=self.annotations | {"reason": reason}, ended=max(now, self.started), missed=missed
         )
-
-    @cached_property
-    def stored(self) -> str:
-        return json.dumps([self.id, self.labels, self.annotations, self.started, self.ended, self.missed])
-
-    @classmethod
-    def load(cls, stored: str) -> "Notice":
-        return cls(*json.loads(stored))
 
     def wire(self, ends: float | None, link: str) -> dict[str, Any]:
         """The fields that Alertmanager's API and its webhook format share."""

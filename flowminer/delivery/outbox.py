@@ -1,6 +1,7 @@
 """What one receiver has been told and has still to be told. It never gets an end without a start, nor the reverse."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from dataclasses import dataclass
 from itertools import islice, takewhile
 
 from flowminer.config import SEVERITIES
@@ -11,16 +12,20 @@ MAX_BATCH = 64
 _RANK: dict[str, int] = {severity: rank for rank, severity in enumerate(SEVERITIES)}
 
 
+@dataclass(frozen=True)
+class OutboxRecord:
+    firing: dict[str, Notice]  # sent or queued, by id
+    queue: dict[int, Notice]
+
+
 class Outbox:
-    def __init__(self, prefix: str, records: Mapping[str, str]) -> None:
-        self._prefix = prefix
-        self.firing = {notice.id: notice for _, notice in self._stored("firing/", records)}  # sent or queued
-        self.queue = dict(sorted((int(number), notice) for number, notice in self._stored("queue/", records)))
+    def __init__(self, record: OutboxRecord | None = None) -> None:
+        self.firing = dict(record.firing) if record else {}
+        self.queue = dict(sorted(record.queue.items())) if record else {}
         self._released = self._last = max(self.queue, default=0)
 
-    def records(self) -> dict[str, str]:
-        firing = {f"{self._prefix}firing/{notice.id}": notice.stored for notice in self.firing.values()}
-        return firing | {f"{self._prefix}queue/{number}": notice.stored for number, notice in self.queue.items()}
+    def record(self) -> OutboxRecord:
+        return OutboxRecord(dict(self.firing), dict(self.queue))
 
     def fire(self, notice: Notice) -> None:
         self.firing[notice.id] = notice
@@ -83,7 +88,3 @@ class Outbox:
     def _add(self, notice: Notice) -> None:
         self._last += 1
         self.queue[self._last] = notice
-
-    def _stored(self, part: str, records: Mapping[str, str]) -> list[tuple[str, Notice]]:
-        prefix = self._prefix + part
-        return [(key[len(prefix) :], Notice.load(text)) for key, text in records.items() if key.startswith(prefix)]

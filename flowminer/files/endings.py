@@ -1,4 +1,4 @@
-"""Judges a last line that has no line end: is it a row, or the first half of one?"""
+"""Judges a line that lacks its line end, or that follows a hole: is it a row, or only part of one?"""
 
 import math
 import re
@@ -60,7 +60,7 @@ def judge(text: bytes, end: int, before: list[bytes], stops_at_block: bool) -> E
     """`before` holds the lines that come just before `text`."""
     before = [line for line in before if line.strip()]
     model = before[-1] if before else text
-    separator = max(_SEPARATORS, key=model.count) if any(sign in model for sign in _SEPARATORS) else None
+    separator = _separator(model)
     ending = Ending(text, end, Completeness.UNSURE, separator, len(_fields(model, separator)))
     if text.startswith(b"{"):
         closed = text.rstrip().endswith(b"}") and text.count(b"{") <= text.count(b"}")
@@ -78,6 +78,21 @@ def judge(text: bytes, end: int, before: list[bytes], stops_at_block: bool) -> E
     # Only a value that recurs is evidence: in a column of measurements, 12 is no cut 12.5.
     cuts_known_value = last not in values and (not last or len(extended) > len(set(extended)))
     return ending._replace(completeness=Completeness.TORN) if cuts_known_value or stops_at_block else ending
+
+
+def starts_whole(line: bytes, neighbours: list[bytes]) -> bool:
+    """Whether some neighbour has as many fields as `line`, and a first field of the same shape."""
+    separator = _separator(line)
+
+    def shape(text: bytes) -> tuple[int, list[bytes]]:
+        fields = _fields(text, separator)
+        return len(fields), [re.sub(rb"[0-9a-f]", b"0", first) for first in fields[:1]]
+
+    return bool(line.strip()) and shape(line) in map(shape, neighbours)
+
+
+def _separator(line: bytes) -> bytes | None:
+    return max(_SEPARATORS, key=line.count) if any(sign in line for sign in _SEPARATORS) else None
 
 
 def _fields(line: bytes, separator: bytes | None) -> list[bytes]:

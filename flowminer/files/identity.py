@@ -11,6 +11,7 @@ from contextlib import contextmanager
 
 from flowminer.files import rotation
 from flowminer.files.content import ContentError
+from flowminer.files.lifecycle import Event, Presence
 from flowminer.files.names import age_of, series_of, stamp_of, uncompressed, unrotated
 from flowminer.files.opened import HEAD_LINES, LINE_HASH_BYTES, MovedError, Opened, OpenFiles
 from flowminer.files.stream import FileStat, Inode, Stream
@@ -64,7 +65,7 @@ class Matching:
         file = unclaimed.get(inode)
         if file is None:
             return False
-        if file != stream.file or not stream.settled or stream.gone:
+        if file != stream.file or stream.state.presence is not Presence.SETTLED:
             holds = None  # while that cannot be told, the stream keeps the file and stays as it was
             with self._trying(file):
                 holds = self._holds(stream, file)
@@ -72,7 +73,8 @@ class Matching:
                 return False
             if holds:
                 stream.see(file, self._now)
-                stream.settled = stream.still_for(self._now) >= SETTLE_SECONDS
+                if stream.still_for(self._now) >= SETTLE_SECONDS:
+                    stream.on(Event.STILL)
         del unclaimed[inode]
         return True
 
@@ -138,14 +140,14 @@ class Matching:
         for stream in sorted(candidates, key=lambda s: (-evidence[s], s.file.inode != file.inode)):
             if not evidence[stream] and file.inode != stream.file.inode:
                 continue
-            is_copy = file.inode != stream.file.inode and rotation.may_be_copy(file.path)
             if opened.continues(stream) or (
                 partly and rotation.may_be_part(stream, file, opened) and opened.falls_short_of(stream)
             ):
                 self._lost[stream.head].remove(stream)
                 if not stream.has_rows and series_of(file.path) != stream.series:
                     stream.origin, stream.series = file.path, series_of(file.path)
-                stream.copied = is_copy or (stream.copied and file.inode == stream.file.inode)
+                if file.inode != stream.file.inode:
+                    stream.on(Event.MOVED_TO_COPY if rotation.may_be_copy(file.path) else Event.MOVED_TO_ORIGINAL)
                 stream.see(file, self._now)
                 self._add_present(stream)
                 return True
@@ -165,7 +167,7 @@ class Matching:
         for stream in self._candidates(file):
             copy, original = self._files.get(file), self._files.get(stream.file, keep_place=True)
             if rotation.repeats(copy, file, original, stream.file):
-                stream.copies = sorted({*stream.copies, file.inode[1]})
+                stream.copies = tuple(sorted({*stream.copies, file.inode[1]}))
                 return True
             if stream.offset and not original.content.compressed and not stream.copied:
                 original.refresh()

@@ -4,6 +4,7 @@ import codecs
 from typing import NamedTuple
 
 from flowminer.files.content import Content, ContentError, Sequential
+from flowminer.files.holes import find_hole
 
 MAX_LINE_BYTES = 1 << 20
 ENDLESS_LINE_BYTES = 64 << 20
@@ -41,10 +42,11 @@ class Lines(NamedTuple):
     data: bytes
     end: int
     whole: bool  # if not, this is one line with no line end yet, or nothing at all
+    at_hole: bool = False  # the line runs into a hole, which is at `end`
 
 
 def text_format_of(content: Content, known_nuls: int = 0) -> TextFormat:
-    start = _skip_nuls(content, known_nuls)
+    start = skip_nuls(content, known_nuls)
     head = content.read(start, _PROBE_BYTES)
     mark = next((mark for mark in _MARKS if head.startswith(mark)), b"")
     codec = _MARKS.get(mark, "ascii")
@@ -54,7 +56,7 @@ def text_format_of(content: Content, known_nuls: int = 0) -> TextFormat:
     return TextFormat(start + len(mark), codec, "\r" if lone_returns > len(newline) else "\n")
 
 
-def cut(content: Content, text_format: TextFormat, offset: int, limit: int) -> Lines:
+def cut(content: Content, text_format: TextFormat, offset: int, limit: int, stop_at_hole: bool = False) -> Lines:
     """The whole lines in the next `limit` bytes, or else the one line that starts at `offset`."""
     content.release(offset)
     limit += limit % len(text_format.newline)
@@ -64,15 +66,19 @@ def cut(content: Content, text_format: TextFormat, offset: int, limit: int) -> L
         data = content.read(offset, near_end + end)
     else:
         data = content.read(offset, limit)
+    if stop_at_hole:
+        data = data[: find_hole(data, offset, len(text_format.newline))]
     if end := text_format.find_end(data, last=True):
         return Lines(text_format.to_lines(data[:end]), offset + end, True)
-    return _one_line(content, text_format, offset)
+    return _one_line(content, text_format, offset, stop_at_hole)
 
 
-def _one_line(content: Content, text_format: TextFormat, offset: int) -> Lines:
+def _one_line(content: Content, text_format: TextFormat, offset: int, stop_at_hole: bool) -> Lines:
     kept, position, end = b"", offset, 0
     while not end and (piece := content.read(position, max(_PROBE_BYTES, min(len(kept), MAX_LINE_BYTES) & ~1))):
         end = text_format.find_end(piece, last=False)
+        if stop_at_hole and (hole := find_hole(piece[: end or None], position, len(text_format.newline))) is not None:
+            return Lines(b"", position + hole, False, at_hole=True)
         position += end or len(piece)
         if len(kept) <= (MAX_LINE_BYTES + 1) * len(text_format.newline):
             kept += piece[: end or None]
@@ -97,7 +103,7 @@ def _shorten(data: bytes) -> bytes:
     return b"".join([*parts, data[kept_from:]]) if parts else data
 
 
-def _skip_nuls(content: Content, position: int) -> int:
+def skip_nuls(content: Content, position: int) -> int:
     """A writer that keeps its position through a truncation leaves a hole as long as all it ever wrote."""
     size = _PROBE_BYTES
     while (piece := content.read(position, size)).startswith(b"\0"):

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Callable
 
 from flowminer.files.content import LOOK_BACK_BYTES, Content, ContentError, open_content
+from flowminer.files.holes import Hole, blank
 from flowminer.files.lines import MAX_LINE_BYTES, TextFormat, text_format_of
 from flowminer.files.stream import FileStat, Inode, Stream
 
@@ -80,8 +81,9 @@ class Opened:
         self.content.release(offset)
         return self.content.read(start, offset - start)
 
-    def tail_before(self, offset: int) -> int:
-        return zlib.crc32(self.bytes_before(offset))
+    def tail_before(self, offset: int, holes: tuple[Hole, ...] = ()) -> int:
+        data = self.bytes_before(offset)
+        return zlib.crc32(blank(data, offset - len(data), holes))
 
     def length(self) -> int:
         """Of the content. For an archive this costs one inflation."""
@@ -97,7 +99,8 @@ class Opened:
 
     def continues(self, stream: Stream) -> bool:
         """Whether the file holds what was read of the stream."""
-        return self.head.startswith(stream.head) and self.tail_before(stream.offset) == stream.tail
+        read = stream.position
+        return self.head.startswith(read.head) and self.tail_before(read.offset, read.holes) == read.tail
 
     def falls_short_of(self, stream: Stream) -> bool:
         """Whether the file is a copy made before the stream's last rows were written."""

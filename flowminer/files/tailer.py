@@ -5,17 +5,18 @@ import os
 import stat
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from flowminer.files.chunk import Chunk
 from flowminer.files.content import ContentError, TruncatedError
 from flowminer.files.discovery import walk, walk_rotated
 from flowminer.files.identity import Matching
-from flowminer.files.names import Age, is_rotated, series_of, stamp_of
+from flowminer.files.lifecycle import Event, Progress
+from flowminer.files.names import Age, is_rotated, series_of, stamp_of, uncompressed
 from flowminer.files.opened import MovedError, OpenFiles
-from flowminer.files.reading import Reader
-from flowminer.files.stream import FileStat, Inode, Stream
+from flowminer.files.reading import Reader, hole_is_overdue
+from flowminer.files.stream import FileStat, Inode, Stream, StreamRecord
 
 log = logging.getLogger(__name__)
 
@@ -24,12 +25,20 @@ FORGET_OUT_OF_REACH_SECONDS = 7 * 86400
 LINGER_SECONDS = 600  # a file moved out of sight is followed until it has been still this long
 TRUNCATED_SECONDS = 30  # until then, an archive that stops short is taken to be still in the writing
 
+_FINISHED = (Progress.DONE, Progress.FAILED)
+
+
+@dataclass(frozen=True)
+class TailerRecord:
+    next_id: int
+    streams: dict[int, StreamRecord]
+
 
 class Tailer:
-    """Not thread-safe. A `state` that no snapshot could have given raises ValueError."""
+    """Not thread-safe."""
 
     def __init__(
-        self, paths: Sequence[str], state: dict[str, Any] | None = None, exclude: Collection[Path] = ()
+        self, paths: Sequence[str], record: TailerRecord | None = None, exclude: Collection[Path] = ()
     ) -> None:
         self.files = 0
         self.unreadable: dict[str, str] = {}
@@ -41,11 +50,9 @@ class Tailer:
         self._unfinished: dict[str, list[Stream]] = {}  # by series, oldest first
         self._newest: dict[str, Age] = {}
         self.set_paths(paths)
-        try:
-            self._next_id = int(state["next"]) if state else 1
-            self._streams = [Stream.unpack(packed) for packed in state["streams"]] if state else []
-        except (KeyError, TypeError, ValueError) as error:
-            raise ValueError(f"the stored file offsets are damaged ({error!r})") from error
+        record = record or TailerRecord(1, {})
+        self._next_id = record.next_id
+        self._streams = [Stream(number, *stream) for number, stream in sorted(record.streams.items())]
 
     def set_paths(self, paths: Sequence[str]) -> None:
         """Takes effect at the next scan."""
@@ -66,7 +73,7 @@ class Tailer:
                 is_later = file.mtime_ns > oldest.get(series_of(file.path), file.mtime_ns)
                 if not (is_later and is_rotated(file.path)):
                     return None
-            self._streams.append(Stream(self._next_id, file.path, file, changed_at=now, settled=False))
+            self._streams.append(Stream(self._next_id, file.path, file, changed_at=now))
             self._next_id += 1
             return self._streams[-1]
 
@@ -90,9 +97,10 @@ class Tailer:
             with self._trying(stream):
                 if halves := self._halves(stream):
                     source, data = halves[0], self._reader.take_split_row(*halves)
-                if not data and (stream.ready or stream.ending):
-                    source = stream
-                    data = self._reader.take(stream, limit) if stream.ready else self._reader.take_ending(stream)
+                if not data and stream.progress is Progress.LINES:
+                    source, data = stream, self._reader.take(stream, limit)
+                elif not data and stream.ending:
+                    source, data = stream, self._reader.take_ending(stream)
             if data:
                 stamp, modified = stamp_of(source.origin), source.file.mtime_ns / 1e9
                 return Chunk(source.id, series, source.file.path, data, stamp, modified, source.grew)
@@ -100,12 +108,12 @@ class Tailer:
 
     @property
     def unread_bytes(self) -> int:
-        """Bytes on disk, compressed or not. A last line that waits for its end is no backlog."""
-        return sum(self._unread(stream) for queue in self._unfinished.values() for stream in queue if not stream.done)
+        """Bytes on disk, compressed or not. What waits for a line end or behind a hole is no backlog."""
+        return sum(self._unread(stream) for queue in self._unfinished.values() for stream in queue)
 
-    def snapshot(self) -> dict[str, Any]:
+    def record(self) -> TailerRecord:
         """Covers exactly what `read` has returned."""
-        return {"next": self._next_id, "streams": [stream.pack() for stream in self._streams]}
+        return TailerRecord(self._next_id, {stream.id: stream.record() for stream in self._streams})
 
     def streams(self) -> set[int]:
         return {stream.id for stream in self._streams}
@@ -137,12 +145,14 @@ class Tailer:
         if opened:
             with self._trying(stream):
                 status = opened.status()
-                stream.gone = False
-                stream.see(FileStat.of(stream.file.path, status), self._now)
+                if (file := FileStat.of(stream.file.path, status)) != stream.file:
+                    stream.change_to(file, self._now)
                 lingers = stream.still_for(self._now) <= LINGER_SECONDS or not was_gone
-                unread = not stream.done and not stream.fault and not stream.stalled
+                ends_in_hole = stream.progress is Progress.HOLE and stream.searched == stream.file
+                unread = stream.progress not in (*_FINISHED, Progress.STALLED) and not ends_in_hole
                 drains = (unread or (lingers and status.st_nlink > 0)) and self._is_asked_for(stream)
-        stream.gone, stream.gone_at = True, self._now if gone_at is None else min(gone_at, self._now)
+        stream.on(Event.UNLISTED)
+        stream.gone_at = self._now if gone_at is None else min(gone_at, self._now)
         return drains
 
     def _is_asked_for(self, stream: Stream) -> bool:
@@ -161,16 +171,21 @@ class Tailer:
     def _queue(self, draining: set[Inode], inode_numbers: set[int]) -> None:
         self._unfinished, self._newest = {}, {}
         for stream in self._streams:
-            stream.stalled = False
+            if stream.progress is not Progress.DONE:  # spares the many finished files a call
+                stream.on(Event.SCAN)
             if stream.copies:
-                stream.copies = [number for number in stream.copies if number in inode_numbers]
+                stream.copies = tuple(number for number in stream.copies if number in inode_numbers)
             if stream.gone and stream.file.inode not in draining:
                 continue
             if stream.file.size and not stream.gone:
                 self._newest[stream.series] = max(stream.age, self._newest.get(stream.series, stream.age))
+            if stream.position.holes:
+                self._report_holes(stream)
+                if stream.file.path == uncompressed(stream.file.path):
+                    stream.on(Event.RECHECK)
             if stream.fault:
                 self._report_fault(stream)
-            elif not stream.done:
+            elif stream.progress is not Progress.DONE:
                 self._unfinished.setdefault(stream.series, []).append(stream)
         for queue in self._unfinished.values():
             queue.sort(key=lambda stream: (not stream.gone, stream.age, stream.id))
@@ -179,15 +194,16 @@ class Tailer:
         queue, place = self._unfinished.get(series, []), 0
         while place < len(queue):
             stream = queue[place]
-            if not (stream.ready or stream.ending or stream.stalled or stream.done or stream.fault):
+            if stream.progress is Progress.UNKNOWN:
                 with self._trying(stream):
-                    self._reader.probe(stream)
-            if stream.done or stream.fault:
+                    self._reader.probe(stream, self._now)
+                self._report_holes(stream)
+            if stream.progress in _FINISHED:
                 del queue[place]
                 if stream.gone and not self._is_linked(stream):
                     self._open_files.close(stream.file.inode)
                 continue
-            if not stream.stalled and (stream.ready or self._ending_is_due(stream)):
+            if stream.progress is Progress.LINES or self._ending_is_due(stream):
                 return stream
             place += 1
         if not queue:
@@ -209,15 +225,16 @@ class Tailer:
     def _halves(self, stream: Stream) -> tuple[Stream, Stream] | None:
         """The stream and its neighbour, if the older stops in mid-line and the newer is about to begin."""
         queue = self._unfinished[stream.series]
-        place = queue.index(stream) - stream.ready
+        place = queue.index(stream) - (stream.progress is Progress.LINES)
         if place < 0 or place + 1 >= len(queue):
             return None
         older, newer = queue[place : place + 2]
-        return (older, newer) if older.ending and not (newer.offset or older.stalled or newer.stalled) else None
+        can_begin = not newer.offset and newer.progress not in (*_FINISHED, Progress.STALLED)
+        return (older, newer) if older.ending and can_begin else None
 
     def _unread(self, stream: Stream) -> int:
         opened = self._open_files.held(stream.file.inode)
-        if stream.ending:
+        if stream.progress in (Progress.LAST_LINE, Progress.HOLE, Progress.DONE):
             return 0
         return max(0, stream.file.size - (opened.position() if opened and opened.is_archive else stream.offset))
 
@@ -226,19 +243,26 @@ class Tailer:
         try:
             yield
         except MovedError:
-            stream.stalled, stream.settled = True, False
+            stream.on(Event.CHANGED_UNDER_READ)
         except OSError as error:
-            stream.stalled = True
+            stream.on(Event.READ_ERROR)
             self._open_files.close(stream.file.inode)
             self._report(stream.file.path, error)
         except ContentError as error:
-            stream.fault = error.with_traceback(None)
+            stream.on(Event.BAD_CONTENT, error.with_traceback(None))
             self._report_fault(stream)
 
     def _report_fault(self, stream: Stream) -> None:
         assert stream.fault
         if not isinstance(stream.fault, TruncatedError) or stream.still_for(self._now) >= TRUNCATED_SECONDS:
             self._report(stream.file.path, stream.fault)
+
+    def _report_holes(self, stream: Stream) -> None:
+        holes = stream.position.holes
+        if (holes or hole_is_overdue(stream, self._now)) and not stream.fault:
+            start = holes[0].start if holes else stream.offset
+            message = f"the rows at byte {start} read as NULs; they will count if they are filled in"
+            self._report(stream.file.path, ContentError(message))
 
     def _report(self, path: str, error: Exception) -> None:
         message = (error.strerror if isinstance(error, OSError) else None) or str(error)

@@ -4,17 +4,20 @@ import json
 import sqlite3
 import time
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from flowminer.alerts.model import Alert
 from flowminer.delivery.feed import feed_line
 from flowminer.errors import FlowminerError
-from flowminer.store.database import FILE_NAME, has_tables
+from flowminer.store.database import FILE_NAME, format_of
 
 KEPT_SECONDS = 30 * 86400
 KEPT_INCIDENTS = 5000
+INTERRUPTED = "interrupted"  # the reason of an incident that was firing when its state was set aside
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,9 @@ def write_incidents(database: sqlite3.Connection, alerts: Iterable[Alert], now: 
             query = "UPDATE incidents SET ended = ?, resolved = ? WHERE number = ?"
             database.execute(query, (now, feed_line(alert), number))
         elif number is None:
+            # The files are read again after damage, and may give an incident that was carried over.
+            query = "DELETE FROM incidents WHERE carried AND id = ? AND json_extract(firing, '$.time') = ?"
+            database.execute(query, (alert["id"], alert["time"]))
             database.execute("INSERT INTO incidents (id, firing) VALUES (?, ?)", (alert["id"], feed_line(alert)))
         else:
             # It fires again only because a mute began or ended; the incident keeps its start and its evidence.
@@ -50,15 +56,60 @@ def write_incidents(database: sqlite3.Connection, alerts: Iterable[Alert], now: 
     )
 
 
+def carry_incidents(damaged: Path, database: sqlite3.Connection, now: float) -> int:
+    """Copies the incidents that can still be read, inside the caller's transaction, and returns their number.
+
+    The new state knows of no firing alert and would never end one, so those that were firing end here.
+    """
+    ending = {"status": "resolved", "reason": INTERRUPTED, "time": f"{datetime.fromtimestamp(now, UTC):%FT%TZ}"}
+    count = 0
+    for ended, firing, resolved in _readable_rows(damaged):
+        try:
+            first = _parse_line(firing)
+            last = _parse_line(resolved) if resolved else first | ending
+            row = (first["id"], float(ended or now), json.dumps(first), json.dumps(last))
+        except (KeyError, TypeError, ValueError):
+            continue  # the damage is in this row
+        database.execute("INSERT INTO incidents (id, ended, firing, resolved, carried) VALUES (?, ?, ?, ?, 1)", row)
+        count += 1
+    return count
+
+
+def _parse_line(text: bytes) -> dict[str, Any]:
+    """The history has no checksums, so this checks what its readers rely on."""
+    line: dict[str, Any] = json.loads(text.decode("ascii"))
+    datetime.fromisoformat(line["time"])
+    if not Alert.__required_keys__ <= line.keys():
+        raise ValueError("a key is missing")
+    return line
+
+
+def _readable_rows(damaged: Path) -> list[Any]:
+    """Row by row, so that a bad page costs only its own. Either the table or its index may tell which there are."""
+    numbers: set[int] = set()
+    rows: list[Any] = []
+    uri = f"{damaged.absolute().as_uri()}?immutable=1"
+    with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as database:
+        database.text_factory = bytes
+        database.execute("PRAGMA writable_schema = ON")  # or SQLite refuses the whole of a file that is cut short
+        for way in ("INDEXED BY incidents_by_end", "NOT INDEXED", "NOT INDEXED ORDER BY number DESC"):
+            with suppress(sqlite3.Error):
+                numbers.update(number for (number,) in database.execute(f"SELECT number FROM incidents {way}"))
+        for number in sorted(numbers):
+            with suppress(sqlite3.Error):
+                rows += database.execute("SELECT ended, firing, resolved FROM incidents WHERE number = ?", (number,))
+    return rows
+
+
 def read_incidents(state_dir: Path, alert_id: str | None = None) -> list[Incident]:
-    """Newest first. `alert_id` may be the start of an id."""
+    """Newest first. `alert_id` may be the start of an id. The columns read here are the same in every format."""
     file = state_dir / FILE_NAME
     try:
         file.stat()  # SQLite would not say why it cannot open the file
         # Not `mode=ro`: whoever opens the file first after a crash has to roll back the unfinished commit.
         with closing(sqlite3.connect(f"{file.absolute().as_uri()}?mode=rw", uri=True, timeout=30)) as database:
             database.execute("PRAGMA query_only = ON")
-            if not has_tables(database, state_dir):
+            if not format_of(database, state_dir):
                 return []
             rows = database.execute(
                 "SELECT firing, resolved FROM incidents "

@@ -12,8 +12,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from flowminer.store.database import FILE_NAME, FORMAT
-from flowminer.store.store import Store
+from flowminer.store.database import FILE_NAME, FORMAT, read_rows, write_rows
 from tests.daemon.process import HEADER, START, Daemon, flows
 
 FOLDER = Path(__file__).parent / "stored"
@@ -32,9 +31,9 @@ def write_before(daemon):
 
 def relocate(state, old, new):
     """The state knows files by their paths, which differ between where it is made and where it is used."""
-    with closing(Store(state)) as store:
-        store.open()
-        store.commit({key: value.replace(str(old), str(new)) for key, value in store.records.items()}, None, [])
+    # On the raw rows, since a Store would migrate the file.
+    with closing(sqlite3.connect(state / FILE_NAME)) as database, database:
+        write_rows(database, [(key, value.replace(str(old), str(new))) for key, value in read_rows(database).items()])
 
 
 def main():

@@ -10,6 +10,9 @@ import sys
 from contextlib import closing, suppress
 from itertools import pairwise
 
+import pytest
+
+from flowminer.store.database import write_rows
 from flowminer.store.incidents import read_incidents
 from tests.daemon.process import FLOWMINER, HEADER, RATE, VICTIM, flows
 from tests.delivery.receivers import Hook, RealAlertmanager
@@ -161,19 +164,77 @@ def test_a_blocked_and_then_closed_standard_output_stops_no_page_and_keeps_its_l
     assert statuses(hook) == ["firing", "resolved"]
 
 
-def test_a_second_daemon_is_refused_and_state_that_cannot_be_restored_is_set_aside(daemon):
-    daemon.write(HEADER + flows(0, 100))
+def test_a_second_daemon_is_refused_and_a_damaged_state_is_set_aside_but_for_its_history(daemon):
+    daemon.write(HEADER + flows(0, 1020, flood=range(900, 1020)))
     daemon.start()
     second = subprocess.run([*FLOWMINER, "run", "--config", daemon.config], capture_output=True, text=True)
     assert second.returncode == 1 and "in use by another" in second.stderr and "Traceback" not in second.stderr
-    daemon.until(daemon.feed)
+    (fired,) = daemon.until(lambda: daemon.feed(kind="surge"))
     assert daemon.stop(signal.SIGINT) == 0
     with closing(sqlite3.connect(daemon.state / "state.db")) as database, database:
         database.execute("UPDATE blobs SET data = zeroblob(length(data))")
+    daemon.file.write_text(HEADER + flows(0, 100))
     daemon.start()
     daemon.until(lambda: daemon.metric("flows_total") == 100 * RATE)
     (aside,) = daemon.state.glob("damaged-*.db")
     assert aside.name in daemon.log() and "Traceback" not in daemon.log()
+    (incident,) = read_incidents(daemon.state)
+    assert incident.firing == fired and incident.resolved["reason"] == "interrupted"
+    assert "interrupted" in subprocess.check_output([*FLOWMINER, "incidents", "--state-dir", daemon.state], text=True)
+
+
+@pytest.mark.parametrize("key", ['["pipeline"]', '["tailer", "streams", 1]'])
+def test_a_record_of_the_wrong_shape_stops_the_start_and_is_left_alone(daemon, key):
+    daemon.write(HEADER + flows(0, 100))
+    daemon.start()
+    daemon.until(daemon.feed)
+    assert daemon.stop() == 0
+    with closing(sqlite3.connect(daemon.state / "state.db")) as database, database:
+        write_rows(database, [(key, '{"renamed": 1}')])
+    before = (daemon.state / "state.db").read_bytes()
+    daemon.launch()
+    assert daemon.process.wait(300) == 1
+    assert "left alone" in daemon.log() and "Traceback" not in daemon.log()
+    assert (daemon.state / "state.db").read_bytes() == before and not list(daemon.state.glob("damaged-*"))
+
+
+def test_rows_that_read_as_nuls_count_once_when_they_are_filled_in(daemon):
+    def write_with_hole(start):
+        """Returns what fills it. The hole begins and ends in mid-row."""
+        text = flows(start, start + 10).encode()
+        place, cut = daemon.file.stat().st_size, len(flows(start, start + 5)) - 20
+        daemon.write((text[:20] + bytes(cut - 20) + text[cut:]).decode())
+
+        def fill():
+            with daemon.file.open("r+b") as file:
+                file.seek(place)
+                file.write(text)
+
+        return fill
+
+    def counted(seconds):
+        daemon.until(lambda: daemon.metric("flows_total") == seconds * RATE)
+
+    daemon.write(HEADER + flows(0, 100))
+    daemon.start()
+    counted(100)
+    daemon.write(flows(100, 101))
+    fill = write_with_hole(101)
+    counted(101)
+    fill()
+    counted(111)
+
+    fill = write_with_hole(111)
+    counted(116)  # the rows behind the hole, once it is overdue
+    daemon.until(lambda: daemon.metric("unreadable_files") == 1)
+    assert "read as NULs" in daemon.log()
+    daemon.stop(signal.SIGKILL)
+    fill()
+    daemon.write(flows(121, 130))
+    daemon.start()
+    counted(130)
+    daemon.until(lambda: daemon.metric("unreadable_files") == 0)
+    assert daemon.metric("flows_total") == 130 * RATE and not any(daemon.metrics("rejected_lines_total").values())
 
 
 def test_a_stop_during_the_first_compile_is_prompt_and_clean(daemon, tmp_path):

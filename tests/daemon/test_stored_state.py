@@ -2,15 +2,15 @@ import lzma
 
 import pytest
 
-from flowminer.store.database import FILE_NAME, FORMAT
+from flowminer.store.database import FILE_NAME
 from flowminer.store.incidents import read_incidents
 from tests.daemon.make_stored_state import AFTER, BEFORE, FOLDER, HOME, relocate, write_before
 
 
-@pytest.mark.parametrize("number", range(1, FORMAT + 1))
-def test_a_stored_state_continues_to_the_feed_of_replay(daemon, number):
+@pytest.mark.parametrize("stored", sorted(FOLDER.glob("format*.db.xz")), ids=lambda path: path.name)
+def test_a_stored_state_continues_to_the_feed_of_replay(daemon, stored):
     daemon.state.mkdir()
-    (daemon.state / FILE_NAME).write_bytes(lzma.decompress((FOLDER / f"format{number}.db.xz").read_bytes()))
+    (daemon.state / FILE_NAME).write_bytes(lzma.decompress(stored.read_bytes()))
     (incident,) = read_incidents(daemon.state)
     relocate(daemon.state, HOME, daemon.folder)
     write_before(daemon)

@@ -9,7 +9,7 @@ import pytest
 
 from flowminer.config import Config
 from flowminer.delivery import alertmanager, endpoint, worker
-from flowminer.delivery.delivery import Delivery, send_test_alert
+from flowminer.delivery.delivery import Delivery, DeliveryRecord, send_test_alert
 from flowminer.delivery.endpoint import endpoints
 from flowminer.errors import ConfigError
 from tests.delivery.receivers import Hook, RealAlertmanager, alert, free_port, until
@@ -35,8 +35,8 @@ def deliver(monkeypatch):
     monkeypatch.setattr(worker, "LONGEST_RETRY_SECONDS", 0.02)
     made = []
 
-    def start(records=None, **settings):
-        delivery = Delivery(receivers(**settings), LINK, {"outbox/open": "true"} if records is None else records)
+    def start(record=None, **settings):
+        delivery = Delivery(receivers(**settings), LINK, record or DeliveryRecord(True, {}))
         made.append(delivery)
         for courier in delivery.couriers:
             courier.start()
@@ -123,7 +123,7 @@ def test_mutes_leave_no_alert_open_and_no_lone_end(deliver, hook, lines, told):
 def test_a_backlog_pages_only_for_what_is_still_firing_even_across_a_restart(deliver, hook):
     first = deliver({}, webhooks=[{"url": hook.url}])
     publish(first, alert("over"), alert("lasting"))
-    second = deliver(first.records(), webhooks=[{"url": hook.url}])
+    second = deliver(first.record(), webhooks=[{"url": hook.url}])
     publish(second, alert("over", "resolved"))
     align(second, alert("lasting"), alert("quiet", muted="backup"))
     settle(second)
@@ -140,7 +140,7 @@ def test_a_failing_webhook_gets_what_it_missed_in_order_after_a_restart(deliver,
     stop(first)
     until(lambda: not first.couriers[0].alive())
     hook.status = 200
-    settle(deliver(first.records(), webhooks=[{"url": f"{hook.url}/in"}]))
+    settle(deliver(first.record(), webhooks=[{"url": f"{hook.url}/in"}]))
     assert hook.told() == [("a", "firing"), ("b", "firing"), ("a", "resolved")]
     assert {path for path, _, _ in hook.requests} == {"/in"}
 
@@ -199,7 +199,7 @@ def test_secrets_are_sent_and_reach_no_log_name_or_state(deliver, hook, tmp_path
         ("/s3cret/basic", f"Basic {base64.b64encode(b'me:s3cret').decode()}"),
     }
     assert "503" in caplog.text
-    assert "s3cret" not in f"{caplog.text} {[courier.health() for courier in delivery.couriers]} {delivery.records()}"
+    assert "s3cret" not in f"{caplog.text} {[courier.health() for courier in delivery.couriers]} {delivery.record()}"
 
 
 @pytest.mark.parametrize("content", [None, "", "s3cret\nmore", "s3cret\xe9"])
@@ -239,7 +239,7 @@ def test_alertmanager_is_renewed_after_a_restart_and_told_again_of_an_end(delive
     hook.accepted.clear()
 
     monkeypatch.setattr(alertmanager, "RESEND_SECONDS", 0)
-    second = deliver(first.records(), **settings)
+    second = deliver(first.record(), **settings)
     (renewed,) = until(lambda: hook.accepted)[0]
     assert (renewed["labels"], renewed["startsAt"]) == (before["labels"], before["startsAt"])
     assert datetime.fromisoformat(renewed["endsAt"]).timestamp() == pytest.approx(time.time() + 240, abs=30)

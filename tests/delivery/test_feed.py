@@ -21,8 +21,8 @@ def path(tmp_path):
     return tmp_path / "feed.jsonl"
 
 
-def started(path, records=None, **route):
-    writer = FeedWriter(Feed(path=path, **route), records or {})
+def started(path, record=None, **route):
+    writer = FeedWriter(Feed(path=path, **route), record)
     writer.start()
     return writer
 
@@ -118,7 +118,7 @@ def test_only_released_lines_are_written_and_the_rest_survive_a_restart(path):
     writer.queue([alert(seq=2)])
     finish(writer)
     assert path.read_bytes() == LINES[0]
-    finish(started(path, writer.records()))
+    finish(started(path, writer.record()))
     assert path.read_bytes() == LINES[0] + LINES[1]
 
 

@@ -14,7 +14,7 @@ STEPS = st.tuples(st.sampled_from(["flip"] * 4 + ["send", "refuse", "postpone", 
 @given(steps=st.lists(STEPS, min_size=20, max_size=80))
 @mock.patch.multiple(outbox, MAX_NOTICES=4, MAX_BATCH=1)
 def test_starts_and_ends_alternate_whatever_is_dropped(steps):
-    box, open_there = Outbox("x/", {}), set()
+    box, open_there = Outbox(), set()
 
     def send():
         for number, notice in box.due(1).items():
@@ -35,7 +35,7 @@ def test_starts_and_ends_alternate_whatever_is_dropped(steps):
         elif step == "postpone":
             box.postpone(name)
         else:
-            box = Outbox("x/", box.records())
+            box = Outbox(box.record())
         while box.drop_surplus():
             pass
         box.release()
@@ -47,7 +47,7 @@ def test_starts_and_ends_alternate_whatever_is_dropped(steps):
 
 @mock.patch.multiple(outbox, MAX_NOTICES=4, MAX_BATCH=0)
 def test_a_full_outbox_gives_up_the_least_severe_alert_first():
-    box = Outbox("x/", {})
+    box = Outbox()
     for name, severity in [("a", "critical"), ("b", "info"), ("c", "info")]:
         box.fire(Notice.firing(alert(name, severity=severity), {}, 0))
         box.resolve(name, "recovered", 1, unreachable=True)

@@ -1,10 +1,10 @@
 """A tailer with a clock and a record of what it read."""
 
 import gzip
-import json
 import os
 
 from flowminer.files.tailer import Tailer
+from tests.store.states import state, through_json
 
 HEADER = b"srcIP,srcPort,dstIP,dstPort,rtt,erspanip\n"
 
@@ -60,9 +60,9 @@ class Follower:
         return self.drain(limit)
 
     def save(self):
-        return json.dumps(self.tailer.snapshot())
+        return through_json(state(tailer=self.tailer.record())).tailer
 
     def restart(self, saved=None):
-        state = json.loads(saved or self.save())
+        saved = saved or self.save()
         self.tailer.close()
-        self.tailer = Tailer(self.paths, state, self.exclude)
+        self.tailer = Tailer(self.paths, saved, self.exclude)

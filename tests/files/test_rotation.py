@@ -1,5 +1,4 @@
 import gzip
-import json
 import os
 import shutil
 import subprocess
@@ -7,7 +6,6 @@ import subprocess
 import pytest
 
 from flowminer.files import rotation
-from flowminer.files.tailer import Tailer
 from tests.files.following import HEADER, append, compress, open_under, rows
 
 
@@ -135,18 +133,13 @@ def test_an_inode_reused_for_other_rows_under_the_same_header(follower, live):
 
 @pytest.mark.parametrize("shifts", [(1, 0), (1, 1 << 40)], ids=["device", "device and inode"])
 def test_a_remount_changes_the_numbers(follower, live, shifts):
-    state = json.loads(follower.save())
-    state["streams"][0][3] += shifts[0]
-    state["streams"][0][4] += shifts[1]
-    follower.restart(json.dumps(state))
+    saved = follower.save()
+    stream = saved.streams[1]
+    device, number = stream.file.inode
+    saved.streams[1] = stream._replace(file=stream.file._replace(inode=(device + shifts[0], number + shifts[1])))
+    follower.restart(saved)
     append(live, rows(10, 20))
     assert follower.poll() == rows(10, 20)
-
-
-@pytest.mark.parametrize("state", [{"next": 1}, {"next": 1, "streams": [[1, 2]]}, {"next": "x", "streams": []}])
-def test_a_damaged_snapshot_is_refused(state):
-    with pytest.raises(ValueError, match="offsets are damaged"):
-        Tailer([], state)
 
 
 @pytest.mark.parametrize(
