@@ -259,7 +259,9 @@ class Tailer:
 
     def _report_holes(self, stream: Stream) -> None:
         holes = stream.position.holes
-        if (holes or hole_is_overdue(stream, self._now)) and not stream.fault:
+        # Once for each scan, since the place moves with every read of a hole that is being filled.
+        is_news = stream.file.path not in self.unreadable and not stream.fault
+        if is_news and (holes or hole_is_overdue(stream, self._now)):
             start = holes[0].start if holes else stream.offset
             message = f"the rows at byte {start} read as NULs; they will count if they are filled in"
             self._report(stream.file.path, ContentError(message))

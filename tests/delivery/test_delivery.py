@@ -121,7 +121,7 @@ def test_mutes_leave_no_alert_open_and_no_lone_end(deliver, hook, lines, told):
 
 
 def test_a_backlog_pages_only_for_what_is_still_firing_even_across_a_restart(deliver, hook):
-    first = deliver({}, webhooks=[{"url": hook.url}])
+    first = deliver(DeliveryRecord(False, {}), webhooks=[{"url": hook.url}])
     publish(first, alert("over"), alert("lasting"))
     second = deliver(first.record(), webhooks=[{"url": hook.url}])
     publish(second, alert("over", "resolved"))

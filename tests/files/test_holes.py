@@ -136,8 +136,10 @@ def test_copytruncate_takes_the_hole_along_and_leaves_a_leading_run(follower, li
 @settings(max_examples=150, deadline=None)
 @given(st.data())
 def test_writes_that_arrive_in_any_order_give_each_row_once(data):
-    places = st.tuples(st.integers(0, 149), st.just(0) | st.integers(0, 40))
-    cuts = sorted({at(2 * row) + shift for row, shift in data.draw(st.lists(places, max_size=10))} | {at(0), len(TEXT)})
+    # Each write has at least 8 bytes, since fewer NULs are no hole.
+    places = st.tuples(st.integers(1, 149), st.integers(0, 40))
+    shifts = dict(data.draw(st.lists(places, max_size=10)))
+    cuts = [at(0), *(at(2 * row) + shifts[row] for row in sorted(shifts)), len(TEXT)]
     with tempfile.TemporaryDirectory() as folder:
         live, follower, got = Path(folder, "flows.csv"), Follower(folder), b""
         live.write_bytes(HEADER)

@@ -46,6 +46,10 @@ class Rotations(RuleBasedStateMachine):
     def at_rest(self):
         return self.half_done is None and self.writer == self.live and not self.split
 
+    def pause(self, seconds):
+        """No time passes while a rotated file ends in a torn row, which would count as it is after 10 seconds."""
+        return 0 if self.unwritten and (self.split or self.writer != self.live) else seconds
+
     @rule(count=st.sampled_from([0, 1, 2, 5, 20, 500]))
     def write(self, count):
         append(self.writer, self.unwritten + rows(self.count, self.count + count))
@@ -116,7 +120,7 @@ class Rotations(RuleBasedStateMachine):
 
     @rule(after=st.sampled_from([0, 0.1, 3]))
     def scan(self, after):
-        self.follower.scan(after)
+        self.follower.scan(self.pause(after))
 
     @rule(limit=st.sampled_from([1, 100, 5000, 1 << 20]))
     def read(self, limit):
@@ -126,7 +130,7 @@ class Rotations(RuleBasedStateMachine):
 
     @rule()
     def catch_up(self):
-        self.got += self.follower.poll()
+        self.got += self.follower.poll(self.pause(1))
 
     @rule()
     def commit(self):
