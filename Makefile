@@ -7,7 +7,7 @@ run: .venv/run.installed
 	$(BIN)/flowminer demo
 
 test: .venv/dev.installed
-	$(BIN)/python -c "import flowminer.engine as engine; engine.warm_up()"
+	$(BIN)/python -c "import flowminer.engine.warming as warming; warming.warm_up()"
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/dev.installed

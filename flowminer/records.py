@@ -18,12 +18,14 @@ class WrittenOnce:
     def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> Any:
         from pydantic_core import core_schema
 
-        fields = handler(source)
+        # Every use of the class must reach the wrapper, so the wrapper takes over the schema's reference.
+        fields = dict(handler.resolve_ref_schema(handler(source)))
+        reference = fields.pop("ref", None)
         write = core_schema.wrap_serializer_function_ser_schema(
             lambda value, dump, info: info.context.put_value(value, dump), schema=fields, info_arg=True
         )
         return core_schema.with_info_wrap_validator_function(
-            lambda name, build, info: info.context.get_value(name, build), fields, serialization=write
+            lambda name, build, info: info.context.get_value(name, build, source), fields, ref=reference, serialization=write
         )
 
 
@@ -38,6 +40,16 @@ class _StoredArray:
         return core_schema.with_info_plain_validator_function(
             lambda name, info: info.context.get_array(name), serialization=write
         )
+
+
+class Verbatim:
+    """Marks a JSON value that comes back exactly as it was, as a line of the feed must."""
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> Any:
+        from pydantic_core import core_schema
+
+        return core_schema.any_schema()
 
 
 Int32s: TypeAlias = Annotated[NDArray[np.int32], _StoredArray]

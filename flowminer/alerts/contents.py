@@ -8,15 +8,14 @@ from numpy.typing import NDArray
 
 from flowminer.alerts.model import Evidence, OpenField, Part, Percentiles, Top
 from flowminer.mining.transactions import needed
-from flowminer.projection.catalog import Catalog, canonical_order
-from flowminer.projection.projection import Projection, as_pattern, tally_error
-from flowminer.projection.tally import Tally
+from flowminer.projection.catalog import canonical_order
+from flowminer.projection.projection import Projection
 from flowminer.schema.columns import sample, sum_by_code
-from flowminer.schema.encoding import Encoding, item_text
-from flowminer.schema.flows import Flows
+from flowminer.schema.encoding import Encoding
+from flowminer.schema.fields import RTT, place_of
+from flowminer.schema.flows import Flows, Measure
 from flowminer.schema.names import Names
-from flowminer.schema.patterns import FIELD_ORDER, ordered
-from flowminer.schema.values import FIELDS
+from flowminer.schema.patterns import as_pattern, items_of
 
 _SHOWN = 5
 _INNER_SUPPORT = Fraction(1, 10)
@@ -35,9 +34,11 @@ def percentiles(rtt: NDArray[np.floating]) -> Percentiles | None:
 
 
 def look_into(flows: Flows, pattern: Mapping[str, str], encoding: Encoding) -> Evidence:
-    """The flows' table must hold each value once."""
+    """The flows' table must hold each value once. Shares are of the encoding's weight."""
     return Evidence(
-        fields=_open_fields(flows, pattern), patterns=_inner_patterns(flows, encoding), samples=_sample_rows(flows)
+        fields=_open_fields(flows, pattern, encoding.weight),
+        patterns=_inner_patterns(flows, encoding),
+        samples=_sample_rows(flows),
     )
 
 
@@ -46,32 +47,34 @@ def names_in(pattern: Mapping[str, str], evidence: Evidence, names: Names) -> di
     return names.within([*pattern.items(), *tops])
 
 
-def _open_fields(flows: Flows, pattern: Mapping[str, str]) -> dict[str, OpenField]:
-    fields = {}
-    for name in FIELD_ORDER:
-        if name == "rtt" or (name in pattern and "/" not in pattern[name]):
+def _open_fields(flows: Flows, pattern: Mapping[str, str], measure: Measure) -> dict[str, OpenField]:
+    fields, weights, total = {}, flows.weights(measure), max(1, flows.total(measure))
+    for field in sorted(flows.fields, key=lambda field: place_of(field.name)):
+        if field == RTT or (field.name in pattern and not (field.prefixes and "/" in pattern[field.name])):
             continue
-        counts = sum_by_code(flows.codes[FIELDS.index(name)], None, len(flows.values))
-        counts[0] = 0
-        if distinct := int(np.count_nonzero(counts)):
-            leaders = np.flatnonzero(counts >= np.sort(counts)[-min(_SHOWN, distinct)])
+        used = np.flatnonzero(sum_by_code(flows.column(field), None, len(flows.values))[1:]) + 1
+        if len(used):
+            counts = sum_by_code(flows.column(field), weights, len(flows.values))
+            leaders = used[counts[used] >= np.sort(counts[used])[-min(_SHOWN, len(used))]]
             leaders = leaders[canonical_order(flows.values[leaders])]
+            leaders = leaders[np.argsort(-counts[leaders], kind="stable")[:_SHOWN]]
+            items = items_of(flows.values[leaders], [field], flows.texts)
             top = [
-                Top(value=item_text(*flows.values[code].tolist())[1], share=rounded(counts[code] / len(flows)))
-                for code in leaders[np.argsort(-counts[leaders], kind="stable")[:_SHOWN]]
+                Top(value=item.text, share=rounded(counts[code] / total))
+                for item, code in zip(items, leaders, strict=True)
             ]
-            fields[name] = OpenField(distinct=distinct, top=top)
+            fields[field.name] = OpenField(distinct=len(used), top=top)
     return fields
 
 
 def _inner_patterns(flows: Flows, encoding: Encoding) -> list[Part]:
-    least = max(2, needed(_INNER_SUPPORT, len(flows)))
-    catalog = Catalog(Tally.of(flows, encoding, tally_error(_INNER_SUPPORT)).candidates(least), encoding)
-    projection = Projection(catalog, catalog.project(flows))
+    total = flows.total(encoding.weight)
+    least = max(2, needed(_INNER_SUPPORT, total))
+    projection = Projection.of(flows, encoding, least)
     found = projection.largest(projection.mine(least), _SHOWN)
-    return [Part(pattern=as_pattern(items), share=rounded(count / len(flows))) for items, count in found]
+    return [Part(pattern=as_pattern(items), share=rounded(count / total)) for items, count in found]
 
 
 def _sample_rows(flows: Flows) -> list[dict[str, str]]:
     rows = sample(flows, _SHOWN).codes.T
-    return [ordered(dict(item_text(*flows.values[code].tolist()) for code in row if code)) for row in rows]
+    return [as_pattern(items_of(flows.values[row[row != 0]], flows.fields, flows.texts)) for row in rows]

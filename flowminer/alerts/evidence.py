@@ -5,148 +5,163 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
 
-import numpy as np
-
-from flowminer.alerts import model
-from flowminer.alerts.judge import contents, wording
-from flowminer.alerts.judge.contents import rounded
-from flowminer.alerts.judge.incident import Incident
-from flowminer.alerts.judge.naming import replies
-from flowminer.alerts.judge.reference import USUAL_SPAN, last_span
-from flowminer.alerts.judge.scene import Scene, Trace
-from flowminer.alerts.judge.steps import Mask, Rows, matching
-from flowminer.alerts.judge.verdict import level
-from flowminer.alerts.model import Evidence, Point, Related, Rtt, Timeline
+from flowminer.alerts import contents, wording
+from flowminer.alerts.contents import rounded
+from flowminer.alerts.course import Course
+from flowminer.alerts.model import Evidence, Level, Point, Related, Rtt, Timeline, TimelineMeasure
 from flowminer.config import Config
-from flowminer.projection.projection import as_pattern
+from flowminer.detect.assessment import Suspect
+from flowminer.detect.comparison import Comparison
+from flowminer.detect.naming import replies
+from flowminer.detect.sample import Mask, Rows
 from flowminer.schema.columns import join, rtts
 from flowminer.schema.filters import Filter
 from flowminer.schema.flows import Flows
 from flowminer.schema.names import Names
-from flowminer.windows.window import Window, time_text
+from flowminer.schema.patterns import as_pattern
+from flowminer.schema.times import MINUTE, time_text
+from flowminer.windows.panes import Pane
+from flowminer.windows.window import Window
 
 _MOST_ROWS = 500_000  # older panes are not looked into once so many of the incident's flows are found
-_POINTS = 60
-_LEAD = 30  # steps of the timeline before the onset, at least
+_MOST_RELATED = 10
+_NOW = MINUTE  # the stretch that `now` is about, at most
 
 
 @dataclass(frozen=True)
-class Setting:
+class Context:
     """What evidence needs to know beyond the baseline."""
 
     config: Config
     names: Names
     window: Window
+    panes: Sequence[Pane]  # those just judged, which are not in the window if their source lags
     rtt_unit: str | None
-    timed: bool  # whether `mine --since` can find the rows again
 
 
-class Case:
+def level(comparison: Comparison, suspect: Suspect, steps: Mask | Rows) -> Level:
+    """Of all the pattern's flows, explained or not."""
+    sample = comparison.sample
+    figures, rows = Level(share=0.0, rate=None), sample.matching(suspect.items)
+    for measure in sample.measures:
+        trace = replace(comparison, explained=()).trace(suspect.items, measure)
+        seen, seconds = float(trace.seen[steps].sum()), float(trace.seconds[steps].sum())
+        share = rounded(min(1.0, seen / max(float(trace.total[steps].sum()), 1e-9)))
+        rate = seen / max(seconds, 1e-9) if comparison.has_rates else None
+        if measure == "flows":
+            figures["share"], figures["rate"] = share, rate and rounded(rate)
+        elif measure == "bytes":
+            figures["bytes_share"], figures["bps"] = share, rate and rounded(8 * rate)
+        else:
+            figures["packets_share"], figures["pps"] = share, rate and rounded(rate)
+    if suspect.kind == "slow":
+        judged, slow = (
+            sample.per_step(rows, sample["count"][rows] * mask)[steps].sum()
+            for mask in replace(comparison, explained_slow=()).grades(rows, 1)
+        )
+        figures["slow_share"] = rounded(slow / max(judged, 1))
+    return figures
+
+
+def usual_rows(comparison: Comparison, suspect: Suspect) -> Rows:
+    rows = comparison.sample.matching(suspect.items)
+    return rows[comparison.usual[comparison.sample["step"][rows]]]
+
+
+class Description:
     """One incident on one slide."""
 
-    def __init__(self, incident: Incident, scene: Scene, trace: Trace, current: Mask, setting: Setting) -> None:
-        self.incident, self.scene, self.trace, self.current, self.setting = incident, scene, trace, current, setting
-        self.pattern = as_pattern(incident.items)
-        self._volume = scene.trace("surge", incident.items, ())
+    def __init__(self, course: Course, comparison: Comparison, context: Context) -> None:
+        self.course, self.comparison, self.context = course, comparison, context
+        self.pattern = as_pattern(course.suspect.items)
 
     @cached_property
-    def _matches(self) -> list[Mask]:
-        selector = Filter.of(self.pattern)
-        return [selector.mask(pane.flows) for pane in self.setting.window.panes]
+    def _matches(self) -> dict[Pane, Flows]:
+        selector, context = Filter.of(self.pattern), self.context
+        late = [pane for pane in context.panes if pane.at <= context.window.panes[-1].at - context.window.span]
+        return {pane: selector.select(pane.flows()) for pane in dict.fromkeys([*late, *context.window.panes])}
 
     def count(self) -> int:
         """The pattern's flows in the window."""
-        panes = self.setting.window.panes
-        return sum(int(np.count_nonzero(rows)) * pane.stride for pane, rows in zip(panes, self._matches, strict=True))
+        return sum(self._matches[pane].total("flows") for pane in self.context.window.panes)
 
-    def evidence(self, children: Sequence[Incident], look_inside: bool) -> Evidence:
+    def evidence(self, children: Sequence[Course], look_inside: bool) -> Evidence:
         """Unless asked to look inside again, keep what was found while the incident was at its height."""
-        incident, known = self.incident, self.incident.evidence
-        timeline = self._timeline()
-        since = [point for point in timeline["points"] if point["time"] > time_text(incident.onset)]
-        extreme = min if incident.kind == "drop" else max
-        peaks = [*([known["peak"]] if known else []), *(since or timeline["points"])]
+        course, comparison, known = self.course, self.comparison, self.course.evidence
+        suspect, at = course.suspect, comparison.sample.at
         related = [
-            Related(kind=child.kind, pattern=as_pattern(child.items), relation="same host") for child in children
+            Related(kind=c.suspect.kind, pattern=as_pattern(c.suspect.items), relation=c.relation)
+            for c in children
+            if c.relation
         ]
-        if incident.answered and (back := replies(incident.items)):
-            related.insert(0, Related(kind=incident.kind, pattern=as_pattern(back), relation="replies"))
+        if suspect.answered and (back := replies(suspect.items)):
+            related.insert(0, Related(kind=suspect.kind, pattern=as_pattern(back), relation="replies"))
         earlier = [entry for entry in known.get("related", []) if entry not in related]
+        usual = known["usual"] if known else self._usual()
+        timeline = self._timeline(usual)
+        now = comparison.present[at[comparison.present] > max(comparison.now - _NOW, course.start)]
         evidence = known | Evidence(
-            now=self._level(self.current),
-            usual=known["usual"] if known else self._level(self._usual_steps),
-            onset=time_text(incident.onset),
-            peak=extreme(peaks, key=lambda point: point["value"]),
+            now=level(comparison, suspect, now),
+            usual=usual,
+            onset=time_text(course.onset),
+            peak=self._point(*course.peak) if course.peak else Point(time=time_text(course.onset), value=0.0),
             timeline=timeline,
-            related=[*earlier, *related][:10],
+            related=[*earlier, *related][:_MOST_RELATED],
         )
         if look_inside:
             evidence |= self._inside()
         return evidence | Evidence(
-            names=contents.names_in(self.pattern, evidence, self.setting.names),
+            names=contents.names_in(self.pattern, evidence, self.context.names),
             tcpdump=wording.tcpdump_filter(self.pattern),
-            command=wording.mine_command(self.pattern, self.setting.config, self._period()),
+            command=wording.mine_command(self.pattern, self.context.config, suspect.measure, self._period()),
         )
 
-    @cached_property
-    def _usual_steps(self) -> Mask:
-        before = self.scene.clean & (self.scene.at <= self.incident.start)
-        return last_span(self.scene.span, before if before.any() else self.scene.clean, USUAL_SPAN)
+    def _usual(self) -> Level:
+        usual, share = (
+            level(self.comparison, self.course.suspect, self.comparison.usual),
+            self.course.suspect.usual_share,
+        )
+        return usual if share is None else Level(share=rounded(share), rate=rounded(self.course.usual_rate))
 
-    def _level(self, steps: Mask) -> model.Level:
-        volume = level(self.scene, self._volume, steps)
-        figures = model.Level(share=rounded(volume.share), rate=rounded(volume.rate) if self.scene.has_rates else None)
-        if self.incident.kind == "slow":
-            figures["slow_share"] = rounded(level(self.scene, self.trace, steps).share)
-        return figures
+    @property
+    def _measure(self) -> TimelineMeasure:
+        if self.course.suspect.kind == "slow":
+            return "slow_share"
+        by_rate: dict[str, TimelineMeasure] = {"flows": "rate", "bytes": "bps", "packets": "pps"}
+        return by_rate[self.course.suspect.measure] if self.comparison.has_rates else "share"
 
-    def _timeline(self) -> Timeline:
-        scene = self.scene
-        onset = int(np.searchsorted(scene.at, self.incident.start, side="right"))
-        first = max(0, onset - max(_LEAD, (len(scene.at) - onset) // 3))
-        starts = np.arange(first, len(scene.at), -((first - len(scene.at)) // _POINTS))
-        trace = self.trace if self.incident.kind == "slow" else self._volume
-        measure: Literal["rate", "share", "slow_share"] = "rate" if scene.has_rates else "share"
-        if self.incident.kind == "slow":
-            measure = "slow_share"
-        exposure = scene.span / 1000 if measure == "rate" else (trace.hits + trace.others) * scene.scale
-        hits, exposures = np.add.reduceat(trace.hits * scene.scale, starts), np.add.reduceat(exposure, starts)
-        ends = scene.end[np.append(starts[1:], len(scene.at)) - 1].tolist()
-        points = [
-            Point(time=time_text(end), value=rounded(part / whole))
-            for end, part, whole in zip(ends, hits, exposures, strict=True)
-            if whole
-        ]
-        usual = self.incident.evidence.get("usual") or self._level(self._usual_steps)
-        return Timeline(measure=measure, usual=usual.get(measure) or 0.0, points=points)
+    def _point(self, end: int, seen: float, exposure: float) -> Point:
+        return Point(time=time_text(end), value=rounded(seen / exposure * (8 if self._measure == "bps" else 1)))
 
-    def _usual_rows(self) -> Rows:
-        past = self.scene.past
-        rows = matching(past.items, self.scene.baseline.coded(self.incident.items))
-        return rows[np.repeat(self._usual_steps[: len(past)], past.per_step(rows))]
+    def _timeline(self, usual: Level) -> Timeline:
+        points = [self._point(*point) for point in self.course.points if point.exposure]
+        volume = self.course.suspect.measure
+        key = f"{volume}_share" if self._measure == "share" and volume != "flows" else self._measure
+        return Timeline(measure=self._measure, usual=usual.get(key) or 0.0, points=points)  # type: ignore[typeddict-item]
 
     def _flows_now(self) -> Flows:
         parts: list[Flows] = []
-        for pane, rows in reversed(list(zip(self.setting.window.panes, self._matches, strict=True))):
-            if not parts or (pane.at > self.incident.start and sum(map(len, parts)) < _MOST_ROWS):
-                parts.append(pane.flows.take(np.flatnonzero(rows)))
-        return replace(join(parts), weight=None)
+        for pane, flows in sorted(self._matches.items(), key=lambda entry: -entry[0].at):
+            if (pane.at > self.course.start or pane in self.context.panes) and sum(map(len, parts)) < _MOST_ROWS:
+                parts.append(flows)
+        return join(parts or [Flows.empty()])
 
     def _inside(self) -> Evidence:
-        scene, now, usual = self.scene, self._flows_now(), self._usual_rows()
+        course, sample, now = self.course, self.comparison.sample, self._flows_now()
+        usual = usual_rows(self.comparison, course.suspect)
         # What matters in a drop is the flows that are missing.
-        flows = scene.past.flows(usual, scene.baseline.table) if self.incident.kind == "drop" else now
-        known = self.incident.evidence
-        usual_rtt = known["rtt"]["usual"] if known else contents.percentiles(scene.past.rtt[usual])
-        rtt = Rtt(unit=self.setting.rtt_unit, now=contents.percentiles(rtts(now)), usual=usual_rtt)
-        return Evidence(rtt=rtt) | contents.look_into(flows, self.pattern, self.setting.config.encoding)
+        flows = sample.flows(usual) if course.suspect.kind == "drop" else now
+        usual_rtt = course.evidence["rtt"]["usual"] if course.evidence else contents.percentiles(sample["rtt"][usual])
+        rtt = Rtt(unit=self.context.rtt_unit, now=contents.percentiles(rtts(now)), usual=usual_rtt)
+        encoding = replace(self.context.config.encoding, weight=course.suspect.measure)
+        return Evidence(rtt=rtt) | contents.look_into(flows, self.pattern, encoding)
 
     def _period(self) -> tuple[int, int] | None:
-        if not self.setting.timed:
+        """In which `mine --since` finds the rows again, if they have times of their own or stamps."""
+        onset, window = self.course.onset, self.context.window
+        if not all(clock in ("event", "stamp") for pane in self.context.panes for clock in pane.clocks.values()):
             return None
-        onset, window = self.incident.onset, self.setting.window
-        if self.incident.kind == "drop":  # the flows that are now missing
-            return onset - 10 * max(window.span, self.scene.lump or 0), onset
-        return onset, window.end
+        if self.course.suspect.kind == "drop":  # the flows that are now missing
+            return onset - 10 * max([window.span, *(known.period for known in window.stamps.values())]), onset
+        return onset, max(pane.end for pane in self.context.panes)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import lru_cache
 
@@ -11,10 +11,9 @@ from flowminer.alerts.ledger import Ledger, draft
 from flowminer.alerts.model import Alert, Span
 from flowminer.config import SEVERITIES, Config, Severity
 from flowminer.mining.transactions import Itemsets, needed
-from flowminer.projection.projection import Item, Items, Projection, as_items, as_pattern, as_values, least_count
+from flowminer.projection.projection import Projection
 from flowminer.schema.encoding import DEPTHS, Encoding
-from flowminer.schema.patterns import pattern_text, percent
-from flowminer.windows.shelf import State
+from flowminer.schema.patterns import Items, as_pattern, as_values, pattern_text, percent
 
 LEAST_COUNT = 20  # unless min_count is set
 FIRE_AFTER = 3  # slides
@@ -23,18 +22,19 @@ MOST_TRACKED = 500  # of each severity
 
 
 @dataclass
-class _Tracked:
+class Tracked:
+    items: Items
     severity: Severity
-    support: Fraction  # that it must keep
+    support: tuple[int, int]  # the fraction that it must keep
     slides: int = 0  # frequent in a row, until it fires; after that, low in a row
     firing: bool = False
 
 
 @lru_cache(maxsize=4 * MOST_TRACKED)
-def _implied(items: Items) -> frozenset[Item]:
-    """A pattern's items and the prefixes that hold them."""
-    wider = (Encoding().items(as_values(items), depth).tolist() for depth in range(1, DEPTHS))
-    return frozenset(items).union(*map(as_items, wider)) - {(0, 0, 0)}
+def _implied(items: Items) -> frozenset[tuple[int, ...]]:
+    """The values of a pattern's items, and of the prefixes that hold them."""
+    values = (Encoding(exact=not depth).items(as_values(items), depth).tolist() for depth in range(DEPTHS))
+    return frozenset(tuple(value) for some in values for value in some if value[0])
 
 
 @lru_cache(maxsize=4 * MOST_TRACKED)
@@ -42,16 +42,22 @@ def _pattern(items: Items) -> dict[str, str]:
     return as_pattern(items)
 
 
+@dataclass
+class FrequentState:
+    started: bool = False
+    tracked: list[Tracked] = field(default_factory=list)
+
+
 class FrequentAlerts:
-    def __init__(self, config: Config, ledger: Ledger) -> None:
-        self.config = config
-        self._ledger = ledger
-        self._tracked: dict[Items, _Tracked] = {}
-        self.started = False
+    def __init__(self, state: FrequentState, config: Config, ledger: Ledger) -> None:
+        self.state, self.config, self._ledger = state, config, ledger
+        self._tracked = {tracked.items: tracked for tracked in state.tracked}
 
     @property
     def lowest_support(self) -> Fraction:
-        return min([self.config.support, *(watch.min_support for watch in self.config.watch if watch.min_support)])
+        return min(
+            [self.config.support, *(watch.min_support for watch in self.config.share_watches if watch.min_support)]
+        )
 
     @property
     def patterns(self) -> list[Items]:
@@ -67,11 +73,11 @@ class FrequentAlerts:
             if known is None or SEVERITIES.index(severity) > SEVERITIES.index(known.severity):
                 if known is not None and known.firing:  # to a receiver, another severity is another alert
                     self._ledger.resolve(self._draft(items, projection.counts([items])[0], window), "accepted")
-                self._tracked[items] = _Tracked(severity, support)
+                self._tracked[items] = Tracked(items, severity, support.as_integer_ratio())
         counts = dict(zip(self._tracked, projection.counts(self.patterns), strict=True))
         for items in sorted(counts, key=lambda items: (not self._tracked[items].firing, -counts[items], items)):
             tracked, count = self._tracked[items], counts[items]
-            threshold = self.threshold(tracked.support, total)
+            threshold = self.threshold(Fraction(*tracked.support), total)
             if tracked.firing:
                 tracked.slides = tracked.slides + 1 if 2 * count < threshold or not self._wanted(items) else 0
                 if tracked.slides < RESOLVE_AFTER:
@@ -80,17 +86,18 @@ class FrequentAlerts:
                 self._ledger.resolve(self._draft(items, count, window, ended=True), "recovered")
             elif count >= threshold and self._has_room(items):
                 tracked.slides += 1
-                if tracked.slides >= FIRE_AFTER or not self.started:
+                if tracked.slides >= FIRE_AFTER or not self.state.started:
                     tracked.firing, tracked.slides = True, 0
                     self._ledger.fire(self._draft(items, count, window))
                 continue
             del self._tracked[items]
-        self.started = self.started or total >= self.threshold(self.lowest_support, total)
+        self.state.tracked = list(self._tracked.values())
+        self.state.started = self.state.started or total >= self.threshold(self.lowest_support, total)
 
     def _candidates(
         self, projection: Projection, maximal: Itemsets, total: int
     ) -> Iterator[tuple[Items, Severity, Fraction]]:
-        mined = {least_count(self.config, total): maximal}
+        mined = {self.config.least_count(total): maximal}
 
         def at(support: Fraction) -> Itemsets:
             threshold = self.threshold(support, total)
@@ -98,7 +105,7 @@ class FrequentAlerts:
                 mined[threshold] = projection.mine(threshold)
             return mined[threshold]
 
-        for watch in sorted(self.config.watch, key=lambda watch: -SEVERITIES.index(watch.severity)):
+        for watch in sorted(self.config.share_watches, key=lambda watch: -SEVERITIES.index(watch.severity)):
             support = watch.min_support or self.config.support
             for items, _ in projection.largest(at(support), 20 * MOST_TRACKED):
                 if watch.match.covers(_pattern(items)):
@@ -111,12 +118,12 @@ class FrequentAlerts:
         tracked = self._tracked[items]
         asked = [("info", self.config.support)] + [
             (watch.severity, watch.min_support or self.config.support)
-            for watch in self.config.watch
+            for watch in self.config.share_watches
             if watch.match.covers(_pattern(items))
         ]
         supports = [support for severity, support in asked if severity == tracked.severity]
-        if supports and tracked.support not in supports:
-            tracked.support = min(supports)
+        if supports and Fraction(*tracked.support) not in supports:
+            tracked.support = min(supports).as_integer_ratio()
         return bool(supports)
 
     def _has_room(self, items: Items) -> bool:
@@ -135,18 +142,3 @@ class FrequentAlerts:
         verb = "is down to" if ended else "makes up"
         alert["summary"] = f"{pattern_text(pattern)} {verb} {percent(alert['support'])} of {self.config.weight}"
         return alert
-
-    def save(self) -> State:
-        tracked = [
-            vars(state) | {"items": items, "support": str(state.support)} for items, state in self._tracked.items()
-        ]
-        return {"started": self.started, "tracked": tracked}
-
-    def restore(self, state: State) -> None:
-        self.started = state["started"]
-        self._tracked = {
-            as_items(saved["items"]): _Tracked(
-                saved["severity"], Fraction(saved["support"]), saved["slides"], saved["firing"]
-            )
-            for saved in state["tracked"]
-        }

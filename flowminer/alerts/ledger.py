@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, Literal, cast
 from zoneinfo import ZoneInfo
 
-from flowminer.alerts.model import FEED_VERSION, Alert, Evidence, Span
+from flowminer.alerts.model import FEED_VERSION, Alert, Evidence, Span, StoredAlert
 from flowminer.config import AlertKind, Config, Severity
 from flowminer.schema.patterns import pattern_text
-from flowminer.windows.shelf import State
-from flowminer.windows.window import moment, time_text
+from flowminer.schema.times import moment, time_text
 
 HISTORY = 50
+_OF_INPUT = ("stale", "input")  # these are dated by the wall clock, since windows may stand still while they fire
 _KEYS = tuple(Alert.__annotations__)
 
 
@@ -54,22 +55,29 @@ def _changed(alert: Alert, **changes: Any) -> Alert:
     return cast(Alert, {key: merged[key] for key in _KEYS if merged.get(key) is not None})
 
 
+@dataclass
+class LedgerState:
+    seq: int = 0
+    time: int = 0  # by which mutes are scheduled
+    firing: dict[str, StoredAlert] = field(default_factory=dict)
+    history: list[StoredAlert] = field(default_factory=list)
+
+
 class Ledger:
-    def __init__(self, config: Config) -> None:
-        self.config = config
-        self.firing: dict[str, Alert] = {}
-        self.history: list[Alert] = []
-        self.soften: Callable[[Alert], Alert] = lambda alert: alert  # may take the page out of a new alert
-        self._seq = 0
+    def __init__(self, state: LedgerState, config: Config) -> None:
+        self.state, self.config = state, config
         self._lines: list[Alert] = []
-        self._time = 0  # by which mutes are scheduled
-        self._text = ""  # of the last window's end
-        self._wall_time = 0  # for stale alerts, since windows may stand still while they fire
+        self._text = time_text(state.time) if state.time else ""  # of the last window's end
+        self._wall_time: int | None = None
         self._expiries: dict[str | None, int | None] = {}
         self._expiries_of = config
 
+    @property
+    def firing(self) -> dict[str, Alert]:
+        return self.state.firing
+
     def fire(self, alert: Alert) -> None:
-        alert = alert if alert["id"] in self.firing else self.soften(alert)
+        """A new alert, or one whose severity has risen."""
         self.firing[alert["id"]] = self._write(_changed(alert, muted=self._mute(alert)))
 
     def update(self, alert: Alert) -> None:
@@ -82,19 +90,19 @@ class Ledger:
         ended = _changed(alert, status="resolved", reason=reason, severity=fired["severity"], muted=fired.get("muted"))
         line = self._write(ended)
         if alert["kind"] != "frequent":
-            self.history = [line, *self.history[: HISTORY - 1]]
+            self.state.history = [line, *self.state.history[: HISTORY - 1]]
 
     def set_time(self, time: int, text: str) -> None:
-        self._time, self._text = time, text
+        self.state.time, self._text = time, text
         self.review_mutes()
 
     def set_wall_time(self, time: int) -> None:
         if time != self._wall_time:
             self._wall_time = time
-            self._review([alert for alert in self.firing.values() if alert["kind"] == "stale"], time_text(time))
+            self._review([alert for alert in self.firing.values() if alert["kind"] in _OF_INPUT], time_text(time))
 
     def review_mutes(self) -> None:
-        self._review([alert for alert in self.firing.values() if alert["kind"] != "stale"], self._text)
+        self._review([alert for alert in self.firing.values() if alert["kind"] not in _OF_INPUT], self._text)
 
     def _review(self, alerts: list[Alert], time: str) -> None:
         """An alert that outlasts its mute pages now, and one that a new mute covers stops."""
@@ -107,17 +115,17 @@ class Ledger:
         return lines
 
     def _write(self, alert: Alert) -> Alert:
-        self._seq += 1
-        self._lines.append(_changed(alert, seq=self._seq))
+        self.state.seq += 1
+        self._lines.append(_changed(alert, seq=self.state.seq))
         return self._lines[-1]
 
     def _mute(self, alert: Alert) -> str | None:
-        time = self._wall_time if alert["kind"] == "stale" else self._time
+        time = (self._wall_time if alert["kind"] in _OF_INPUT else None) or self.state.time
         for mute in self.config.mute:
             until = self._expiry(mute.until)
             if (
                 alert["kind"] in mute.kinds
-                and (mute.match is None or (alert["kind"] != "stale" and mute.match.covers(alert["pattern"])))
+                and (mute.match is None or (alert["kind"] not in _OF_INPUT and mute.match.covers(alert["pattern"])))
                 and (until is None or time < until)
                 and (not mute.schedule or mute.schedule.holds(moment(time).astimezone(ZoneInfo(self.config.timezone))))
             ):
@@ -130,11 +138,3 @@ class Ledger:
         if text not in self._expiries:
             self._expiries[text] = self.config.moment(text)
         return self._expiries[text]
-
-    def save(self) -> State:
-        return {"seq": self._seq, "time": self._time, "firing": list(self.firing.values()), "history": self.history}
-
-    def restore(self, state: State) -> None:
-        self._seq, self._time, self.history = state["seq"], state["time"], state["history"]
-        self._text = time_text(self._time)
-        self.firing = {alert["id"]: alert for alert in state["firing"]}

@@ -1,8 +1,10 @@
 """An alert, exactly as a line of the feed has it."""
 
-from typing import Literal, NotRequired, TypedDict
+from typing import Annotated, Literal, NotRequired, TypedDict
 
 from flowminer.config import AlertKind, Severity
+from flowminer.records import Verbatim
+from flowminer.schema.flows import Measure
 
 FEED_VERSION = 1
 
@@ -23,8 +25,13 @@ class Level(TypedDict):
     """How much of the traffic a pattern is."""
 
     share: float
-    rate: float | None  # flows a second; only event time has rates
+    rate: float | None  # flows a second; rows with no time have no rates
     slow_share: NotRequired[float]  # of its flows with an rtt, those that are slow; in `slow` incidents
+    # Where the flows have bytes, and packets.
+    bytes_share: NotRequired[float]
+    bps: NotRequired[float | None]
+    packets_share: NotRequired[float]
+    pps: NotRequired[float | None]
 
 
 class Percentiles(TypedDict):
@@ -56,12 +63,16 @@ class Part(TypedDict):
     share: float  # of the incident's flows
 
 
+Relation = Literal["replies", "same host", "moved", "caller", "inside", "storm"]
+TimelineMeasure = Literal["rate", "share", "slow_share", "bps", "pps"]
+
+
 class Related(TypedDict):
     """A change that belongs to the incident and so has no page of its own."""
 
     kind: AlertKind
     pattern: dict[str, str]
-    relation: Literal["replies", "same host"]
+    relation: Relation
 
 
 class Point(TypedDict):
@@ -70,7 +81,7 @@ class Point(TypedDict):
 
 
 class Timeline(TypedDict):
-    measure: Literal["rate", "share", "slow_share"]
+    measure: TimelineMeasure
     usual: float
     points: list[Point]
 
@@ -91,7 +102,8 @@ class Evidence(TypedDict, total=False):
     names: dict[str, str]  # the config's names for addresses above
     tcpdump: str
     command: str
-    stale_series: str  # the series whose silence explains a drop
+    info_because: str  # why an incident pages nobody
+    offset_seconds: float  # how far a clock is ahead, in an `input` alert
     silent_seconds: float  # of a `stale` series
     cadence_seconds: float
 
@@ -102,9 +114,11 @@ class Alert(TypedDict):
     id: str
     time: str
     status: Literal["firing", "resolved"]
-    reason: NotRequired[Literal["recovered", "accepted"]]
+    reason: NotRequired[Literal["recovered", "accepted", "interrupted"]]
+    ended: NotRequired[str]  # when the change itself did
     kind: AlertKind
-    severity: Severity  # fixed when the alert fires
+    measure: NotRequired[Measure]  # of a surge, a drop or a fixed limit
+    severity: Severity  # it can rise, and never falls
     pattern: dict[str, str]  # for `stale`: {"series": name}
     count: int
     support: float
@@ -112,3 +126,7 @@ class Alert(TypedDict):
     muted: NotRequired[str]  # the mute's reason; such a line goes to the feed and to no receiver
     window: Span
     evidence: Evidence
+
+
+StoredAlert = Annotated[Alert, Verbatim]
+StoredEvidence = Annotated[Evidence, Verbatim]

@@ -6,27 +6,41 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from flowminer.alerts.judge.rules import Change
-from flowminer.alerts.model import Evidence
+from flowminer.alerts.model import Evidence, Level
 from flowminer.config import Config
-from flowminer.schema.patterns import pattern_text, percent
+from flowminer.detect.model import Change
+from flowminer.schema.flows import Measure
+from flowminer.schema.names import ADDRESS_FIELDS
+from flowminer.schema.patterns import pattern_text, percent, term_text
 from flowminer.schema.registry import WORD, protocols
-from flowminer.windows.window import time_text
+from flowminer.schema.times import duration_text, time_text
 
 _NOUNS: dict[Change, str] = {"surge": "surge", "slow": "slowdown", "drop": "drop"}
 _PCAP_PROTOCOLS = {"tcp": "tcp", "udp": "udp", "sctp": "sctp", "icmp": "icmp", "ipv6-icmp": "icmp6", "arp": "arp"}
 
 
-def duration_text(seconds: float) -> str:
-    if seconds < 100:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
-
-
 def _subject(pattern: Mapping[str, str], evidence: Evidence) -> str:
     names = evidence["names"]
-    named = {field: f"{value} ({names[value]})" if value in names else value for field, value in pattern.items()}
-    return pattern_text(named) or "All traffic"
+    terms = (
+        term_text(field, value) + (f" ({names[value]})" if field in ADDRESS_FIELDS and value in names else "")
+        for field, value in pattern.items()
+    )
+    return " ".join(terms) or "All traffic"
+
+
+def rate_text(measure: Measure, a_second: float) -> str:
+    if measure == "flows":
+        return f"{_number(a_second)} flows a second"
+    value, unit = (8 * a_second, "bit/s") if measure == "bytes" else (a_second, "pps")
+    power = min(int(np.log10(max(value, 1)) // 3), 4)
+    return f"{_number(value / 1000**power)} {' kMGT'[power].strip()}{unit}"
+
+
+def _in_measure(level: Level, measure: Measure) -> tuple[float, float | None]:
+    """Its share, and its amount a second."""
+    if measure == "bytes":
+        return level["bytes_share"], level["bps"] and level["bps"] / 8
+    return (level["packets_share"], level["pps"]) if measure == "packets" else (level["share"], level["rate"])
 
 
 def _number(value: float) -> str:
@@ -44,23 +58,31 @@ def _slowdown(evidence: Evidence, whole: bool) -> str:
     return f"slowed to a median rtt of {median} (usually {usual_median}){extent}"
 
 
-def _movement(kind: Change, evidence: Evidence) -> str:
-    """By share, unless a larger incident has moved all shares the other way."""
-    now, usual = evidence["now"], evidence["usual"]
+def _movement(kind: Change, measure: Measure, evidence: Evidence) -> str:
+    """Flows are told by share, unless a larger incident has moved all shares the other way. Volume is told by rate."""
+    (share, rate), (usual_share, usual_rate) = (_in_measure(evidence[key], measure) for key in ("now", "usual"))
     verb, sign = ("surged", 1) if kind == "surge" else ("dropped", -1)
-    share, usual_share = percent(now["share"]), percent(usual["share"])
-    if sign * (now["share"] - usual["share"]) > 0 and share != usual_share:
-        return f"{verb} to {share} of flows (usually {usual_share})"
-    if now["rate"] is not None and usual["rate"] is not None and sign * (now["rate"] - usual["rate"]) > 0:
-        return f"{verb} to {_number(now['rate'])} flows a second (usually {_number(usual['rate'])})"
-    return f"{verb} against the traffic outside other changes, and is {share} of flows"
+    by_share = sign * (share - usual_share) > 0 and percent(share) != percent(usual_share)
+    if (
+        rate is not None
+        and usual_rate is not None
+        and sign * (rate - usual_rate) > 0
+        and not (by_share and measure == "flows")
+    ):
+        usually = _number(usual_rate) if measure == "flows" else rate_text(measure, usual_rate)
+        return (
+            f"{verb} to {rate_text(measure, rate)} (usually {usually})" + f", {percent(share)} of {measure}" * by_share
+        )
+    if by_share:
+        return f"{verb} to {percent(share)} of {measure} (usually {percent(usual_share)})"
+    return f"{verb} against the traffic outside other changes, and is {percent(share)} of {measure}"
 
 
-def firing_summary(kind: Change, pattern: Mapping[str, str], evidence: Evidence) -> str:
+def firing_summary(kind: Change, measure: Measure, pattern: Mapping[str, str], evidence: Evidence) -> str:
     subject = _subject(pattern, evidence)
     if kind == "slow":
         return f"{subject} {_slowdown(evidence, whole=not pattern)}"
-    sentence = f"{subject} {_movement(kind, evidence)}"
+    sentence = f"{subject} {_movement(kind, measure, evidence)}"
     if kind == "surge":
         for field, word, many in (("srcIP", "from", "sources"), ("dstIP", "to", "destinations")):
             if (others := evidence["fields"].get(field)) and field not in pattern:
@@ -68,8 +90,6 @@ def firing_summary(kind: Change, pattern: Mapping[str, str], evidence: Evidence)
                     return f"{sentence}, mostly {word} {top['value']}"
                 if others["distinct"] > 1:
                     return f"{sentence}, {word} {others['distinct']:,} {many}"
-    if "stale_series" in evidence:
-        return f"{sentence}, because the files of {evidence['stale_series']} stopped"
     return sentence
 
 
@@ -112,12 +132,14 @@ def tcpdump_filter(pattern: Mapping[str, str]) -> str:
     return " and ".join(terms) or "ip or ip6"
 
 
-def mine_command(pattern: Mapping[str, str], config: Config, period: tuple[int, int] | None) -> str:
+def mine_command(pattern: Mapping[str, str], config: Config, measure: Measure, period: tuple[int, int] | None) -> str:
     words = ["flowminer", "mine", *(os.path.abspath(path) if path != "-" else path for path in config.paths)]
     if config.file:
         words += ["--config", os.path.abspath(config.file)]
     if where := " ".join(filter(None, (config.where.text if config.where else "", pattern_text(pattern)))):
         words += ["--where", where]
+    if measure != "flows":
+        words += ["--weight", measure]
     if period:
         words += ["--since", time_text(period[0]), "--until", time_text(period[1])]
     return shlex.join(words)

@@ -1,4 +1,4 @@
-"""`diff`: the judge of incidents, with one input as its baseline and another as its present."""
+"""`diff`: the detector, with one input as its past and another as its present."""
 
 from __future__ import annotations
 
@@ -8,33 +8,29 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from flowminer.alerts.judge import contents, wording
-from flowminer.alerts.judge.baseline import Baseline
-from flowminer.alerts.judge.inquiry import Effort, Finding, inquire
-from flowminer.alerts.judge.reference import Reference
-from flowminer.alerts.judge.rules import MARGINS, Horizon
-from flowminer.alerts.judge.rules import Change as Kind
-from flowminer.alerts.judge.scene import Scene
-from flowminer.alerts.judge.steps import Steps
-from flowminer.alerts.model import Evidence, Level, Rtt
+from flowminer.alerts import contents, wording
+from flowminer.alerts.evidence import level
+from flowminer.alerts.incidents import settings_of
+from flowminer.alerts.model import Evidence, Rtt
 from flowminer.batch.datasets import Dataset
 from flowminer.config import Config
+from flowminer.detect.assessment import Suspect
+from flowminer.detect.comparison import Comparison
+from flowminer.detect.model import Change as Kind
+from flowminer.detect.two_panes import changes_between
 from flowminer.engine.intake import Account
 from flowminer.errors import InputError
-from flowminer.projection.projection import as_pattern
-from flowminer.schema.columns import join, lowest_hashes, rtts
+from flowminer.schema.columns import hashes, join, rtts
 from flowminer.schema.filters import Filter
-from flowminer.schema.flows import Flows
+from flowminer.schema.flows import Flows, Measure
 from flowminer.schema.names import Names
-from flowminer.schema.patterns import pattern_text
+from flowminer.schema.patterns import as_pattern, pattern_text
+from flowminer.windows.panes import Pane
 
 if TYPE_CHECKING:
     import polars as pl
 
-_SAMPLE_ROWS = 100_000
-_EFFORT = Effort(rows=30_000, rounds=20)
+_SAMPLE_ROWS = 200_000
 
 
 @dataclass(frozen=True)
@@ -47,10 +43,11 @@ class Change:
     support_before: float
     summary: str
     evidence: Evidence
+    measure: Measure = "flows"  # in which it shows best
 
 
 class Changes(Sequence[Change]):
-    """Surges, then slowdowns, then drops, the largest of each first."""
+    """Surges, then slowdowns, then drops, the largest of each first. With `top`, the strongest first."""
 
     def __init__(
         self, changes: Sequence[Change], flows_before: int, flows_after: int, accounts: Sequence[Account]
@@ -81,80 +78,58 @@ class Changes(Sequence[Change]):
         return pl.DataFrame([asdict(change) | {"pattern": pattern_text(change.pattern)} for change in self], schema)
 
 
-@dataclass(frozen=True)
-class _Sample:
-    """Distinct rows of the lowest hashes, each weighed by its copies: the same however the input is cut."""
-
-    flows: Flows
-    rows: int
-
-    @staticmethod
-    def of(flows: Flows) -> _Sample:
-        return _Sample(lowest_hashes(replace(flows, time=None, weight=None), _SAMPLE_ROWS), len(flows))
-
-    @staticmethod
-    def merged(parts: Sequence[_Sample]) -> _Sample:
-        return _Sample(lowest_hashes(join([part.flows for part in parts]), _SAMPLE_ROWS), sum(p.rows for p in parts))
-
-    def unfolded(self) -> Flows:
-        copies = np.ones(0, np.int64) if self.flows.weight is None else self.flows.weight
-        total = int(copies.sum())
-        wanted = min(total, _SAMPLE_ROWS)
-        rows = np.searchsorted(np.cumsum(copies), (np.arange(wanted) + 0.5) * (total / max(wanted, 1)))
-        return replace(self.flows.take(rows), weight=None)
+def _pane_of(flows: Flows) -> Pane:
+    """Each batch starts its draws at a place of its own, whatever the order in which batches are merged."""
+    first = int(hashes(flows.take(slice(8))).sum() >> 16)
+    return Pane.merged([Pane.of(replace(flows, time=None), first=first)], _SAMPLE_ROWS)
 
 
 def _matches(flows: Flows, filters: Sequence[Filter]) -> list[int]:
-    return [int(np.count_nonzero(selector.mask(flows))) for selector in filters]
+    return [selector.select(flows).total("flows") for selector in filters]
 
 
 def _added(parts: Sequence[list[int]]) -> list[int]:
     return [sum(counts) for counts in zip(*parts, strict=True)]
 
 
-def compare(before: Dataset, after: Dataset, config: Config) -> Changes:
-    samples = [dataset.fold(_Sample.of, _Sample.merged) for dataset in (before, after)]
-    for name, taken in zip(("BEFORE", "AFTER"), samples, strict=True):
-        if not taken.rows:
+def compare(before: Dataset, after: Dataset, config: Config, top: int | None = None) -> Changes:
+    panes = [dataset.fold(_pane_of, partial(Pane.merged, cap=_SAMPLE_ROWS)) for dataset in (before, after)]
+    for name, pane in zip(("BEFORE", "AFTER"), panes, strict=True):
+        if not pane.total("flows"):
             raise InputError(f"{name} has no flows to compare")
-    rows = [taken.unfolded() for taken in samples]
-    baseline = Baseline()
-    baseline.recent, baseline.present = (
-        [Steps.of(rows[side], baseline.table, side + 1, side + 1, 1, samples[side].rows)] for side in (0, 1)
-    )
-    scene = Scene(baseline, Reference(baseline, ()), step=1, lump=1, has_rates=False)
-    found = list(inquire(scene, Horizon(1, 1, 0, 0), MARGINS[config.sensitivity], config.encoding, (), _EFFORT))
-    changes = []
+    panes = [replace(pane, parts=tuple(sorted(pane.parts, key=lambda part: part.first))) for pane in panes]
+    comparison, found = changes_between(panes[0], panes[1], settings_of(config), top)
+    changes, totals = [], [pane.total("flows") for pane in panes]
     if found:
-        count = partial(_matches, filters=[Filter.of(as_pattern(finding.items)) for finding in found])
+        count = partial(_matches, filters=[Filter.of(as_pattern(suspect.items)) for suspect in found])
         counts = zip(before.fold(count, _added), after.fold(count, _added), strict=True)
-        totals, unit = [taken.rows for taken in samples], after.account.rtt_unit
-        changes = [_change(*pair, totals, rows, unit, config) for pair in zip(found, counts, strict=True)]
-    return Changes(changes, samples[0].rows, samples[1].rows, (before.account, after.account))
+        sides, unit = [pane.flows() for pane in panes], after.account.rtt_unit
+        changes = [_change(*pair, totals, sides, comparison, unit, config) for pair in zip(found, counts, strict=True)]
+    return Changes(changes, totals[0], totals[1], (before.account, after.account))
 
 
 def _change(
-    finding: Finding,
+    suspect: Suspect,
     counts: Sequence[int],
     totals: Sequence[int],
-    rows: Sequence[Flows],
+    sides: Sequence[Flows],
+    comparison: Comparison,
     unit: str | None,
     config: Config,
 ) -> Change:
-    pattern = as_pattern(finding.items)
-    was, now = (join([Filter.of(pattern).select(side)]) for side in rows)
+    pattern = as_pattern(suspect.items)
+    was, now = (join([Filter.of(pattern).select(side)]) for side in sides)
     shares = [count / total for count, total in zip(counts, totals, strict=True)]
-    usual, current = (Level(share=contents.rounded(share), rate=None) for share in shares)
-    if finding.kind == "slow":
-        usual["slow_share"] = contents.rounded(finding.verdict.usual.share)
-        current["slow_share"] = contents.rounded(finding.verdict.now.share)
+    usual, current = (level(comparison, suspect, steps) for steps in (comparison.usual, comparison.present))
+    usual["share"], current["share"] = map(contents.rounded, shares)
     evidence = Evidence(
         now=current,
         usual=usual,
         rtt=Rtt(unit=unit, now=contents.percentiles(rtts(now)), usual=contents.percentiles(rtts(was))),
         tcpdump=wording.tcpdump_filter(pattern),
     )
-    evidence |= contents.look_into(was if finding.kind == "drop" else now, pattern, config.encoding)
+    encoding = replace(config.encoding, weight=suspect.measure)
+    evidence |= contents.look_into(was if suspect.kind == "drop" else now, pattern, encoding)
     evidence["names"] = contents.names_in(pattern, evidence, Names(config.names))
-    summary = wording.firing_summary(finding.kind, pattern, evidence)
-    return Change(finding.kind, pattern, counts[1], shares[1], counts[0], shares[0], summary, evidence)
+    summary = wording.firing_summary(suspect.kind, suspect.measure, pattern, evidence)
+    return Change(suspect.kind, pattern, counts[1], shares[1], counts[0], shares[0], summary, evidence, suspect.measure)

@@ -48,6 +48,7 @@ class _Request(values.Section):
     kind: Kind = "maximal"
     algorithm: Algorithm = "fpgrowth"
     max_length: values.Count | None = None
+    top: values.Count | None = None
     min_confidence: values.Share = Fraction(0)
     min_lift: values.Ratio = Fraction(0)
 
@@ -150,13 +151,17 @@ def diff(
     after: Source,
     *,
     sensitivity: Literal["low", "normal", "high"] | None = None,
+    top: int | None = None,
     spark: str | None = None,
     progress: Progress | None = None,
     **options: Unpack[Options],
 ) -> Changes:
-    """What surged, slowed or dropped in `after`, with `before` as the baseline. Shares of flows are compared."""
+    """What surged, slowed or dropped in `after`, with `before` as the baseline. Shares are compared.
+
+    With `top`, so many of the strongest changes, whether or not they would page.
+    """
     config = _settings(options | {"weight": "flows"}, sensitivity=sensitivity)
     baseline, present = (dataset_of(source, config, config.reading, progress, spark) for source in (before, after))
     if baseline is None or present is None:
         raise UsageError("diff compares flows: give paths or frames")
-    return compare(baseline, present, config)
+    return compare(baseline, present, config, from_flags(_Request, {"top": top}).top)

@@ -60,7 +60,9 @@ def paths_of(source: Source) -> list[str] | None:
     return [os.fspath(path) for path in source] if looks_like_paths else None
 
 
-def dataset_of(source: Source, config: Config, options: ReadOptions, progress: Progress | None, spark: str | None) -> Dataset | None:
+def dataset_of(
+    source: Source, config: Config, options: ReadOptions, progress: Progress | None, spark: str | None
+) -> Dataset | None:
     """None if the source holds no flows."""
     source = _settled(source)
     paths = paths_of(source)

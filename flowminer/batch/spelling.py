@@ -69,7 +69,9 @@ class Spelling:
 
     @cached_property
     def _words(self) -> pl.Series:
-        return pl.Series([term_text(field, value) if field else value for field, value in self._labels], dtype=pl.String)
+        return pl.Series(
+            [term_text(field, value) if field else value for field, value in self._labels], dtype=pl.String
+        )
 
     @cached_property
     def _safe_words(self) -> pl.Series:

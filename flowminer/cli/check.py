@@ -15,7 +15,7 @@ from flowminer.engine.intake import Account, stamp_time
 from flowminer.errors import InputError, UsageError
 from flowminer.files.names import stamp_of
 from flowminer.schema.fields import DEFAULT
-from flowminer.windows.window import time_text
+from flowminer.schema.times import time_text
 
 _LATENESS_SAMPLES = 1000  # from each batch
 
@@ -104,7 +104,9 @@ def _layout_facts(
     for role, column in layout.mapping.items():
         empty = kept - filled[role] if role in filled else 0
         yield role, f"from {column}" + (f", no value in {empty:,} flows" if empty else "")
-    if absent := [field.name for field in (*DEFAULT, *config.reading.named_columns) if field.name not in layout.mapping]:
+    if absent := [
+        field.name for field in (*DEFAULT, *config.reading.named_columns) if field.name not in layout.mapping
+    ]:
         yield "not found", ", ".join(absent)
     stamp = stamp_time(stamp_of(file.name), config)
     if layout.timed:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from flowminer.alerts.judge.wording import duration_text
 from flowminer.alerts.model import Evidence, Level, Percentiles
 from flowminer.cli.terminal import one_line
 from flowminer.schema.patterns import pattern_text, percent
+from flowminer.schema.times import duration_text
 from flowminer.store.incidents import Incident
 
 

@@ -22,7 +22,9 @@ MinSupport = Annotated[
 MinCount = Annotated[int | None, Option(metavar="N", help="The least count. Alone, it replaces the default support.")]
 Window = Annotated[str | None, Option(metavar="LENGTH", help="A time or a count, as 60s or 20000rows. Default: 60s.")]
 Slide = Annotated[str | None, Option(metavar="LENGTH", help="How far the window moves at a time. Default: 10s.")]
-Fields = Annotated[str | None, Option(metavar="A,B", help="The fields that patterns may hold. Default: all.")]
+Fields = Annotated[
+    str | None, Option(metavar="A,B", help="The fields or columns that patterns may hold. +A adds one to the default.")
+]
 Exact = Annotated[bool | None, Option("--exact", help="Values as they are: no prefixes and no rtt buckets.")]
 Weight = Annotated[str | None, choice("flows|bytes|packets", "What supports count. Default: flows.")]
 Where = Annotated[str | None, Option(metavar="FILTER", help="Only such flows, as 'dstIP=10.2.0.0/16 dstPort=443'.")]

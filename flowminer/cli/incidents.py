@@ -9,7 +9,7 @@ from typing import Any
 
 from flowminer import batch
 from flowminer.alerts.model import Alert
-from flowminer.batch.replay import Replay
+from flowminer.batch.replay import LocalReplay
 from flowminer.batch.spark import spark_replay
 from flowminer.cli.evidence import evidence_lines, incident_table
 from flowminer.cli.terminal import one_line, progress_bar
@@ -33,7 +33,7 @@ def show_replay(config: Config, as_json: bool, html: Path | None, spark: str | N
     frequent = 0
     bar_would_interleave = as_json and sys.stdout.isatty()
     with progress_bar(not bar_would_interleave) as progress:
-        replay = Replay(config, progress) if spark is None else spark_replay(config, spark)
+        replay = LocalReplay(config, progress) if spark is None else spark_replay(config, spark)
         for alert in replay.alerts():
             frequent += alert["kind"] == "frequent" and alert["status"] == "firing"
             if html is not None or alert["kind"] != "frequent":

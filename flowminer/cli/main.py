@@ -178,6 +178,9 @@ def diff(
     until: flags.Until = None,
     sensitivity: flags.Sensitivity = None,
     spark: flags.Spark = None,
+    top: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="The N strongest changes, whether or not they would page.")
+    ] = None,
     json: flags.Json = False,
 ) -> None:
     """Print what surged, slowed or dropped between two sets of flows."""

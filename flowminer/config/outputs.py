@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from flowminer.config.values import File, Section, one_or_more
 
-AlertKind = Literal["frequent", "surge", "slow", "drop", "stale"]
+AlertKind = Literal["frequent", "surge", "slow", "drop", "stale", "input"]
 Severity = Literal["info", "warning", "critical"]
 KINDS: tuple[AlertKind, ...] = get_args(AlertKind)
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, PlainValidator, model_validator
 
@@ -16,6 +16,7 @@ from flowminer.config import values
 from flowminer.config.outputs import KINDS, Alertmanager, Feed, Http, Kinds, Severity, Webhook
 from flowminer.config.schedule import Schedule
 from flowminer.config.values import Extent, Section
+from flowminer.detect.model import CHANGES, SENSITIVITIES, Change, Level
 from flowminer.formats.options import DateOrder, ReadOptions, RttUnit
 from flowminer.formats.times import parse_time
 from flowminer.schema.encoding import Encoding
@@ -43,7 +44,29 @@ class Mute(Section):
 class Watch(Section):
     match: values.Match
     min_support: values.Support | None = None
+    above: values.Limit | None = None
+    per: values.OneField | None = None
     severity: Severity = "warning"
+
+    @model_validator(mode="after")
+    def _share_or_rate(self) -> Self:
+        if self.above and self.min_support:
+            raise ValueError("give min_support or above, not both")
+        if self.per and not self.above:
+            raise ValueError("per needs a limit in above, such as 2Gbps")
+        return self
+
+
+class SensitivityRule(Section):
+    match: values.Match | None = None
+    kinds: Annotated[tuple[Change, ...], BeforeValidator(values.one_or_more)] = CHANGES
+    level: Level
+
+
+def _sensitivity(given: Any) -> Any:
+    if isinstance(given, str) and given not in SENSITIVITIES:
+        raise ValueError("must be 'low', 'normal' or 'high', or a list of entries with match, kinds and level")
+    return [{"level": given}] if isinstance(given, str) else given
 
 
 class Config(Section):
@@ -71,7 +94,7 @@ class Config(Section):
     max_lateness: values.Milliseconds = 10 * 60_000
     max_pane_flows: values.Count = 2_000_000
 
-    sensitivity: Literal["low", "normal", "high"] = "normal"
+    sensitivity: Annotated[tuple[SensitivityRule, ...], BeforeValidator(_sensitivity)] = ()
     learning: values.Milliseconds = 10 * 60_000
     accept_after: values.Milliseconds = 6 * 3_600_000
     mute: tuple[Mute, ...] = ()
@@ -122,6 +145,22 @@ class Config(Section):
         """A least count that is given alone replaces the default support."""
         return self.min_support or (Fraction(0) if self.min_count else DEFAULT_SUPPORT)
 
+    @property
+    def share_watches(self) -> list[Watch]:
+        return [watch for watch in self.watch if watch.above is None]
+
+    def level_for(self, kind: Change, pattern: Mapping[str, str] | None) -> Level:
+        """That of the first entry that holds. With no pattern, the highest that any of this kind may get."""
+        levels: list[Level] = []
+        for rule in self.sensitivity:
+            if kind in rule.kinds and (rule.match is None or pattern is None or rule.match.covers(pattern)):
+                levels.append(rule.level)
+                if pattern is not None or rule.match is None:
+                    break
+        else:
+            levels.append("normal")
+        return max(levels, key=list(SENSITIVITIES).index)
+
     def least_count(self, total: int) -> int:
         return max(math.ceil(self.support * total), self.min_count or 1)
 
@@ -133,19 +172,21 @@ class Config(Section):
     @cached_property
     def incident_encoding(self) -> Encoding:
         """A mute tests patterns, so it can work only if they may hold its fields."""
-        muted = (field for mute in self.mute if mute.match for field in mute.match.fields if field not in KNOWN)
+        matches = (entry.match for entry in (*self.mute, *self.sensitivity) if entry.match)
+        muted = (field for match in matches for field in match.fields if field not in KNOWN)
         return Encoding(tuple(dict.fromkeys((*self.fields.over(KNOWN), *muted))), self.exact)
 
     @cached_property
     def watch_encoding(self) -> Encoding:
         """Of frequent patterns in `run` and `replay`: a watch brings the fields that it tests."""
-        watched = (field for watch in self.watch for field in watch.match.fields if field not in DEFAULT)
+        watched = (field for watch in self.share_watches for field in watch.match.fields if field not in DEFAULT)
         return replace(self.encoding, fields=tuple(dict.fromkeys((*self.encoding.fields, *watched))))
 
     @cached_property
     def schema_fields(self) -> tuple[Field, ...]:
         """The known fields, and every other column that some setting names."""
-        return self._with_filters(*KNOWN, *self.incident_encoding.fields, *self.watch_encoding.fields)
+        watched = (field for watch in self.watch for field in (*watch.match.fields, watch.per) if field)
+        return self._with_filters(*KNOWN, *self.incident_encoding.fields, *watched)
 
     @cached_property
     def reading(self) -> ReadOptions:

@@ -20,9 +20,17 @@ from flowminer.formats.options import ROLES
 from flowminer.schema import fields
 from flowminer.schema.fields import KNOWN, SRC_IP, Type, field_named
 from flowminer.schema.filters import Filter, parse_range
+from flowminer.schema.flows import Measure
 from flowminer.schema.patterns import quoted, term_text
 
 _MILLISECONDS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
+_RATE_UNITS: dict[str, tuple[Measure, float]] = {
+    "bps": ("bytes", 1 / 8),
+    "bit/s": ("bytes", 1 / 8),
+    "pps": ("packets", 1),
+    "packets/s": ("packets", 1),
+    "flows/s": ("flows", 1),
+}
 _DURATION_PART = r"(\d+(?:\.\d+)?)\s*(ms|[smhd])(?:(?<=s)ec(?:ond)?s?|(?<=m)in(?:ute)?s?|(?<=h)ours?|(?<=d)ays?)?\s*"
 
 
@@ -147,6 +155,21 @@ def _rate(given: Any) -> int:
     return int(rate[1])
 
 
+@dataclass(frozen=True)
+class Rate:
+    measure: Measure
+    a_second: float
+    text: str
+
+
+def _limit(given: Any) -> Rate:
+    parts = re.fullmatch(rf"(\d+(?:\.\d+)?)\s*([kKMGT]?)\s*({'|'.join(_RATE_UNITS)})", text := _text(given))
+    if not parts or not float(parts[1]):
+        raise ValueError(f"{text!r} is not a rate such as 2Gbps, 500kpps or 1000flows/s")
+    measure, size = _RATE_UNITS[parts[3]]
+    return Rate(measure, float(parts[1]) * 1000 ** ("KMGT".find(parts[2].upper() or "-") + 1) * size, text)
+
+
 def _listen(given: Any) -> tuple[str, int]:
     host, _, port = _text(given).rpartition(":")
     if not port.isdecimal() or int(port) > 65535 or not re.fullmatch(r"[\w.-]*|\[[\w:.%]+\]", host):
@@ -214,6 +237,8 @@ Milliseconds = Annotated[int, PlainValidator(_duration)]
 Length = Annotated[Extent, PlainValidator(_extent)]
 Match = Annotated[Filter, PlainValidator(_filter)]
 Fields = Annotated[FieldChoice, PlainValidator(_fields)]
+Limit = Annotated[Rate, PlainValidator(_limit)]
+OneField = Annotated[fields.Field, PlainValidator(lambda given: field_named(_text(given)))]
 Role = Annotated[str, AfterValidator(_role)]
 Sampling = Annotated[int | dict[str, int], PlainValidator(_sampling)]
 Listen = Annotated[tuple[str, int], PlainValidator(_listen)]

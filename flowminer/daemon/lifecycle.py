@@ -15,13 +15,15 @@ from flowminer.daemon.signals import Signals
 from flowminer.delivery.delivery import Delivery
 from flowminer.delivery.endpoint import Endpoint, endpoints
 from flowminer.delivery.feed import FeedWriter
-from flowminer.engine import Pipeline, warm_up
+from flowminer.engine.live import Pipeline
 from flowminer.engine.view import Health, View
+from flowminer.engine.warming import warm_up
 from flowminer.errors import FlowminerError, UsageError
 from flowminer.files.tailer import Tailer
 from flowminer.files.watcher import Watcher
 from flowminer.store.database import DamageError
 from flowminer.store.store import Store, StoreError, UnreadableError
+from flowminer.store.values import EngineCodec
 from flowminer.web.server import Server
 
 log = logging.getLogger(__name__)
@@ -43,6 +45,7 @@ class Daemon:
         self._watcher = Watcher(self._config.paths, self._files_changed)
         self._loop: Loop | None = None
         self._reload_ok = True
+        self._codec = EngineCodec()
 
     @property
     def url(self) -> str:
@@ -99,7 +102,7 @@ class Daemon:
     def _resume(self, store: Store | None, receivers: Sequence[Endpoint]) -> _Parts:
         if store is not None and store.state:
             try:
-                pipeline = Pipeline.restore(self._config, store.state.pipeline, store.load)
+                pipeline = Pipeline(self._config, self._codec.decode(store.state.pipeline, store.load))
             except DamageError as error:
                 store.set_aside(error)
             except StoreError:
@@ -116,7 +119,9 @@ class Daemon:
     def _assemble(self, pipeline: Pipeline, store: Store | None, receivers: Sequence[Endpoint]) -> _Parts:
         state = store.state if store else None
         feed = FeedWriter(self._config.feed, state.feed if state else None)
-        publisher = Publisher(store, feed, Delivery(receivers, self._link(), state.delivery if state else None))
+        publisher = Publisher(
+            store, self._codec, feed, Delivery(receivers, self._link(), state.delivery if state else None)
+        )
         ours = [feed.path, store.folder] if store else [feed.path]
         tailer = Tailer(self._config.paths, state.tailer if state else None, ours)
         return _Parts(tailer, pipeline, publisher)

@@ -8,7 +8,7 @@ from flowminer.alerts.model import Alert
 from flowminer.config import Config
 from flowminer.daemon.backlog import Backlog
 from flowminer.daemon.publisher import Publisher
-from flowminer.engine import Pipeline
+from flowminer.engine.live import Pipeline
 from flowminer.engine.view import Health
 from flowminer.files.tailer import Tailer
 

@@ -10,12 +10,13 @@ from flowminer.alerts.model import Alert
 from flowminer.delivery.courier import Courier
 from flowminer.delivery.delivery import Delivery
 from flowminer.delivery.feed import FeedWriter
-from flowminer.engine import Pipeline
+from flowminer.engine.live import Pipeline
 from flowminer.files.tailer import Tailer
 from flowminer.store.blobs import Arrays
 from flowminer.store.incidents import KEPT_INCIDENTS
 from flowminer.store.records import State
 from flowminer.store.store import Store, StoreError
+from flowminer.store.values import EngineCodec
 
 log = logging.getLogger(__name__)
 
@@ -24,10 +25,10 @@ DRAIN_SECONDS = 2.0
 
 
 class Publisher:
-    def __init__(self, store: Store | None, feed: FeedWriter, delivery: Delivery) -> None:
+    def __init__(self, store: Store | None, codec: EngineCodec, feed: FeedWriter, delivery: Delivery) -> None:
         self.feed = feed
         self.delivery = delivery
-        self._store = store
+        self._store, self._codec = store, codec
         self._store_error: str | None = None
         self._retry_at = 0.0
         self._unsaved: deque[Alert] = deque(maxlen=2 * KEPT_INCIDENTS)
@@ -54,10 +55,10 @@ class Publisher:
     def commit(self, tailer: Tailer, pipeline: Pipeline, last: bool = False) -> None:
         """Publishes what is queued even if it cannot be saved: a repeated page is better than none."""
         if self._store is not None and (last or time.monotonic() >= self._retry_at):
-            snapshot = pipeline.snapshot()
+            record, blobs = self._codec.encode(pipeline.state)
             self._saved_progress = self._progress()
-            state = State(tailer.record(), self.feed.record(), self.delivery.record(), snapshot.meta)
-            self._save(self._store, state, snapshot.blobs)
+            state = State(tailer.record(), self.feed.record(), self.delivery.record(), record)
+            self._save(self._store, state, blobs)
         for worker in self.workers:
             worker.release()
 

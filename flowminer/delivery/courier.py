@@ -61,7 +61,9 @@ class Courier(Worker):
             self._resolve(alert["id"], "muted", now)
         elif not settings.takes(alert["kind"], alert["severity"]):
             self._resolve(alert["id"], "withdrawn", now)
-        elif alert["id"] not in self._outbox.firing:
+        elif (told := self._outbox.firing.get(alert["id"])) is None or told.labels["severity"] != alert["severity"]:
+            # Labels are the identity at a receiver, so a rise in severity ends one alert there and starts another.
+            self._resolve(alert["id"], "escalated", now)
             self._outbox.fire(Notice.firing(alert, settings.labels, now))
 
     def _resolve(self, alert_id: str, reason: str, now: float) -> None:

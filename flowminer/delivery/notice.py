@@ -9,6 +9,8 @@ from typing import Any
 from flowminer.alerts.model import Alert
 from flowminer.schema.patterns import pattern_text
 
+_OWN_LABELS = ("alertname", "alert_id", "kind", "severity", "instance")
+
 
 @dataclass(frozen=True)
 class Notice:
@@ -21,7 +23,7 @@ class Notice:
 
     @classmethod
     def firing(cls, alert: Alert, extra_labels: Mapping[str, str], now: float) -> "Notice":
-        pattern = {re.sub(r"[^a-zA-Z0-9_]", "_", field): value for field, value in alert["pattern"].items()}
+        pattern = {label_name(field): value for field, value in alert["pattern"].items()}
         own = {
             "alertname": f"Flowminer{alert['kind'].capitalize()}",
             "alert_id": alert["id"],
@@ -55,6 +57,14 @@ class Notice:
             "endsAt": "0001-01-01T00:00:00Z" if ends is None else timestamp(ends),
             "generatorURL": f"{link}#{self.id}" if link else "",  # the page opens that incident
         }
+
+
+def label_name(field: str) -> str:
+    """A valid name that no other field, and none of our own labels, has."""
+    if re.fullmatch(r"(?!__)[a-zA-Z_][a-zA-Z0-9_]*", field) and field not in _OWN_LABELS:
+        return field
+    spelled = re.sub(r"[^a-zA-Z0-9_]", lambda sign: "_" if sign[0] == " " else f"_{ord(sign[0]):x}_", field)
+    return f"field_{spelled}"
 
 
 def timestamp(seconds: float) -> str:

@@ -78,13 +78,19 @@ class Assessor:
         lately = comparison.present if kind == "surge" else comparison.usual
         chance = (trace.squares - trace.noise)[comparison.usual].sum() / max(trace.seen[comparison.usual].sum(), 1e-9)
         sampling = trace.noise[lately].sum() / max(trace.seen[lately].sum(), 1e-9)
-        if kind == "drop":  # the past is sampled more thinly, and what is missing would have been sampled as the present is
+        if (
+            kind == "drop"
+        ):  # the past is sampled more thinly, and what is missing would have been sampled as the present is
             sampling = min(sampling, comparison.sample.mean_weight(suspect.measure, reference.rows) - 1)
         spread = max(own, self.burst_sizes.get(suspect.measure, 0), chance, 1) + max(sampling, 0)
         verdict = self._counted(suspect, trace, expected, spread)
         if self.season is None or suspect.usual_share is not None:
             return verdict
-        for reason, bound in ((Reason.GRADUAL, self._just_before), (Reason.RETURNED, self._before_acceptance), (Reason.SEASONAL, self._in_season)):
+        for reason, bound in (
+            (Reason.GRADUAL, self._just_before),
+            (Reason.RETURNED, self._before_acceptance),
+            (Reason.SEASONAL, self._in_season),
+        ):
             if verdict.reason is Reason.INCIDENT and (rate := bound(verdict)) is not None:
                 verdict = self._counted(suspect, trace, nearer(verdict.expected, rate * trace.seconds), spread)
                 verdict = verdict if verdict.reason is Reason.INCIDENT else replace(verdict, reason=reason)
@@ -92,12 +98,21 @@ class Assessor:
 
     def _counted(self, suspect: Suspect, trace: Trace, expected: Floats, spread: float) -> Verdict:
         share = self.sensitivity.share * (1 if suspect.measure == "flows" else model.VOLUME_SHARE)
-        evidence = model.count_evidence(suspect.kind, trace.seen, expected, share * trace.usual_total, self.sensitivity.factor)
+        evidence = model.count_evidence(
+            suspect.kind, trace.seen, expected, share * trace.usual_total, self.sensitivity.factor
+        )
         times_all = (trace.seen - expected) / np.maximum(trace.usual_total, 1e-9)
         return self._accumulated(suspect, evidence / spread, trace.seen, expected, trace.seconds, spread, times_all)
 
     def _accumulated(
-        self, suspect: Suspect, evidence: Floats, seen: Floats, expected: Floats, seconds: Floats, spread: float, times_all: Floats
+        self,
+        suspect: Suspect,
+        evidence: Floats,
+        seen: Floats,
+        expected: Floats,
+        seconds: Floats,
+        spread: float,
+        times_all: Floats,
     ) -> Verdict:
         steps, threshold = self.comparison.present, self.sensitivity.threshold
         steps = steps[seconds[steps] > 0]
@@ -130,7 +145,12 @@ class Assessor:
         suspect, now = verdict.suspect, self.comparison.now
         for episode in self.comparison.reference.episodes:
             is_opposite = {episode.kind, suspect.kind} == {"surge", "drop"} and overlap(episode.items, suspect.items)
-            if episode.accepted and is_opposite and now - (episode.end or now) < _ACCEPTED_FOR and bool(episode.items) == bool(suspect.items):
+            if (
+                episode.accepted
+                and is_opposite
+                and now - (episode.end or now) < _ACCEPTED_FOR
+                and bool(episode.items) == bool(suspect.items)
+            ):
                 if episode.measure == suspect.measure:
                     return episode.usual_rate
                 return 0.0 if suspect.kind == "drop" else np.inf
@@ -152,14 +172,22 @@ class Assessor:
         own = reference.spread(slow, measured, np.zeros(len(slow)), trend=False)
         spread = max(own, 1.0)
         evidence = model.share_evidence(slow, measured, usual, self.sensitivity.slow_odds) / spread
-        seconds = comparison.seconds() @ (mix := np.bincount(sample["source"][rows], minlength=len(sample.sources))) / max(mix.sum(), 1)
-        verdict = self._accumulated(suspect, evidence, slow, usual * measured, seconds * (measured > 0), spread, np.zeros(len(slow)))
+        seconds = (
+            comparison.seconds()
+            @ (mix := np.bincount(sample["source"][rows], minlength=len(sample.sources)))
+            / max(mix.sum(), 1)
+        )
+        verdict = self._accumulated(
+            suspect, evidence, slow, usual * measured, seconds * (measured > 0), spread, np.zeros(len(slow))
+        )
         if verdict.reason is not Reason.INCIDENT:
             return verdict
         if measured[: reference.steps].sum() < _LEAST_MEASURED:
             return replace(verdict, reason=Reason.UNKNOWN)
         grades = reference.grades(rows[is_slow & np.isin(sample["step"][rows], verdict.steps)])
-        return replace(verdict, suspect=replace(suspect, grade=int(np.quantile(grades, 1 - _GRADE_REACHED, method="lower"))))
+        return replace(
+            verdict, suspect=replace(suspect, grade=int(np.quantile(grades, 1 - _GRADE_REACHED, method="lower")))
+        )
 
 
 def usual_slow_share(slow: Floats, measured: Floats, grade: int) -> Floats:

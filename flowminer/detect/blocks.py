@@ -48,7 +48,9 @@ class Block(WrittenOnce):
         steps = flows.numbers["step"] + np.repeat(firsts, [len(block.flows) for block in blocks])
         covered = np.concatenate([block.covered for block in blocks])
         covered[:, 0] += np.repeat(firsts, [len(block.covered) for block in blocks])
-        at, end, stride = (np.concatenate([getattr(block, name) for block in blocks]) for name in ("at", "end", "stride"))
+        at, end, stride = (
+            np.concatenate([getattr(block, name) for block in blocks]) for name in ("at", "end", "stride")
+        )
         return Block(at, end, covered, replace(flows, numbers={**flows.numbers, "step": steps}), stride)
 
     def coarsened(self, length: int, rows_a_step: float) -> Block:
@@ -65,11 +67,12 @@ class Block(WrittenOnce):
         # A step that stands for longer, as a stamped file does, keeps more.
         longest = np.zeros(len(slots))
         np.maximum.at(longest, covered[:, 0], milliseconds)
-        return Block(at, end, covered, *_thinned(flows, self.stride, rows_a_step * np.clip(longest / length, 1, 10)))
+        flows, stride = _thinned(flows, self.stride, rows_a_step * np.clip(longest / length, 1, 10))
+        return Block(at, end, covered, join([flows]), stride)
 
 
 @njit(cache=True, nogil=True)
-def _ranks(groups: NDArray[np.int32], count: int) -> NDArray[np.int64]:
+def _ranks(groups: NDArray[np.int64], count: int) -> NDArray[np.int64]:
     """How many earlier rows are in each row's group."""
     seen, ranks = np.zeros(count, np.int64), np.empty(len(groups), np.int64)
     for row in range(len(groups)):
@@ -78,69 +81,83 @@ def _ranks(groups: NDArray[np.int32], count: int) -> NDArray[np.int64]:
     return ranks
 
 
-def block_of(panes: Sequence[Pane], presences: Sequence[Presence]) -> Block:
-    """A step for each pane."""
-    parts = [part for pane in panes for part in pane.parts]
-    flows = concatenate([part.flows for part in parts]).within(REACH)
-    steps = np.repeat(np.arange(len(panes)), [pane.kept for pane in panes])
-    stride = np.concatenate([pane.strides() for pane in panes]).astype(np.float64)
-    sources = _sources(flows, [(p.series, len(p.flows), presence) for pane, presence in zip(panes, presences, strict=True) for p in pane.parts])
+def sample_size(pane: Pane, step: int) -> int:
+    by_length = min(max(_SAMPLED_A_SECOND * step // 1000, _LEAST_SAMPLED), _MOST_SAMPLED)
+    return _MOST_SAMPLED if "stamp" in pane.clocks.values() else by_length
+
+
+def sampled(pane: Pane, wanted: int) -> tuple[Flows, Floats]:
+    """The rows of some of its connections, and their strides. A row's `source` is a place in the pane's totals."""
+    flows = concatenate([part.flows for part in pane.parts]).within(REACH)
     numbers = {name: flows.numbers[name] for name in (*MEASURES, "duration") if name in flows.numbers}
-    flows = replace(flows, time=None, numbers=numbers | {"step": steps, "source": sources})
-    at, end = np.array([(pane.at, pane.end) for pane in panes]).T
-    seconds = np.array([max(presence.covered.values(), default=0) / 1000 for presence in presences])
-    wanted = np.clip(_SAMPLED_A_SECOND * seconds, _LEAST_SAMPLED, _MOST_SAMPLED)
+    flows = replace(
+        flows, time=None, numbers=numbers | {"step": np.zeros(len(flows), np.int64), "source": _sources(pane, flows)}
+    )
+    stride = pane.strides().astype(np.float64)
+    return (flows, stride) if len(flows) <= wanted else _thinned(_with_copies(flows), stride, np.array([wanted]))
+
+
+def block_of(panes: Sequence[Pane], presences: Sequence[Presence], samples: Sequence[tuple[Flows, Floats]]) -> Block:
+    """A step for each pane."""
+    sources = [
+        np.array([presence.numbers[total.source] for total in pane.totals], np.int64)[flows.numbers["source"]]
+        for pane, presence, (flows, _) in zip(panes, presences, samples, strict=True)
+    ]
+    flows, stride = concatenate([flows for flows, _ in samples]), np.concatenate([stride for _, stride in samples])
+    steps = np.repeat(np.arange(len(panes)), list(map(len, sources)))
+    flows = _with_copies(replace(flows, numbers={**flows.numbers, "step": steps, "source": np.concatenate(sources)}))
+    numbers = dict(flows.numbers)
+    connection = numbers.pop("connection")
+    order = np.arange(len(flows))
+    if numbers["copy"].any():
+        order = np.lexsort((numbers["source"], connection))
+        numbers["copy"][order] = _ranks(connection[order], len(flows))
+        order = order[numbers["copy"][order] < MOST_COPIES]
+    at, end = np.array([(pane.at, pane.end) for pane in panes]).T.copy()
     covered = [(step, *entry) for step, presence in enumerate(presences) for entry in presence.covered.items()]
-    return Block(at, end, np.array(covered, np.int64).reshape(-1, 3), *connections(flows, stride, wanted))
+    flows = join([replace(flows, numbers=numbers).take(order)])
+    return Block(at, end, np.array(covered, np.int64).reshape(-1, 3), flows, stride[order])
 
 
-def connections(flows: Flows, stride: Floats, wanted: Floats) -> tuple[Flows, Floats]:
-    """About so many connections of each step, from rows that have a `step` and a `source`."""
-    steps, sources = flows.numbers["step"], flows.numbers["source"]
-    own = np.arange(len(flows))
-    if {SRC_IP, DST_IP, SRC_PORT, DST_PORT} <= set(flows.fields) and len(flows) and sources.min() < sources.max():
+def _with_copies(flows: Flows) -> Flows:
+    """With each row's `connection` and `copy`. Every copy gets the largest measures among them, so all fare alike."""
+    numbers, count = dict(flows.numbers), len(flows)
+    steps, sources, own = numbers["step"], numbers["source"], np.arange(count)
+    if {SRC_IP, DST_IP, SRC_PORT, DST_PORT} <= set(flows.fields) and count and sources.min() < sources.max():
         keys = np.column_stack([hashes(flows, CONNECTION), steps.view(np.uint64), sources.view(np.uint64)])
         # Where a source repeats a connection, its second row is a copy of the others' second rows.
-        table = KeyTable(len(flows))
-        keys[:, 2] = _ranks(table.add(keys), len(table)) + 1
-        table = KeyTable(len(flows))
-        own = table.add(keys) - 1
-    count = int(own.max(initial=-1)) + 1
-    if count == len(flows):
-        return _thinned(replace(flows, numbers={**flows.numbers, "copy": np.zeros(count, np.int64)}), stride, wanted)
-    # Thinning first spares sorting all the rows. Every copy has the largest measures among them, so all fare alike.
-    numbers = dict(flows.numbers)
-    for name in numbers.keys() & MEASURES:
+        table = KeyTable(count)
+        keys[:, 2] = _ranks(table.add(keys).astype(np.int64), len(table)) + 1
+        own = KeyTable(count).add(keys).astype(np.int64) - 1
+    numbers |= {"connection": own, "copy": _ranks(own, count)}
+    for name in numbers.keys() & MEASURES if numbers["copy"].any() else ():
         largest = np.zeros(count, np.int64)
         np.maximum.at(largest, own, numbers[name])
         numbers[name] = largest[own]
-    numbers |= {"copy": _ranks(own.astype(np.int32), count), "connection": own.astype(np.int64)}
-    flows, stride = _thinned(replace(flows, numbers=numbers), stride, wanted)
-    order = np.lexsort((flows.numbers["source"], flows.numbers["connection"]))
-    flows, stride = flows.take(order), stride[order]
-    numbers = dict(flows.numbers)
-    numbers["copy"] = _ranks(numbers.pop("connection").astype(np.int32), count)
-    kept = numbers["copy"] < MOST_COPIES
-    return replace(flows, numbers=numbers).where(kept), stride[kept]
+    return replace(flows, numbers=numbers)
 
 
-def _sources(flows: Flows, parts: Sequence[tuple[str, int, Presence]]) -> Int64s:
+def _sources(pane: Pane, flows: Flows) -> Int64s:
+    if len(pane.totals) == 1:
+        return np.zeros(len(flows), np.int64)
+    places = {total.source: place for place, total in enumerate(pane.totals)}
     codes, sources, start = flows.column(EXPORTER), np.empty(len(flows), np.int64), 0
-    number_of = np.zeros(len(flows.values), np.int64)
-    for series, rows, presence in parts:
-        used = np.flatnonzero(np.bincount(codes[start : start + rows]))
+    place_of = np.zeros(len(flows.values), np.int64)
+    for part in pane.parts:
+        own = codes[start : start + len(part.flows)]
+        used = np.flatnonzero(np.bincount(own))
         names = (value_text(value, {}) if value[0] else "" for value in flows.values[used].tolist())
-        unnamed = presence.numbers.get(Source(series, ""), 0)
-        number_of[used] = [presence.numbers.get(Source(series, name), unnamed) for name in names]
-        sources[start : start + rows] = number_of[codes[start : start + rows]]
-        start += rows
+        unnamed = places.get(Source(part.series, ""), 0)
+        place_of[used] = [places.get(Source(part.series, name), unnamed) for name in names]
+        sources[start : start + len(own)] = place_of[own]
+        start += len(own)
     return sources
 
 
 def _thinned(flows: Flows, stride: Floats, wanted: Floats) -> tuple[Flows, Floats]:
     steps, first = flows.numbers["step"], flows.numbers["copy"] == 0
     if (np.bincount(steps, first, len(wanted)) <= wanted).all():
-        return join([flows]), stride
+        return flows, stride
 
     def chance(weights: Floats, room: float) -> Floats:
         sums = np.bincount(steps, weights * first, len(wanted))
@@ -160,6 +177,9 @@ def _thinned(flows: Flows, stride: Floats, wanted: Floats) -> tuple[Flows, Float
     kept = np.flatnonzero(mixed(connection + len(flows)) < chances)
     new_stride = stride[kept] / np.minimum(chances[kept], 1)
     # The sample's flows add up to the step's true total.
-    true, estimate = (np.bincount(s, w, len(wanted)) for s, w in ((steps, weights * first), (steps[kept], (weights * first)[kept] / np.minimum(chances[kept], 1))))
+    true, estimate = (
+        np.bincount(s, w, len(wanted))
+        for s, w in ((steps, weights * first), (steps[kept], (weights * first)[kept] / np.minimum(chances[kept], 1)))
+    )
     new_stride[chances[kept] < 1] *= (true / np.maximum(estimate, 1e-9))[steps[kept][chances[kept] < 1]]
     return join([flows.take(kept)]), new_stride

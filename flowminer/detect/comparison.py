@@ -32,7 +32,7 @@ class Trace:
     seconds: Floats  # that the step covers of the pattern's sources
     squares: Floats  # the sum of its rows' squared weights, which is the variance that chance alone gives it
     noise: Floats  # the part of that which is due to sampling
-    rates: Floats  # usual, in each source
+    mix: Floats  # the part of it that is in each source
 
 
 @dataclass
@@ -92,15 +92,15 @@ class Comparison:
             seconds = seconds * ~self.sample.unfilled(each)
         return seconds
 
-    def fill_changes(self, wanted: Field, steps: Rows) -> tuple[list[int], list[int]]:
+    def fill_changes(self, wanted: Field, steps: Rows, telling: int = _TELLING_ROWS) -> tuple[list[int], list[int]]:
         """The sources that have ceased to fill a field in these steps, and those that have begun to."""
         sample, unfilled = self.sample, self.sample.unfilled(wanted)
         if not unfilled.any():
             return [], []
         rows, filled = sample.sums("rows") * self.learned, sample.filled(wanted)
         now, usual = (filled[some].sum(axis=0) / np.maximum(rows[some].sum(axis=0), 1) for some in (steps, self.usual))
-        ceased = (now == 0) & (usual * rows[steps].sum(axis=0) >= _TELLING_ROWS) & (usual >= _MOSTLY_FILLED)
-        begun = (now > 0) & (usual == 0) & (now * rows[self.usual].sum(axis=0) >= _TELLING_ROWS)
+        ceased = (now == 0) & (usual * rows[steps].sum(axis=0) >= telling) & (usual >= _MOSTLY_FILLED)
+        begun = (now > 0) & (usual == 0) & (now * rows[self.usual].sum(axis=0) >= telling)
         return np.flatnonzero(ceased).tolist(), np.flatnonzero(begun).tolist()
 
     def totals(self, measure: Measure) -> tuple[Floats, Floats]:
@@ -109,7 +109,9 @@ class Comparison:
             sample, sums = self.sample, self.sample.sums(measure) * self.learned
             if self._unexplained is not None:
                 left_out = np.flatnonzero(~self._unexplained)
-                sums = np.maximum(0, sums - sample.per_step_and_source(left_out, sample[measure][left_out]) * self.learned)
+                sums = np.maximum(
+                    0, sums - sample.per_step_and_source(left_out, sample[measure][left_out]) * self.learned
+                )
             self._totals[measure] = sums.sum(axis=1), self._rates(sums, self.seconds())
         return self._totals[measure]
 
@@ -122,16 +124,29 @@ class Comparison:
         # Its sources count by what it usually has in them, and by what it has there now.
         lately = self.present[sample.at[self.present] > self.now - 600_000]
         mix = rates + sums[lately].sum(axis=0) / np.maximum(seconds[lately].sum(axis=0), 1)
-        own_seconds = seconds @ mix / max(mix.sum(), 1e-30)
+        mix /= max(mix.sum(), 1e-30)
+        own_seconds = seconds @ mix
         usual_rest = np.maximum(usual_total - by_rate, 0)
         steadying = _STEADYING_ROWS * sample.mean_weight(measure)
         by_share = by_rate * (total - seen + steadying) / (usual_rest + steadying)
         by_share = np.where(usual_rest > _LEAST_REST * usual_total, by_share, by_rate if self.has_rates else seen)
         squares = sample.per_step(rows, weights**2)
-        noise = sample.per_step(rows, weights**2 * (1 - sample["count"][rows] / np.maximum(sample["flows"][rows], 1e-9)))
+        noise = sample.per_step(
+            rows, weights**2 * (1 - sample["count"][rows] / np.maximum(sample["flows"][rows], 1e-9))
+        )
         if measure != "flows" and sample["duration"][rows].max(initial=0) > 0:
             seen = self._spread(rows, weights, own_seconds)
-        return Trace(seen, by_rate if self.has_rates else by_share, by_share, total, usual_total, own_seconds, squares, noise, rates)
+        return Trace(
+            seen,
+            by_rate if self.has_rates else by_share,
+            by_share,
+            total,
+            usual_total,
+            own_seconds,
+            squares,
+            noise,
+            mix,
+        )
 
     def _rates(self, sums: Floats, seconds: Floats) -> Floats:
         covered = seconds[self.usual].sum(axis=0)
@@ -148,7 +163,11 @@ class Comparison:
         steps = sample["step"][rows]
         lengths = np.maximum(sample["duration"][rows] / 1000, seconds[steps])
         rows_kept = seconds[steps] > 0
-        starts, lengths, rates = (ends - seconds)[steps][rows_kept], lengths[rows_kept], (weights / np.maximum(lengths, 1e-9))[rows_kept]
+        starts, lengths, rates = (
+            (ends - seconds)[steps][rows_kept],
+            lengths[rows_kept],
+            (weights / np.maximum(lengths, 1e-9))[rows_kept],
+        )
         edges = np.concatenate([starts, starts + lengths, [0.0]])
         by_time = np.argsort(edges, kind="stable")
         edges, rate = edges[by_time], np.cumsum(np.concatenate([rates, -rates, [0.0]])[by_time])

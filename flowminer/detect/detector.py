@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import numpy as np
 
 from flowminer.detect.assessment import Reason, Suspect, Verdict
 from flowminer.detect.baseline import PRESENT, RECENT, Baseline
-from flowminer.detect.blocks import block_of
+from flowminer.detect.blocks import block_of, sample_size, sampled
 from flowminer.detect.comparison import Comparison
 from flowminer.detect.findings import Round, Settings, explaining
 from flowminer.detect.naming import is_host
-from flowminer.schema.patterns import Items
 from flowminer.detect.reference import Episode, Reference
 from flowminer.detect.season import Season
 from flowminer.detect.sources import Sources
 from flowminer.schema.flows import Measure
+from flowminer.schema.patterns import Items
 from flowminer.schema.times import DAY, HOUR, MINUTE, SECOND, WEEK
 from flowminer.windows.panes import Pane
 
@@ -47,7 +47,9 @@ class Detector:
     def __init__(self, memory: Memory, settings: Settings, learning: int) -> None:
         self.memory, self.settings, self.learning = memory, settings, learning
         self._reference: Reference | None = None
-        self._episodes_then: list[tuple[int, int | None]] = []
+
+    def configure(self, settings: Settings, learning: int) -> None:
+        self.settings, self.learning, self._reference = settings, learning, None
 
     @property
     def learned(self) -> float:
@@ -57,12 +59,15 @@ class Detector:
     def takes(self, pane: Pane) -> bool:
         return self.memory.latest is None or pane.at > self.memory.latest - RECENT
 
-    def add(self, pane: Pane, step: int, has_rates: bool) -> Comparison | None:
-        """Returns what is to be judged, if anything. The newest steps of its sample are those just added."""
+    def add(self, pane: Pane, step: int, has_rates: bool) -> tuple[Comparison, list[Pane]] | None:
+        """Returns what is to be judged, if anything, and the panes of its new steps."""
         memory = self.memory
         memory.waiting.append(pane)
         rows, waited = sum(each.rows for each in memory.waiting), pane.at - memory.waiting[0].at + step
-        if not any(rows >= least_rows and waited >= least_wait for least_rows, least_wait in _DUE) and "stamp" not in pane.clocks.values():
+        if (
+            not any(rows >= least_rows and waited >= least_wait for least_rows, least_wait in _DUE)
+            and "stamp" not in pane.clocks.values()
+        ):
             return None
         panes, memory.waiting = memory.waiting, []
         presences = [memory.sources.present(each, step) for each in panes]
@@ -71,23 +76,23 @@ class Detector:
             ahead = each.at - (memory.latest or each.at)
             covered += min(max(presence.covered.values()) or step, max(ahead, 0) if memory.latest else step)
             memory.latest = max(each.at, memory.latest or each.at)
-        if memory.baseline.add(block_of(panes, presences), covered):
+        if memory.baseline.add(
+            block_of(panes, presences, [each.derived(sampled, sample_size(each, step)) for each in panes]), covered
+        ):
             self._reference = None
             self._learn_burst_sizes(pane.at)
         if not memory.baseline.recent:
             return None
-        return Comparison(self.reference, max(each.at for each in panes), has_rates, new_steps=len(panes))
+        return Comparison(self.reference, max(each.at for each in panes), has_rates, new_steps=len(panes)), panes
 
     @property
     def reference(self) -> Reference:
         memory = self.memory
-        episodes = [(episode.start, episode.end) for episode in memory.episodes[-100:]]
-        if self._reference is None or episodes != self._episodes_then:
+        if self._reference is None:
             since = (memory.latest or 0) - 2 * DAY
             recent = [episode for episode in memory.episodes if (episode.end or 1 << 62) > since]
             least = min(self.learning, PRESENT) / SECOND / 3
             self._reference = Reference(memory.baseline.sample, memory.baseline.past_steps, recent, least)
-            self._episodes_then = episodes
         return self._reference
 
     def findings(self, comparison: Comparison, firing: Sequence[Suspect]) -> Iterator[Verdict]:
@@ -96,7 +101,9 @@ class Detector:
         for suspect in firing:
             comparison = explaining(comparison, suspect)
         season = cache(lambda: Season(memory.baseline.days, now, memory.episodes))
-        judging = Round(comparison, self.settings, self.burst_sizes, season, {(each.kind, each.items) for each in firing})
+        judging = Round(
+            comparison, self.settings, self.burst_sizes, season, {(each.kind, each.items) for each in firing}
+        )
         present, at, searched = comparison.present, comparison.sample.at, 0
         for number, (length, every) in enumerate(_HORIZONS):
             steps = present[(at[present] > now - length) | (present >= len(at) - comparison.new_steps)]
@@ -110,12 +117,24 @@ class Detector:
     def remember(self, episode: Episode) -> None:
         recent = (e for e in self.memory.episodes if e.end is None or episode.start - e.end < _EPISODES_FOR)
         self.memory.episodes = [*recent, episode][-_EPISODES_KEPT:]
+        self._reference = None
+
+    def close(self, episode: Episode, end: int, accepted: bool, size: float) -> None:
+        episodes = self.memory.episodes
+        self.memory.episodes = [
+            replace(e, end=end, accepted=accepted, size=size) if e == episode else e for e in episodes
+        ]
+        self._reference = None
 
     @property
     def burst_sizes(self) -> dict[Measure, float]:
         """Those of the last hour, or of the day's third burstiest if they are larger."""
         hours = list(self.memory.burst_sizes.values())
-        return {m: max(size, *sorted(hour.get(m, 0) for hour in hours)[-3:][:1]) for m, size in hours[-1].items()} if hours else {}
+        return (
+            {m: max(size, *sorted(hour.get(m, 0) for hour in hours)[-3:][:1]) for m, size in hours[-1].items()}
+            if hours
+            else {}
+        )
 
     def _learn_burst_sizes(self, now: int) -> None:
         sizes = {measure: self.reference.burst_size(measure) for measure in self.memory.baseline.sample.measures}
@@ -133,11 +152,16 @@ class Detector:
         then, now = season.rows_of(alike), sample.rows_in(present)
         lines = [line for column, line in days.columns.items() if column.field in self.settings.encoding.fields]
         shares_then = days.item_sums(np.array(lines, np.intp), then, days["flows"][then]) / days["flows"][then].sum()
-        shares_now = sample.item_sums(np.arange(len(sample.columns)), now, sample["flows"][now]) / sample["flows"][now].sum()
+        shares_now = (
+            sample.item_sums(np.arange(len(sample.columns)), now, sample["flows"][now]) / sample["flows"][now].sum()
+        )
         codes = np.flatnonzero(shares_then >= _MISSED_SHARE)
         factor = self.settings.sensitivity("drop", None).factor
         scores = shares_then[codes] - factor * shares_now[sample.table.find(days.table.keys[codes])]
-        for items in sorted((days.named([code]) for code in codes[scores >= max(0.95 * scores.max(initial=0), _MISSED_SHARE)]), key=_narrowest_first)[:1]:
+        for items in sorted(
+            (days.named([code]) for code in codes[scores >= max(0.95 * scores.max(initial=0), _MISSED_SHARE)]),
+            key=_narrowest_first,
+        )[:1]:
             if not any(kind == "drop" for kind, _ in judging.known):
                 verdict = judging.verdict(Suspect("drop", "flows", items, usual_share=season.least_share(items, alike)))
                 if verdict.reason is Reason.INCIDENT:

@@ -40,7 +40,9 @@ def explaining(comparison: Comparison, suspect: Suspect) -> Comparison:
     """Without the flows of a change that is accounted for, and their replies."""
     ways = both_ways(suspect.items)
     if suspect.kind == "slow":
-        return replace(comparison, explained_slow=[*comparison.explained_slow, *((way, suspect.grade + 1) for way in ways)])
+        return replace(
+            comparison, explained_slow=[*comparison.explained_slow, *((way, suspect.grade + 1) for way in ways)]
+        )
     pool = comparison.reference.pool[0]
     if len(pool) and comparison.sample.mask(suspect.items, pool).mean() >= _MOST_OF_ALL and comparison.has_rates:
         return comparison
@@ -60,7 +62,9 @@ class Round:
         bursts: list[Items] = []
         for kind in CHANGES:
             # A burst that is no incident still skews shares.
-            tried = replace(self.comparison, explained=[*self.comparison.explained, *bursts]) if bursts else self.comparison
+            tried = (
+                replace(self.comparison, explained=[*self.comparison.explained, *bursts]) if bursts else self.comparison
+            )
             for _ in range(self.settings.rounds):
                 if (suspect := self._suspect(tried, kind, steps)) is None:
                     break
@@ -89,7 +93,11 @@ class Round:
         """The best pattern of a kind, in the measure or at the grade that shows it best."""
         sample, sensitivity = comparison.sample, self.settings.sensitivity(kind, None)
         search = Search(comparison, steps, sensitivity, self.settings.encoding, self.settings.most_rows)
-        ways = [("flows", grade + 1) for grade in range(len(SLOW_GRADES))] if kind == "slow" else [(m, 0) for m in sample.measures]
+        ways = (
+            [("flows", grade + 1) for grade in range(len(SLOW_GRADES))]
+            if kind == "slow"
+            else [(m, 0) for m in sample.measures]
+        )
         best, best_merit = None, 0.0
         for measure, grade in ways:
             spread = 1.0 if kind == "slow" else max(1.0, self.burst_sizes.get(measure, 0))
@@ -118,7 +126,11 @@ class Round:
                 break
             calls = (as_field(server, SRC_IP),)
             onward = self._suspect(replace(comparison, within=calls), "slow", refined.steps, polished=True)
-            if onward is None or onward.answered or (further := self.verdict(onward, comparison)).evidence < _WORTH_A_LOOK * refined.evidence:
+            if (
+                onward is None
+                or onward.answered
+                or (further := self.verdict(onward, comparison)).evidence < _WORTH_A_LOOK * refined.evidence
+            ):
                 break
             refined = replace(further, reason=Reason.INCIDENT)
         return refined

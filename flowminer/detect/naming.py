@@ -39,7 +39,9 @@ def replies(items: Items) -> Items | None:
     if not any(f.opposite and (is_narrow(item) or not f.prefixes) for item, f in zip(items, fields, strict=True)):
         return None
     somebody = any(map(is_narrow, items))
-    kept = ((item, f) for item, f in zip(items, fields, strict=True) if f.opposite or f.type == "protocol" or not somebody)
+    kept = (
+        (item, f) for item, f in zip(items, fields, strict=True) if f.opposite or f.type == "protocol" or not somebody
+    )
     return tuple(sorted(as_field(item, field_named(f.opposite)) if f.opposite else item for item, f in kept))
 
 
@@ -55,7 +57,9 @@ def asks(items: Items) -> bool:
 
 
 def _hosts(items: Items) -> list[Range]:
-    return [parse_range(SRC_IP, item.text) for item in items if item.field in (SRC_IP.name, DST_IP.name) and is_narrow(item)]
+    return [
+        parse_range(SRC_IP, item.text) for item in items if item.field in (SRC_IP.name, DST_IP.name) and is_narrow(item)
+    ]
 
 
 def share_a_host(first: Items, second: Items) -> bool:

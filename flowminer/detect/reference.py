@@ -26,7 +26,7 @@ _POOL_ROWS = 12_000
 _BUSIEST = 200  # hosts that show how bursty the network is
 
 
-@dataclass
+@dataclass(frozen=True)
 class Episode:
     """An incident's interval, which is not usual; or, once it is accepted, the start of what is."""
 
@@ -37,7 +37,8 @@ class Episode:
     end: int | None = None  # None while it fires
     accepted: bool = False
     usual_rate: float = 0.0  # a second, before it
-    size: float = 0.0  # its largest change, a second; of a slowdown, how many times its usual rtt it reached
+    size: float = 0.0  # its largest change, a second
+    slowdown: float = 1.0  # how many times its usual rtt it had
 
     def unusual(self, at: NDArray[np.int64]) -> Mask:
         if self.accepted:
@@ -63,7 +64,11 @@ class Reference:
         self.usual = self.clean & ((later < USUAL_SECONDS) & (self.seconds > 0))[:, self.seconds[-1] > 0].any(axis=1)
         self.usual |= self.clean & (self.at > self.at.max() - HOUR)
         self._learned = self.seconds[self.usual].sum(axis=0) >= least_seconds
-        slots = self.at // BLOCK if self.seconds.max(initial=0) * SECOND <= BLOCK else self.at // int(self.seconds.max() * SECOND)
+        slots = (
+            self.at // BLOCK
+            if self.seconds.max(initial=0) * SECOND <= BLOCK
+            else self.at // int(self.seconds.max() * SECOND)
+        )
         self._block_of = np.unique(slots, return_inverse=True)[1]
         self.cache: dict[Any, Any] = {}
 
@@ -98,10 +103,15 @@ class Reference:
         rtt = np.where(self.ordinary, self.sample["rtt"][: self.rows], np.nan)
         # A long slowdown would leave its servers no readings, so its own count, less what it added.
         for episode in self.episodes:
-            if episode.kind == "slow" and not episode.accepted and (episode.end or self.at.max()) - episode.start > HOUR:
+            if (
+                episode.kind == "slow"
+                and not episode.accepted
+                and (episode.end or self.at.max()) - episode.start > HOUR
+            ):
                 rows = self.sample.matching(episode.items)
                 rows = rows[rows < self.rows]
-                rtt[rows] = np.where(self.ordinary[rows], rtt[rows], self.sample["rtt"][rows] / max(episode.size, 1))
+                rows = rows[~self.ordinary[rows]]
+                rtt[rows] = self.sample["rtt"][rows] / episode.slowdown
         return Limits(self.sample, rtt)
 
     def grades(self, rows: Rows) -> NDArray[np.int8]:
@@ -115,7 +125,9 @@ class Reference:
 
     def spread(self, seen: Floats, exposure: Floats, noise: Floats, trend: bool = True) -> float:
         """The dispersion of something in the clean steps, from what it had, could have had, and its sampling noise."""
-        seen, exposure, noise = (np.bincount(self._block_of, x[: self.steps] * self.clean) for x in (seen, exposure, noise))
+        seen, exposure, noise = (
+            np.bincount(self._block_of, x[: self.steps] * self.clean) for x in (seen, exposure, noise)
+        )
         near = np.ones(min(2 * _TREND_BLOCKS + 1, len(seen)) if trend else len(seen))
         level = np.convolve(seen, near, "same") / np.maximum(np.convolve(exposure, near, "same"), 1e-9)
         if not trend:
@@ -136,6 +148,10 @@ class Reference:
         pairs, pair_of = np.unique(hosts.astype(np.int64) << 20 | blocks, return_inverse=True)
         seen, of_host = np.bincount(pair_of, weights), np.bincount(hosts, weights)
         part = exposure / exposure.sum()
-        squares = (seen**2).sum() - 2 * (seen * of_host[pairs >> 20] * part[pairs & 0xFFFFF]).sum() + (of_host**2).sum() * (part**2).sum()
+        squares = (
+            (seen**2).sum()
+            - 2 * (seen * of_host[pairs >> 20] * part[pairs & 0xFFFFF]).sum()
+            + (of_host**2).sum() * (part**2).sum()
+        )
         variance = squares / (1 - (part**2).sum()) - (weights * (weights - own)).sum()
         return max(0.0, float(variance / weights.sum())) if hosts.any() else 0.0

@@ -40,7 +40,9 @@ def _item_sums(items: NDArray[np.int32], lines: Rows, rows: Rows, weights: Float
 
 
 @njit(cache=True, nogil=True)
-def _transactions(items: NDArray[np.int32], lines: Rows, rows: Rows, places: NDArray[np.int32]) -> tuple[Rows, NDArray[np.int32]]:
+def _transactions(
+    items: NDArray[np.int32], lines: Rows, rows: Rows, places: NDArray[np.int32]
+) -> tuple[Rows, NDArray[np.int32]]:
     starts, found, count = np.zeros(len(rows) + 1, np.intp), np.empty(len(rows) * len(lines) + 1, np.int32), 0
     for index in range(len(rows)):
         for line in lines:
@@ -98,7 +100,10 @@ class Sample:
         new = slice(self.rows, self.rows + len(firsts))
         self._make_room(new.stop)
         self.texts |= flows.texts
-        codes_at = [self.table.add(_PREFIXES.items(flows.values, depth) if depth else _without_rtt(flows)) for depth in range(DEPTHS)]
+        codes_at = [
+            self.table.add(_PREFIXES.items(flows.values, depth) if depth else _without_rtt(flows))
+            for depth in range(DEPTHS)
+        ]
         for field, codes in zip(flows.fields, flows.codes, strict=True):
             if field == RTT:
                 continue
@@ -121,7 +126,9 @@ class Sample:
         self._first_rows = np.append(self._first_rows, first_rows)
         self._add_steps(block)
         order = np.argsort(self.sources)
-        self._array("source", np.intp)[new] = order[np.searchsorted(self.sources[order], flows.numbers["source"][firsts])]
+        self._array("source", np.intp)[new] = order[
+            np.searchsorted(self.sources[order], flows.numbers["source"][firsts])
+        ]
         self.rows = new.stop
 
     def mask(self, pattern: Items, rows: Rows) -> Mask:
@@ -176,7 +183,9 @@ class Sample:
 
     def filled(self, field: Field) -> Floats:
         """How many rows have a value of the field, for each step and source."""
-        return self._summed(field, lambda rows: self["rtt"][rows] >= 0 if field == RTT else self.column(field)[rows] != 0)
+        return self._summed(
+            field, lambda rows: self["rtt"][rows] >= 0 if field == RTT else self.column(field)[rows] != 0
+        )
 
     def unfilled(self, field: Field) -> Mask:
         return (self.filled(field) == 0) & (self.sums("rows") > 0)
@@ -211,8 +220,12 @@ class Sample:
     def flows(self, rows: Rows) -> Flows:
         """These connections as their first copies, weighing what they stand for."""
         fields = tuple(column.field for column in self.columns if not (column.depth or column.copy))
-        used, codes = np.unique(np.stack([np.zeros(len(rows), np.int32), *(self.column(f)[rows] for f in fields)]), return_inverse=True)
-        numbers: dict[str, NDArray[np.int64]] = {name: np.rint(self[name][rows]).astype(np.int64) for name in self.measures}
+        used, codes = np.unique(
+            np.stack([np.zeros(len(rows), np.int32), *(self.column(f)[rows] for f in fields)]), return_inverse=True
+        )
+        numbers: dict[str, NDArray[np.int64]] = {
+            name: np.rint(self[name][rows]).astype(np.int64) for name in self.measures
+        }
         codes = np.ascontiguousarray(codes.reshape(len(fields) + 1, -1)[1:], np.int32)
         return join([Flows(fields, codes, self.table.keys[np.union1d(used, [0])], self.texts, None, numbers)])
 
@@ -224,7 +237,9 @@ class Sample:
             return inside
         depth, code = lengths.index(length) if length else 0, int(self.table.find(as_values([item]))[0]) or -1
         lines = [line for column, line in self.columns.items() if column[:2] == (field, depth)]
-        found: Mask = np.logical_or.reduce([self.items[line][rows] == code for line in lines] or [self["step"][rows] < 0])
+        found: Mask = np.logical_or.reduce(
+            [self.items[line][rows] == code for line in lines] or [self["step"][rows] < 0]
+        )
         return found
 
     def _add_steps(self, block: Block) -> None:

@@ -7,7 +7,7 @@ one. So the best pattern takes in every part that changed and no part that did n
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -28,7 +28,9 @@ from flowminer.schema.table import mixed
 _WEIGHT_UNITS = float(1 << 40)  # the miner counts in whole numbers
 _LEAST_ROWS = 4  # of a candidate
 _LEAST_SLOW_SHARE = 0.02  # of the slow flows
-_NEARLY_ENOUGH = 0.7  # patterns just too small to page are candidates too, or a broader one would be named in their place
+_NEARLY_ENOUGH = (
+    0.7  # patterns just too small to page are candidates too, or a broader one would be named in their place
+)
 
 
 class Candidates:
@@ -108,7 +110,9 @@ class Search:
     @cached_property
     def _presence(self) -> Floats:
         seconds = self.comparison.seconds()
-        presence: Floats = seconds[self.steps].sum(axis=0) / np.maximum(seconds[self.comparison.usual].sum(axis=0), 1e-9)
+        presence: Floats = seconds[self.steps].sum(axis=0) / np.maximum(
+            seconds[self.comparison.usual].sum(axis=0), 1e-9
+        )
         return presence
 
     @cached_property
@@ -117,7 +121,11 @@ class Search:
         comparison, sample = self.comparison, self.comparison.sample
         fields = {column.field for column in sample.columns if column.field in self.encoding.fields}
         changed = {field for field in fields if any(map(len, comparison.fill_changes(field, self.steps)))}
-        return [line for column, line in sample.columns.items() if column.field in fields - changed and column.depth < self.encoding.depths]
+        return [
+            line
+            for column, line in sample.columns.items()
+            if column.field in fields - changed and column.depth < self.encoding.depths
+        ]
 
     def _counts(self, kind: Change, measure: Measure, at_least: float) -> Scored | None:
         sample, factor = self.comparison.sample, self.sensitivity.factor
@@ -130,12 +138,20 @@ class Search:
 
         def evidence(count: Floats, by_rate: Floats) -> Floats:
             rest = usual_total - by_rate
-            by_share = np.where(rest > 0.02 * usual_total, by_rate * (total - count) / np.maximum(rest, 1e-9), by_rate if self.comparison.has_rates else count)
+            by_share = np.where(
+                rest > 0.02 * usual_total,
+                by_rate * (total - count) / np.maximum(rest, 1e-9),
+                by_rate if self.comparison.has_rates else count,
+            )
             nearer = np.maximum if kind == "surge" else np.minimum
-            return model.count_evidence(kind, count, nearer(by_rate, by_share) if self.comparison.has_rates else by_share, least, factor)
+            return model.count_evidence(
+                kind, count, nearer(by_rate, by_share) if self.comparison.has_rates else by_share, least, factor
+            )
 
         if kind == "surge":
-            smallest = max(_NEARLY_ENOUGH * least, at_least / 2, _LEAST_ROWS * float(np.median(seen)) if len(now) else 0)
+            smallest = max(
+                _NEARLY_ENOUGH * least, at_least / 2, _LEAST_ROWS * float(np.median(seen)) if len(now) else 0
+            )
             if not total or total < smallest:
                 return None
             candidates = Candidates(sample, self._lines, now, seen, max(smallest, total / 500))
@@ -143,7 +159,12 @@ class Search:
         else:
             if not usual_total or usual_total < at_least:
                 return None
-            candidates = self._usual_patterns(measure, pool, usual, max(_NEARLY_ENOUGH * least / 2 / usual_total, 2 ** np.floor(np.log2(max(at_least, 1) / usual_total))))
+            candidates = self._usual_patterns(
+                measure,
+                pool,
+                usual,
+                max(_NEARLY_ENOUGH * least / 2 / usual_total, 2 ** np.floor(np.log2(max(at_least, 1) / usual_total))),
+            )
             scores = evidence(candidates.count(now, seen), candidates.counts * usual_total / candidates.counts[-1])
 
         def score(in_now: NDArray[np.bool_], in_pool: NDArray[np.bool_]) -> float:
@@ -159,7 +180,9 @@ class Search:
         if key not in cache:
             if len(cache) > 100:
                 cache.clear()
-            cache[key] = Candidates(comparison.sample, self._lines, pool, usual, max(share, _LEAST_ROWS / len(pool)) * usual.sum())
+            cache[key] = Candidates(
+                comparison.sample, self._lines, pool, usual, max(share, _LEAST_ROWS / len(pool)) * usual.sum()
+            )
         known: Candidates = cache[key]
         return known
 
@@ -177,11 +200,17 @@ class Search:
         if model.share_evidence(candidates.counts, measured, model.SLOW_SHARES[grade - 1], odds).max() < at_least:
             return None
         (was_judged, was_slow), pool_counts = comparison.grades(pool, grade), sample["count"][pool]
-        usual = usual_slow_share(*(candidates.count(pool[mask], pool_counts[mask]) for mask in (was_slow, was_judged)), grade)
+        usual = usual_slow_share(
+            *(candidates.count(pool[mask], pool_counts[mask]) for mask in (was_slow, was_judged)), grade
+        )
 
         def score(in_now: NDArray[np.bool_], in_pool: NDArray[np.bool_]) -> float:
-            share = usual_slow_share(*(np.array([pool_counts @ (in_pool & mask)]) for mask in (was_slow, was_judged)), grade)
-            return float(model.share_evidence(*(np.array([counts @ (in_now & mask)]) for mask in (slow, judged)), share, odds)[0])
+            share = usual_slow_share(
+                *(np.array([pool_counts @ (in_pool & mask)]) for mask in (was_slow, was_judged)), grade
+            )
+            return float(
+                model.share_evidence(*(np.array([counts @ (in_now & mask)]) for mask in (slow, judged)), share, odds)[0]
+            )
 
         scores = model.share_evidence(candidates.counts, measured, usual, odds)
         return Scored(Suspect("slow", "flows", (), grade), candidates, scores, now, pool, score)

@@ -62,7 +62,11 @@ class Season:
         """For each day and half of its window: the rate, the rows that it rests on, and whether it is known."""
         days, usable = self._days, self._near.copy()
         for episode in self._episodes:
-            if episode.kind != "slow" and overlap(episode.items, items) and (episode.items or not items or not episode.accepted):
+            if (
+                episode.kind != "slow"
+                and overlap(episode.items, items)
+                and (episode.items or not items or not episode.accepted)
+            ):
                 first, last = (days.at - OLD_STEP, days.at)
                 if episode.accepted:
                     usable &= last > episode.start

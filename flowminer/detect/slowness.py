@@ -42,9 +42,14 @@ class Limits:
             sizes = np.diff(before[np.append(starts, len(order))])
             known = (sizes >= least) & (peers[order[starts]] != 0)
             starts, sizes = starts[known], sizes[known]
-            middle, upper = (rtt[order[np.searchsorted(before, before[starts] + sizes * share, "right") - 1]] for share in (0.5, 0.75))
+            middle, upper = (
+                rtt[order[np.searchsorted(before, before[starts] + sizes * share, "right") - 1]]
+                for share in (0.5, 0.75)
+            )
             spread = (upper / np.maximum(middle, max(resolution, 1e-30))) ** _QUARTILES_TO_LIMIT
-            limits = np.maximum(middle, resolution if np.isfinite(resolution) else 1.0) * np.maximum(spread, _LEAST_FACTOR)
+            limits = np.maximum(middle, resolution if np.isfinite(resolution) else 1.0) * np.maximum(
+                spread, _LEAST_FACTOR
+            )
             self._tables.append((np.append(peers[order[starts]], np.iinfo(np.int64).max), np.append(limits, np.nan)))
 
     def grades(self, rows: Rows) -> NDArray[np.int8]:
@@ -62,13 +67,17 @@ class Limits:
             found = known[places] == peers[unknown]
             limits[unknown[found]] = known_limits[places[found]]
             unknown = unknown[~found]
-        grades: NDArray[np.int8] = np.where(limits >= 0, np.searchsorted(SLOW_GRADES, rtt / limits), UNKNOWN).astype(np.int8)
+        grades: NDArray[np.int8] = np.where(limits >= 0, np.searchsorted(SLOW_GRADES, rtt / limits), UNKNOWN).astype(
+            np.int8
+        )
         return grades
 
     def _peers(self, rows: Rows) -> list[NDArray[np.int64]]:
         sample = self._sample
         is_reply = replies_among(sample, rows)
-        ends = [[sample.column(field, depth)[rows].astype(np.int64) for depth in range(3)] for field in (SRC_IP, DST_IP)]
+        ends = [
+            [sample.column(field, depth)[rows].astype(np.int64) for depth in range(3)] for field in (SRC_IP, DST_IP)
+        ]
         clients, servers = ends
         if is_reply.any():
             clients, servers = np.where(is_reply, servers, clients), np.where(is_reply, clients, servers)

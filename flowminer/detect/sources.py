@@ -53,6 +53,7 @@ class Sources:
     def has_successor(self, name: str) -> bool:
         return name in self.series and self.series[name].successor is not None
 
+    @property
     def named(self) -> dict[int, Source]:
         return {
             exporter.number: Source(name, address)
@@ -67,7 +68,9 @@ class Sources:
             totals = list(group)
             series = self._series(name, totals, pane, step)
             rows = sum(total.rows for total in totals)
-            covered = _covered(series, pane.at - series.last, rows, step, piled_up=clocks.get(name) == "rows" and bool(name))
+            covered = _covered(
+                series, pane.at - series.last, rows, step, piled_up=clocks.get(name) == "rows" and bool(name)
+            )
             if pane.at > series.last:
                 series.gaps = [*series.gaps[1 - _GAPS_KEPT :], (covered, rows)]
                 series.last, series.panes = pane.at, series.panes + 1
@@ -101,7 +104,11 @@ class Sources:
             if other in pane.clocks or series.successor or not -step <= new.first - series.last <= 2 * usual + step:
                 continue
             is_namesake = re.sub(r"\d+", "", other) == re.sub(r"\d+", "", name)
-            if series.first < new.first and exporters & series.exporters.keys() and (is_namesake or pane.at - series.last > usual or new.first - series.last <= step):
+            if (
+                series.first < new.first
+                and exporters & series.exporters.keys()
+                and (is_namesake or pane.at - series.last > usual or new.first - series.last <= step)
+            ):
                 return series
         return None
 
@@ -120,7 +127,8 @@ class Sources:
             (address, exporter)
             for address, exporter in series.exporters.items()
             if at - exporter.last < WEEK
-            if exporter.last == at or not (is_busy and any(0 <= first - exporter.last <= recent / 2 for first in arrivals))
+            if exporter.last == at
+            or not (is_busy and any(0 <= first - exporter.last <= recent / 2 for first in arrivals))
         ]
         series.exporters = dict(sorted(kept, key=lambda entry: entry[1].last)[-2 * _MOST_EXPORTERS :])
 

@@ -5,19 +5,18 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from datetime import datetime
+from difflib import get_close_matches
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from flowminer.config import Config
-from flowminer.formats.reader import Batch
-from flowminer.schema.flows import Flows
-
 from flowminer.formats.headers import printable
 from flowminer.formats.layout import Layout
+from flowminer.formats.reader import Batch
 from flowminer.schema.fields import KNOWN, Field
+from flowminer.schema.flows import Flows
 
 MOST_EXAMPLES = 5
 _MOST_COLUMNS = 200
@@ -57,7 +56,9 @@ class Account:
     def unknown(self, fields: Iterable[Field]) -> dict[str, str]:
         """A message for each of these fields that is neither known nor a column of any file so far."""
         messages = {}
-        for name in (each.name for each in fields if each not in KNOWN and each.name not in self.found and self.columns):
+        for name in (
+            each.name for each in fields if each not in KNOWN and each.name not in self.found and self.columns
+        ):
             similar = get_close_matches(name, [*self.columns, *(each.name for each in KNOWN)], n=1)
             hint = f"; did you mean {printable(similar[0], 60)}?" if similar else "."
             listed = printable(", ".join(filter(None, self.columns)), 1000)

@@ -1,203 +1,267 @@
-"""The pipeline as the daemon drives it: lines come in pieces, and the wall clock is an argument."""
+"""The engine as the daemon drives it: lines come in pieces, and the wall clock is an argument."""
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
 
-from flowminer.alerts.model import Alert
+import numpy as np
+
+from flowminer.alerts.input import review_clocks
+from flowminer.alerts.model import Alert, Span
+from flowminer.alerts.stale import review_stale
 from flowminer.config import Config
+from flowminer.engine.engine import Engine, EngineState
 from flowminer.engine.intake import select, stamp_time
-from flowminer.engine.slider import Slider
 from flowminer.engine.view import SeriesView, View
 from flowminer.errors import InputError
 from flowminer.files.chunk import Chunk
-from flowminer.formats.layout import Layout
+from flowminer.formats.layout import Layout, Learned
 from flowminer.formats.reader import read_lines
-from flowminer.windows.clock import Delivery
-from flowminer.windows.shelf import Load, Shelf, State
+from flowminer.schema.flows import Flows
+from flowminer.schema.times import SECOND, time_text
+from flowminer.windows.closing import Closed, Limits, TimePanes
+from flowminer.windows.panes import Clock, Source
+from flowminer.windows.row_panes import RowPanes
+from flowminer.windows.series import LEAST_SILENCE, AllSeries, Delivery
+from flowminer.windows.window import ROW_SLIDE
 
 log = logging.getLogger(__name__)
 
 PAUSE_SECONDS = 2.0
 # Seconds over which a stamped file has grown, before it counts as appended to and not as copied in: at first, and
-# once some files have come whole.
+# once some files of its series have come whole.
 _APPENDED_AFTER, _APPENDED_AFTER_ALL = 4.0, 120.0
-_REJECTS_LOGGED_EVERY = 600.0
-_PRUNE_EVERY = 600.0
-_IDLE_SECONDS = 0.25  # between looks at the clocks while nothing is read
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    meta: State
-    blobs: Shelf
+_LOG_EVERY = 600.0
+_IDLE_SECONDS = 0.25  # between looks at the panes while nothing is read
 
 
 @dataclass
-class _Stream:
-    layout: Layout
+class FileState:
+    layout: Learned
     modified: float  # when first read
     path: str
     lines: int = 0
     refused: bool = False
 
 
+@dataclass
+class LiveState:
+    """All that the daemon stores of the way from lines to alerts."""
+
+    engine: EngineState = field(default_factory=EngineState)
+    series: AllSeries = field(default_factory=AllSeries)
+    slide: int = 0  # that the open panes were cut by: milliseconds, or rows
+    by_time: TimePanes | None = None
+    by_rows: RowPanes | None = None
+    files: dict[int, FileState] = field(default_factory=dict)
+    series_layouts: dict[str, Learned] = field(default_factory=dict)
+    appended: list[str] = field(default_factory=list)  # series whose stamped files go on growing
+
+
 class Pipeline:
-    def __init__(self, config: Config) -> None:
-        self._slider = Slider(config, live=True)
-        self._streams: dict[int, _Stream] = {}
-        self._series_layouts: dict[str, Layout] = {}
+    def __init__(self, config: Config, state: LiveState | None = None) -> None:
+        self.state = state or LiveState()
+        self._engine = Engine(config, self.state.engine, live=True)
         self._last_read: float | None = None
-        self._unshown = False  # open panes have rows that no window has shown
         self._rejects_logged = self._pruned = float("-inf")
-        self._looked: float | None = None  # when the clocks were last looked at, if nothing has changed since
-        self.view = self._slider.view()
+        self._unknown_logged: set[str] = set()
+        self.reconfigure(config)
+
+    def reconfigure(self, config: Config) -> None:
+        state, engine = self.state, self._engine
+        window, slide = config.extents(rows=False)
+        if (state.slide, state.by_rows is not None) != (slide.size, slide.rows):
+            self._start_panes(slide.size, slide.rows)
+        engine.configure(config)
+        engine.set_extents(window, slide)
+        engine.ledger.review_mutes()
+        engine.show([])
+        self._unshown = True  # open panes have rows that no window has shown
+        self._looked: float | None = None  # when the panes were last looked at, if nothing has changed since
+        self.view = self._view()
 
     def furthest_behind(self, waiting: Collection[str]) -> str:
-        clock = self._slider.clock
-        return min(waiting, key=lambda series: (clock.progress(series) if clock else 0, series))
+        def progress(name: str) -> tuple[float, str]:
+            series = self.state.series.series.get(name)
+            reached = series and (series.flows if self.state.by_rows else series.watermark.high)
+            return -np.inf if reached is None else reached, name
+
+        return min(waiting, key=progress)
 
     def ingest(self, chunk: Chunk, now: float) -> None:
-        slider, self._looked = self._slider, None
-        slider.roster.tick(now)
-        if chunk.stream not in self._streams:
-            inherited = self._series_layouts.get(chunk.series, Layout()).inherited()
-            self._streams[chunk.stream] = _Stream(inherited, chunk.modified, chunk.path)
-        stream = self._streams[chunk.stream]
+        state, config, account = self.state, self._engine.config, self.state.engine.account
+        state.series.tick(now)
+        self._looked = None
+        if chunk.stream not in state.files:
+            inherited = state.series_layouts.get(chunk.series, Layout()).under(config.reading).inherited()
+            state.files[chunk.stream] = FileState(inherited, chunk.modified, chunk.path)
+        file = state.files[chunk.stream]
         try:
-            batch = read_lines(chunk.data, stream.layout, slider.config.reading, chunk.modified)
+            batch = read_lines(chunk.data, file.layout.under(config.reading), config.reading, chunk.modified)
         except InputError as error:
-            self._refuse(stream, chunk, error)
+            self._refuse(file, chunk, error)
             return
-        if stream.refused and len(batch.flows):
-            stream.refused = False
-            slider.account.refused.pop(stream.path, None)
-        stamp = stamp_time(chunk.stamp, slider.config)
-        flows = select(batch.flows, slider.config, stamp)
-        self._log_rejects(slider.account.take(batch, len(flows), chunk.path, stream.lines), now)
-        stream.layout, stream.lines = batch.layout, stream.lines + batch.lines
-        if not len(batch.flows):
-            return
-        self._series_layouts[chunk.series] = batch.layout
-        delivery = Delivery(chunk.series, now, stamp, chunk.stream, chunk.modified, flows.time is not None)
-        if not len(flows):
-            slider.pass_over(batch.flows, delivery)
-            return
-        limit = _APPENDED_AFTER if slider.counters.slides < 3 else _APPENDED_AFTER_ALL
-        self._choose_clock(delivery, chunk.growing and chunk.modified - stream.modified > limit)
-        slider.add(flows, delivery)
-        slider.stale.note(chunk.series, flows, now)
-        self._last_read, self._unshown = now, True
+        if file.refused and len(batch.flows):
+            file.refused = False
+            account.refused.pop(file.path, None)
+        file.layout, passed, flows = batch.layout, batch.flows, batch.flows
+        if len(passed):
+            state.series_layouts[chunk.series] = batch.layout
+            flows = self._add(passed, chunk, file, now)
+        self._log(account.take(batch, len(flows), chunk.path, file.lines), now)
+        file.lines += batch.lines
 
     def advance(self, now: float, waiting: Collection[str]) -> list[Alert]:
         """Close the panes that are due, and return the feed's new lines."""
-        slider = self._slider
+        state, engine = self.state, self._engine
         if not waiting and self._looked is not None and 0 <= now - self._looked < _IDLE_SECONDS:
             return []
         self._looked, waiting = None if waiting else now, set(waiting)
-        slider.roster.tick(now)
-        slider.opening.expire(now)
-        if abs(now - self._pruned) >= _PRUNE_EVERY:
+        state.series.tick(now)
+        if abs(now - self._pruned) >= _LOG_EVERY:
             self._pruned = now
-            slider.roster.prune(now)
-            self._series_layouts = {name: held for name, held in self._series_layouts.items() if name in slider.roster}
-        slider.stale.review(now, waiting, slider.config.accept_after)
-        if slider.clock is not None:
-            slides = slider.counters.slides
-            slider.slide(slider.clock.due(now, waiting), now)
-            self._last_read = now if self._last_read is None else self._last_read
-            self._unshown |= slider.counters.slides > slides
-            if self._unshown and not waiting and abs(now - self._last_read) >= PAUSE_SECONDS:
-                self._unshown = False
-                slider.show(provisionally=True, now=now)
+            state.series.prune(now)
+            state.series_layouts = {
+                name: held for name, held in state.series_layouts.items() if name in state.series.series
+            }
+            state.appended = [name for name in state.appended if name in state.series.series]
+        review_stale(state.series, engine.ledger, now, waiting, state.engine.detector.sources.has_successor)
+        for pane, whole in self._due(now, waiting):
+            engine.slide(pane, whole, now)
+            self._unshown = True
+        moment = time_text(int(now) * SECOND)
+        review_clocks(self._offsets(), engine.ledger, Span(start=moment, end=moment, flows=0))
+        self._last_read = now if self._last_read is None else self._last_read
+        if self._unshown and not waiting and abs(now - self._last_read) >= PAUSE_SECONDS:
+            self._unshown = False
+            unfinished = state.by_time.unfinished(state.series, self._limits) if state.by_time else []
+            engine.show(state.by_rows.unfinished(self._limits.cap) if state.by_rows else unfinished, now)
         self.view = self._view(now)
-        return slider.take_lines()
+        return engine.ledger.take_lines()
 
     def forget(self, streams_alive: Collection[int]) -> None:
-        for number in self._streams.keys() - streams_alive:
-            self._slider.account.refused.pop(self._streams.pop(number).path, None)
+        for number in self.state.files.keys() - streams_alive:
+            self.state.engine.account.refused.pop(self.state.files.pop(number).path, None)
 
-    def reconfigure(self, config: Config) -> None:
-        self._slider.reconfigure(config, self._slider.config.weight)
-        for stream in self._streams.values():
-            stream.layout = Layout.restore(stream.layout.state(), config.reading)
-        self._series_layouts = {
-            series: Layout.restore(layout.state(), config.reading) for series, layout in self._series_layouts.items()
-        }
-        self._unshown, self._looked, self.view = True, None, self._view()
+    @property
+    def _limits(self) -> Limits:
+        config, window = self._engine.config, self.state.engine.window
+        return Limits(self.state.slide, window.span if window else 0, config.max_pane_flows, config.max_lateness)
 
-    def snapshot(self) -> Snapshot:
-        shelf: Shelf = {}
-        layouts = [*(stream.layout for stream in self._streams.values()), *self._series_layouts.values()]
-        number = {layout: position for position, layout in enumerate(dict.fromkeys(layouts))}
-        meta = {
-            "slider": self._slider.save(shelf),
-            "layouts": [layout.state() for layout in number],
-            "streams": [[key, vars(held) | {"layout": number[held.layout]}] for key, held in self._streams.items()],
-            "series_layouts": {series: number[layout] for series, layout in self._series_layouts.items()},
-        }
-        return Snapshot(meta, shelf)
+    def _add(self, passed: Flows, chunk: Chunk, file: FileState, now: float) -> Flows:
+        """Give each row its time, and put those that the settings ask for in panes. Returns those."""
+        state, config = self.state, self._engine.config
+        stamp, clock = stamp_time(chunk.stamp, config), self._clock_of(passed, chunk, file)
+        if not state.series.series and self._engine.detector.learned < 1:
+            log.info(
+                "learning the baseline: incidents are judged after %g minutes of traffic", config.learning / 60_000
+            )
+        series = state.series.heard(Delivery(chunk.series, now, chunk.modified, clock), 0)
+        flows = select(passed := series.skew.corrected(passed, int(chunk.modified * SECOND)), config, stamp)
+        series.flows += len(flows)
+        if state.by_rows is not None:
+            state.by_rows.add(flows, state.slide, config.max_pane_flows)
+        elif state.by_time is not None:
+            if clock != "event":
+                time = stamp if clock == "stamp" else int(now * SECOND)
+                flows, passed = (replace(some, time=np.full(len(some), time)) for some in (flows, passed))
+            # Rows that have piled up in a file did not arrive when they are read.
+            piled_up = clock == "arrival" and (not series.watermark.caught_up or now - chunk.modified > LEAST_SILENCE)
+            state.by_time.add(
+                flows,
+                passed,
+                series,
+                Delivery(chunk.series, now, chunk.modified, "rows" if piled_up else clock),
+                self._limits,
+            )
+        self._last_read, self._unshown = now, True
+        return flows
 
-    @staticmethod
-    def restore(config: Config, meta: State, load: Load) -> Pipeline:
-        pipeline = Pipeline(config)
-        pipeline._slider.restore(meta["slider"], load)
-        layouts = [Layout.restore(state, config.reading) for state in meta["layouts"]]
-        pipeline._streams = {
-            key: _Stream(**held | {"layout": layouts[held["layout"]]}) for key, held in meta["streams"]
-        }
-        pipeline._series_layouts = {series: layouts[number] for series, number in meta["series_layouts"].items()}
-        pipeline._unshown, pipeline.view = True, pipeline._view()
-        return pipeline
+    def _clock_of(self, flows: Flows, chunk: Chunk, file: FileState) -> Clock:
+        """A row's time is its own, else its file's stamp, else its arrival. A stamp does not date what is appended."""
+        if flows.time is not None or chunk.stamp is None:
+            return "arrival" if flows.time is None else "event"
+        series = self.state.series.series.get(chunk.series)
+        limit = _APPENDED_AFTER_ALL if series and len(series.cadence.periods) > 1 else _APPENDED_AFTER
+        if chunk.growing and chunk.modified - file.modified > limit and chunk.series not in self.state.appended:
+            log.info(
+                "the files of %s are being appended to, so their rows now take the time of their arrival", chunk.series
+            )
+            self.state.appended.append(chunk.series)
+        return "arrival" if chunk.series in self.state.appended else "stamp"
 
-    def _choose_clock(self, delivery: Delivery, appended: bool) -> None:
-        slider = self._slider
-        name = slider.clock_for(delivery.timed, delivery.stamp is not None and not appended)
-        was_learning = slider.clock is not None and slider.judge.learned < 1
-        if slider.clock is None:
-            slider.set_clock(name)
-            log.info("windows follow the %s clock", name)
-        elif (slider.clock.name, name) == ("stamp", "arrival") and appended:
-            log.info("stamped files are being appended to, so windows now follow the arrival clock")
-            slider.set_clock(name)
-        elif name == "event" != slider.clock.name and not slider.has_incidents:
-            log.info("%s has times, so windows now follow the event clock", delivery.series)
-            slider.change_clock(name)
-        elif slider.clock.name == "event" != name and not self._expects_times(delivery.now):
-            log.info("only flows with no time are still coming, so windows now follow the %s clock", name)
-            slider.change_clock(name)
-        if slider.judge.learned < 1 and not was_learning:
-            minutes = slider.config.learning / 60_000
-            log.info("learning the baseline: incidents are judged after %g minutes of traffic", minutes)
+    def _due(self, now: float, waiting: Collection[str]) -> Iterator[Closed]:
+        state = self.state
+        if state.by_rows is not None:
+            yield from map(Closed, state.by_rows.due(state.slide, self._limits.cap))
+        elif state.by_time is not None:
+            yield from state.by_time.due(state.series, now, waiting, self._limits)
+            state.engine.late, state.by_time.late = state.engine.late + state.by_time.late, 0
 
-    def _expects_times(self, now: float) -> bool:
-        """Rows with no time cannot move the event clock, so it would stand still for good."""
-        roster = self._slider.roster
-        return any(series.timed and roster.silence(series, now) <= series.patience for series in roster)
+    def _start_panes(self, slide: int, by_rows: bool) -> None:
+        """The open panes close, and the new ones go on from where they end."""
+        state, shift = self.state, 0
+        if state.by_rows is not None:
+            closed: Iterator[Closed] = map(Closed, state.by_rows.due(state.slide, self._limits.cap, everything=True))
+        else:
+            closed = (
+                state.by_time.close_all(self._limits, state.by_time.open.keys(), state.series)
+                if state.by_time
+                else iter(())
+            )
+            shift = state.by_time.shift if state.by_time else 0
+        for pane, whole in closed:
+            self._engine.slide(pane, whole)
+        for series in state.series.series.values():
+            series.closed_before = None
+        latest = state.engine.detector.latest
+        state.engine.window, state.slide, state.engine.rows = None, slide, 0
+        state.by_rows = RowPanes(shift=(latest or 0) // ROW_SLIDE * ROW_SLIDE) if by_rows else None
+        state.by_time = None if by_rows else TimePanes(shift=shift, not_before=latest)
 
-    def _refuse(self, stream: _Stream, chunk: Chunk, error: InputError) -> None:
-        account, lines = self._slider.account, chunk.data.count(b"\n")
+    def _offsets(self) -> dict[Source, int]:
+        offsets = {}
+        for series in self.state.series.series.values():
+            offsets[Source(series.name, "")] = series.offset
+            offsets |= {Source(series.name, name): offset for name, offset in series.skew.offsets.items() if name}
+        return offsets
+
+    def _refuse(self, file: FileState, chunk: Chunk, error: InputError) -> None:
+        account, lines = self.state.engine.account, chunk.data.count(b"\n")
         account.lines += lines
         account.rejected["no_header"] += lines
-        stream.lines += lines
-        if not stream.refused:
-            stream.refused, account.refused[stream.path] = True, str(error)
+        file.lines += lines
+        if not file.refused:
+            file.refused, account.refused[file.path] = True, str(error)
             log.error("%s: %s", chunk.path, error)
 
-    def _log_rejects(self, examples: list[str], now: float) -> None:
-        if examples and abs(now - self._rejects_logged) >= _REJECTS_LOGGED_EVERY:
+    def _log(self, examples: list[str], now: float) -> None:
+        if examples and abs(now - self._rejects_logged) >= _LOG_EVERY:
             self._rejects_logged = now
             for example in examples:
                 log.warning("skipped %s", example)
+        for name, message in self.state.engine.account.unknown(self._engine.config.schema_fields).items():
+            if name not in self._unknown_logged:
+                self._unknown_logged.add(name)
+                log.error("%s", message)
 
     def _view(self, now: float | None = None) -> View:
-        slider, stale = self._slider, self._slider.stale.series
-        allowance = slider.clock.allowance if slider.clock else lambda series: 0
+        everyone, is_replaced = self.state.series, self.state.engine.detector.sources.has_successor
+        overdue = {series.name for series in everyone.overdue(now)} if now is not None else set()
+        lateness = self._engine.config.max_lateness
         series = [
-            SeriesView(held.name, held.flows, held.last_read, allowance(held.name) / 1000, held.name in stale)
-            for held in slider.roster
-            if not held.succeeded or (now is not None and now - held.last_read <= held.patience)
+            SeriesView(
+                each.name,
+                each.flows,
+                each.cadence.last_read,
+                each.watermark.allowance(lateness) / SECOND if each.clock == "event" and self.state.by_time else 0.0,
+                each.stale,
+                each.name in overdue and not is_replaced(each.name),
+            )
+            for each in everyone.series.values()
+            if not is_replaced(each.name) or (now is not None and now - each.cadence.last_read <= each.cadence.timeout)
         ]
-        return replace(slider.view(), series=series)
+        offsets = {(source.series, source.exporter): offset / SECOND for source, offset in self._offsets().items()}
+        return replace(self._engine.view(), series=series, offsets=offsets)

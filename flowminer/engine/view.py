@@ -31,6 +31,7 @@ class SeriesView:
     last_read: float  # wall clock
     allowance_seconds: float  # how long its late rows are waited for
     stale: bool
+    awaited: bool = False  # it has been silent for longer than usual, and windows go on without it
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,9 @@ class View:
     traffic: Sequence[TrafficPoint] = ()  # oldest first, bounded
     rtt_unit: str | None = None
     series: Sequence[SeriesView] = ()
+    offsets: Mapping[tuple[str, str], float] = field(default_factory=dict)  # seconds ahead, by series and exporter
+    unknown_fields: Mapping[str, str] = field(default_factory=dict)  # named in the settings and in no file: the message
+    unfollowed: int = 0  # small changes that came while the limit of them was being followed
     flows: int = 0
     rejected: Mapping[str, int] = field(default_factory=dict)  # every reason, zeros too
     ignored: int = 0

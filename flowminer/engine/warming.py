@@ -1,19 +1,26 @@
 """Compiling the kernels before they are needed, so that the first incident does not wait for a compiler."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
+import numpy as np
 from numba.core import event
 
-from flowminer.alerts.judge import contents
+from flowminer.alerts import contents
 from flowminer.config import Config
+from flowminer.engine.engine import Engine, EngineState
 from flowminer.formats.layout import Layout
 from flowminer.formats.reader import read_lines
-from flowminer.projection.projection import Projector
-from flowminer.schema.columns import join
+from flowminer.schema.columns import join, sample
+from flowminer.schema.table import mixed
+from flowminer.schema.times import MINUTE
 from flowminer.windows.panes import Pane
+from flowminer.windows.skew import Skew
 
 _LINES = (
-    b'time,srcIP,srcPort,dstIP,dstPort,rtt,bytes\n1767225600.5,192.0.2.1,1,2001:db8::1,2,0.5,60\n"a",b\n',
+    b"time,srcIP,srcPort,dstIP,dstPort,rtt,erspanip,bytes\n"
+    + b"".join(b"1767225600.5,192.0.2.1,%d,2001:db8::1,2,0.5,192.0.2.%d,60\n" % (port, port % 2) for port in range(99))
+    + b'"a",b\n',
     b'{"time":"2026-01-01T00:00:00Z","srcIP":"192.0.2.1","dstIP":"192.0.2.2","bytes":60}\n',
 )
 
@@ -37,9 +44,11 @@ def warm_up(pause: Callable[[], None] = lambda: None) -> None:
 
 
 def _use_each_kernel() -> None:
-    config = Config(weight="bytes")
-    flows = join([read_lines(lines, Layout(), config.reading, 0.0).flows for lines in _LINES])
-    projection = Projector(config.encoding, config.support).project([Pane(0, 0, flows, len(flows), flows.total, 1)], 1)
-    projection.mine(1, "closed")
-    projection.counts([items for items, _ in projection.largest(projection.mine(1), 1)])
-    contents.look_into(flows, {}, config.encoding)
+    config = Config.model_validate({"weight": "bytes", "learning": "1m"})
+    flows = Skew().corrected(join([read_lines(lines, Layout(), config.reading, 0.0).flows for lines in _LINES]), 0)
+    engine = Engine(config, EngineState(), live=False)
+    engine.set_extents(*config.extents(rows=False))
+    for minute in range(1, 7):
+        engine.slide(replace(Pane.of(flows, clock="stamp"), end=minute * MINUTE, at=minute * MINUTE))
+    mixed(np.arange(1))
+    contents.look_into(sample(flows, len(flows) - 1), {}, config.encoding)

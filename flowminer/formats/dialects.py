@@ -70,7 +70,14 @@ DIALECTS = (
     Dialect(
         "silk",
         "sip+dip+stime sip+dip+etime sip+dip+pro",
-        {"proto": "pro", "duration": "duration@s dur@s durmsec@ms", "packets": "packets pkts", "tcpFlags": "flags", "inIf": "in", "outIf": "out"},
+        {
+            "proto": "pro",
+            "duration": "duration@s dur@s durmsec@ms",
+            "packets": "packets pkts",
+            "tcpFlags": "flags",
+            "inIf": "in",
+            "outIf": "out",
+        },
     ),
     Dialect(
         "argus",

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from flowminer.formats.kernels.cells import intern, keep_last_of_lists, recode
 from flowminer.formats.kernels.decimals import Notation, parse_numbers
 from flowminer.formats.kernels.machine import Spans, Status, Text, padded
+from flowminer.formats.layout import JSON
 from flowminer.formats.plan import Columns, Plan
 from flowminer.formats.table import Table
 from flowminer.formats.typed import missing_cells, parse_cells, parse_texts, port_values, rtt_values, rtt_verdicts
@@ -18,7 +19,6 @@ from flowminer.schema.fields import DST_PORT, KNOWN, PROTO, RTT, Field, Type
 from flowminer.schema.flows import Flows
 from flowminer.schema.parsing import UNIT_EXPONENTS, parse_value
 from flowminer.schema.values import Values, no_values
-from flowminer.formats.layout import JSON
 
 _SEED = secrets.randbits(62)  # senders choose their addresses, and must not be able to choose ones that collide
 _TYPE_AND_CODE = re.compile(rb"(\d{1,3})\.(\d{1,3})")

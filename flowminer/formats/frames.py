@@ -17,7 +17,6 @@ from flowminer.formats.layout import Header, Layout
 from flowminer.formats.options import ReadOptions
 from flowminer.formats.plan import Columns, make_plan
 from flowminer.formats.reader import Batch, check_weight, read_lines
-
 from flowminer.schema.fields import DEFAULT
 
 Key = TypeVar("Key")
@@ -72,7 +71,11 @@ def _read(
 
     kept = tuple(names[column] for column in columns)
     line = ",".join(kept).encode(errors="replace").decode("latin-1")
-    layout = Layout(Header(kept, ",", line), seen=names, plan=replace(plan, fields=renumbered(plan.fields), roles=renumbered(plan.roles)))
+    layout = Layout(
+        Header(kept, ",", line),
+        seen=names,
+        plan=replace(plan, fields=renumbered(plan.fields), roles=renumbered(plan.roles)),
+    )
     batch, now = None, time.time()
     for rows in slices(columns):
         data = io.BytesIO()

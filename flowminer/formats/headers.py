@@ -112,7 +112,11 @@ def _is_prose(header: Header, plan: Plan, mark: re.Match[str] | None, layout: La
         return False
     if mark and layout.known and fold(header.names[0]) not in known_names():
         return True
-    return header.delimiter == " " and plan.named_fields < 4 and 4 * (len(plan.fields) + len(plan.roles)) < 3 * len(header.names)
+    return (
+        header.delimiter == " "
+        and plan.named_fields < 4
+        and 4 * (len(plan.fields) + len(plan.roles)) < 3 * len(header.names)
+    )
 
 
 def _is_torn(written: str, header: Header) -> bool:

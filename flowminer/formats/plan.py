@@ -122,7 +122,9 @@ def _column_named(name: str, names: tuple[str, ...], positions: Mapping[str, int
     return names.index(name) if name in names else positions.get(fold(name), -1)
 
 
-def _given_columns(names: tuple[str, ...], positions: Mapping[str, int], settings: Mapping[str, str | int]) -> dict[str, int]:
+def _given_columns(
+    names: tuple[str, ...], positions: Mapping[str, int], settings: Mapping[str, str | int]
+) -> dict[str, int]:
     """The user's choices that this file has. One config serves files of several kinds."""
     given = {}
     for role, name in settings.items():

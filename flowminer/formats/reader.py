@@ -15,9 +15,9 @@ from flowminer.formats.options import ReadOptions
 from flowminer.formats.table import Table, classify, split
 from flowminer.formats.times import NEW_CALENDAR, TimeReader
 from flowminer.formats.verdicts import BAD_JSON, FIRST_REASON, FLOW, HEADER, LINE_TOO_LONG, NO_HEADER, REASONS, SKIPPED
-from flowminer.schema.flows import Flows
 from flowminer.schema.columns import concatenate
 from flowminer.schema.fields import CONNECTION, DST_IP, EXPORTER, SRC_IP
+from flowminer.schema.flows import Flows
 
 __all__ = ["REASONS", "Batch", "Reject", "check_weight", "finish", "read_lines"]
 
@@ -139,9 +139,7 @@ def _follow_keys(table: Table, layout: Layout, options: ReadOptions) -> tuple[Ta
     return table, layout
 
 
-def _settle_odd_lines(
-    table: Table, flows: Flows, layout: Layout, options: ReadOptions
-) -> tuple[Table, Layout] | None:
+def _settle_odd_lines(table: Table, flows: Flows, layout: Layout, options: ReadOptions) -> tuple[Table, Layout] | None:
     """Skips the lines that were never meant as flows, and stops at a new header if there is one."""
     assert layout.header is not None
     status = table.status

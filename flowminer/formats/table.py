@@ -93,4 +93,6 @@ def _known_hashes(given: tuple[str, ...]) -> set[int]:
 def _key_table(names: tuple[str, ...], wanted: tuple[int, ...], given: tuple[str, ...]) -> NDArray[np.int64]:
     slots = dict.fromkeys(_known_hashes(given), NEW_KEY)
     slots |= {digest: UNUSED_KEY for name in names for digest in _key_hashes(name)}
-    return name_table(slots | {digest: slot for slot, column in enumerate(wanted) for digest in _key_hashes(names[column])})
+    return name_table(
+        slots | {digest: slot for slot, column in enumerate(wanted) for digest in _key_hashes(names[column])}
+    )

@@ -15,7 +15,6 @@ from flowminer.schema.flows import Flows
 from flowminer.schema.table import KeyTable, RowTable
 from flowminer.schema.values import Texts, Values, texts_of
 
-
 _ERROR = Fraction(1, 5)  # of the support: more would let needless items through, less would remember them
 
 
@@ -32,7 +31,9 @@ class Counts:
 
     @staticmethod
     def merged(parts: Sequence[Counts]) -> Counts:
-        parts = [part for part in parts if len(part.keys)] or [Counts(np.empty((0, 3), np.uint64), np.empty(0, np.int64))]
+        parts = [part for part in parts if len(part.keys)] or [
+            Counts(np.empty((0, 3), np.uint64), np.empty(0, np.int64))
+        ]
         table = RowTable(parts[0].keys.shape[1], max(len(part.keys) for part in parts))
         codes = table.add(np.concatenate([part.keys for part in parts]))
         counts = np.concatenate([part.counts for part in parts])

@@ -6,9 +6,9 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from flowminer.schema.fields import RTT, Field
 from flowminer.schema.flows import Flows
 from flowminer.schema.table import KeyTable, row_hashes
-from flowminer.schema.fields import RTT, Field
 from flowminer.schema.values import Texts, Values, no_values, texts_of
 
 _UNWEIGHTED = np.empty(0, np.int64)
@@ -64,7 +64,9 @@ def concatenate(parts: Sequence[Flows]) -> Flows:
     if len(parts) == 1:
         return parts[0]
     offsets = np.cumsum([0, *(len(part.values) - 1 for part in parts)], dtype=np.int32)
-    new_codes = [np.arange(len(part.values), dtype=np.int32) + offset for part, offset in zip(parts, offsets, strict=False)]
+    new_codes = [
+        np.arange(len(part.values), dtype=np.int32) + offset for part, offset in zip(parts, offsets, strict=False)
+    ]
     for new_code in new_codes:
         new_code[0] = 0
     values = np.concatenate([no_values(), *(part.values[1:] for part in parts)])

@@ -93,6 +93,7 @@ class Term:
     field: Field
     ranges: tuple[Range, ...]
     negated: bool = False
+    text: str = ""  # of its value, if it has just one
 
     def covers(self, pattern: Mapping[str, str]) -> bool:
         text = next((text for name, text in pattern.items() if field_named(name) == self.field), None)
@@ -121,7 +122,7 @@ class Filter:
                 )
             field = field_named(_unquoted(term[1]))
             ranges = tuple(parse_range(field, _unquoted(value)) for value in _VALUE.findall(term[3]))
-            terms.append(Term(field, ranges, bool(term[2])))
+            terms.append(Term(field, ranges, bool(term[2]), _unquoted(term[3]) if len(ranges) == 1 else ""))
             at = term.end()
         if not terms:
             raise ValueError("a filter needs at least one field=value")
@@ -136,6 +137,11 @@ class Filter:
     @property
     def fields(self) -> list[Field]:
         return [term.field for term in self.terms]
+
+    @property
+    def pattern(self) -> dict[str, str]:
+        """Those of its terms that a pattern can say."""
+        return {term.field.name: term.text for term in self.terms if term.text and not term.negated}
 
     def mask(self, flows: Flows) -> NDArray[np.bool_]:
         rows = np.ones(len(flows), np.bool_)

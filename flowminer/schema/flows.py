@@ -81,5 +81,7 @@ class Flows:
         if (duration := self.numbers.get("duration")) is None or duration.max(initial=0) <= span:
             return self
         part = span / np.maximum(duration, span)
-        volumes = {name: np.rint(self.numbers[name] * part).astype(np.int64) for name in MEASURES[1:] if name in self.numbers}
+        volumes = {
+            name: np.rint(self.numbers[name] * part).astype(np.int64) for name in MEASURES[1:] if name in self.numbers
+        }
         return replace(self, numbers={**self.numbers, **volumes, "duration": np.minimum(duration, span)})

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
-from flowminer.schema.filters import parse_range
 from flowminer.schema.fields import KNOWN, SRC_IP, Type
+from flowminer.schema.filters import parse_range
 
 ADDRESS_FIELDS = tuple(field.name for field in KNOWN if field.type is Type.ADDRESS)
 

@@ -18,19 +18,20 @@ class Cadence:
     last_read: float
     gaps: list[tuple[float, float]] = field(default_factory=list)  # the longest recent silences, and when each ended
     periods: list[float] = field(default_factory=list)  # between the stamps of the last three files that came whole
+    seconds: float = 0.0  # the longest silence that is usual
 
     def note(self, now: float, silence: float) -> None:
         if silence > 0:
             recent = [gap for gap in self.gaps if abs(now - gap[1]) < max(MEMORY, 2 * _OUTAGES * gap[0])]
             self.gaps = sorted([*recent, (silence, now)], reverse=True)[:_GAPS_KEPT]
         self.last_read = now
+        self.seconds = self._usual_silence()
 
     def note_period(self, seconds: float) -> None:
         self.periods = [*self.periods[-1:], min(seconds, MEMORY / 2)]
+        self.seconds = self._usual_silence()
 
-    @property
-    def seconds(self) -> float:
-        """The longest silence that is usual."""
+    def _usual_silence(self) -> float:
         silences, period = [gap for gap, _ in self.gaps[: _OUTAGES + 1]], min(self.periods, default=0.0)
         if self.last_read - self.first_read - sum(silences[:_OUTAGES]) >= ESTABLISHED_AFTER:
             return max([period, *silences[_OUTAGES:]])

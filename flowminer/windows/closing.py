@@ -44,6 +44,7 @@ class TimePanes:
     open: OpenPanes = field(default_factory=OpenPanes)
     latest: int | None = None  # the highest key that has closed
     shift: int = 0  # from a pane's end to its `at`
+    not_before: int | None = None  # the `at` that panes of another kind had reached, until the first of these closes
     reference: int | None = None  # how far the flows' time is ahead of the wall clock
     late: int = 0  # rows that reached no window
     waiting_since: float | None = None  # when the oldest pane that waits for a series was otherwise complete
@@ -127,11 +128,15 @@ class TimePanes:
             return mark.high // limits.slide + (mark.caught_up and silence >= _SETTLING_SECONDS)
         return (int(now * SECOND) - series.offset) // limits.slide
 
-    def _close_complete(self, everyone: AllSeries, now: float, waiting: Collection[str], limits: Limits) -> Iterator[Closed]:
+    def _close_complete(
+        self, everyone: AllSeries, now: float, waiting: Collection[str], limits: Limits
+    ) -> Iterator[Closed]:
         known = everyone.series
         ready = {name: self._ready_before(series, everyone, now, limits) for name, series in known.items()}
         # While it may be that a series' clock is wrong, its panes stay open, so that they can still be moved.
-        doubted = {name for name, series in known.items() if series.off_since is not None or self._is_set_back(series, limits)}
+        doubted = {
+            name for name, series in known.items() if series.off_since is not None or self._is_set_back(series, limits)
+        }
         trusted = {name: key for name, key in ready.items() if name not in doubted}
         # A series that was left out of the last pane is not waited for again until it has caught up.
         awaited = [
@@ -168,6 +173,9 @@ class TimePanes:
         if not wild and (fresh := [name for name in names if name not in again]):
             for name in known.keys() & fresh:
                 known[name].closed_before = key + 1
+            if self.not_before is not None:
+                self.shift += max(0, self.not_before - key * limits.slide - self.shift)
+                self.not_before = None
             self.latest = max(key, _NEVER if self.latest is None else self.latest)
             yield Closed(self._placed(self.open.take(key, limits.cap, fresh), key, limits))
 
@@ -219,7 +227,12 @@ class TimePanes:
                 yield from self._close(key, [series.name], False, everyone, limits)
             series.closed_before = None
         highest = max(series.watermark.high or 0 for series in set_back) // limits.slide
-        if highest < self.latest and (keys := sorted(set(self.open.keys()) - wild_keys({key: self.open.rows(key) for key in self.open.panes} or {0: 1}, limits.slide))):
+        if highest < self.latest and (
+            keys := sorted(
+                set(self.open.keys())
+                - wild_keys({key: self.open.rows(key) for key in self.open.panes} or {0: 1}, limits.slide)
+            )
+        ):
             first = min(keys[0], highest)
             self.shift += (self.latest + 1 - first) * limits.slide
             self.latest = first - 1
@@ -231,7 +244,11 @@ class TimePanes:
         step, high = offset - series.offset, series.watermark.high or 0
         series.offset, series.off_since = offset, None
         series.watermark = replace(series.watermark, high=high - step, tail=[t - step for t in series.watermark.tail])
-        near = [key for key in self.open.keys(series.name) if abs(key * limits.slide - high) < abs(key * limits.slide - high + step)]
+        near = [
+            key
+            for key in self.open.keys(series.name)
+            if abs(key * limits.slide - high) < abs(key * limits.slide - high + step)
+        ]
         for pane in [self.open.take(key, limits.cap, [series.name]) for key in near]:
             flows = pane.flows()
             assert flows.time is not None

@@ -28,7 +28,11 @@ def distance(series: Series, reference: int, max_lateness: int) -> int:
         return 0
     slack = int(series.cadence.seconds * SECOND)
     latest = max(reference, 0) if reference >= -max_lateness else reference
-    return 0 if reference - max_lateness - slack <= series.lead <= latest + WRONG_CLOCK + slack else series.lead - reference
+    return (
+        0
+        if reference - max_lateness - slack <= series.lead <= latest + WRONG_CLOCK + slack
+        else series.lead - reference
+    )
 
 
 def is_steady(series: Series, off_by: int) -> bool:

@@ -8,10 +8,10 @@ result does not depend on how the rows were cut into reads or in what order they
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,8 @@ from flowminer.schema.values import value_text
 
 # Where rows got their time. `rows` is none at all: their window is a count, or they piled up before they were read.
 Clock: TypeAlias = Literal["event", "stamp", "arrival", "rows"]
+
+Summary = TypeVar("Summary")
 
 MOST_EXPORTERS = 1000  # of one read; any more are totalled as one with no address
 _SMALL_PART = 1 << 15  # rows
@@ -49,7 +51,9 @@ class Total(NamedTuple):
         sums: dict[Source, Total] = {}
         for total in totals:
             known = sums.get(total.source)
-            sums[total.source] = Total(total.source, *map(sum, zip(known[1:], total[1:], strict=True))) if known else total
+            sums[total.source] = (
+                Total(total.source, *map(sum, zip(known[1:], total[1:], strict=True))) if known else total
+            )
         return tuple(sums[source] for source in sorted(sums))
 
 
@@ -82,6 +86,8 @@ class Pane:
     thresholds: tuple[int, ...] = ()  # if it is thinned: for each measure, the weight at which a row is surely kept
     end: int = 0
     at: int = 0  # its end on a scale that goes on when the flows' clock is set back
+    # Whether `minable` gives rows that are projected already. A prefix then stands as a value, so none may be forgotten.
+    is_projected: ClassVar[bool] = False
 
     @staticmethod
     def of(flows: Flows, series: str = "", clock: Clock = "event", first: int = 0) -> Pane:
@@ -122,6 +128,14 @@ class Pane:
 
     def total(self, measure: Measure) -> int:
         return sum(getattr(total, measure) for total in self.totals)
+
+    def minable(self, span: int) -> Flows:
+        """Flows in which each pattern that may be frequent has the count that it has in a window of `span`."""
+        return self.flows().within(span)
+
+    def derived(self, summary: Callable[..., Summary], *arguments: Any) -> Summary:
+        """`summary(self, *arguments)`, which is small. A pane that stays on another machine works it out there."""
+        return summary(self, *arguments)
 
     def strides(self) -> NDArray[np.int64]:
         """How many rows each of the parts' rows stands for."""

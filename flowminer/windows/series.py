@@ -65,9 +65,9 @@ class AllSeries:
     def heard(self, delivery: Delivery, flows: int) -> Series:
         now = delivery.now
         series = self.series.setdefault(delivery.series, Series(delivery.series, Cadence(now, now)))
-        series.cadence.note(now, self.silence(series, now))
         if delivery.clock != "stamp":
             series.cadence.periods = []
+        series.cadence.note(now, self.silence(series, now))
         series.clock, series.written, series.stale = delivery.clock, delivery.written, False
         series.flows += flows
         return series
@@ -85,7 +85,9 @@ class AllSeries:
         def is_overdue(series: Series) -> bool:
             cadence = series.cadence
             # All of it was there when it was found, and other series had been written long after.
-            was_history = series.written < min(cadence.first_read, newest - cadence.timeout - (now - cadence.first_read))
+            was_history = series.written < min(
+                cadence.first_read, newest - cadence.timeout - (now - cadence.first_read)
+            )
             return cadence.established and not was_history and not self.is_delivering(series, now)
 
         return [series for series in self.series.values() if series.stale or is_overdue(series)]

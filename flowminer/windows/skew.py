@@ -98,7 +98,11 @@ class Skew:
         times, self.now, self.agreed = _correct(flows.time, exporters, known, now, self.agreed)
         # One that has fallen silent has no vote any more, unless its offset is still needed.
         heard = self.heard | dict.fromkeys(names, self.now)
-        kept = [name for name in numbers if abs(self.now - heard[name]) < (1000 if known[numbers[name], _OFFSET] else 10) * TOLERANCE]
+        kept = [
+            name
+            for name in numbers
+            if abs(self.now - heard[name]) < (1000 if known[numbers[name], _OFFSET] else 10) * TOLERANCE
+        ]
         kept = sorted(kept, key=heard.__getitem__)[-MOST_EXPORTERS:]
         self.exporters = {name: known[numbers[name]].tolist() for name in kept}
         self.heard = {name: heard[name] for name in kept}

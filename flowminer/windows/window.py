@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from flowminer.schema.flows import Measure
 from flowminer.schema.times import MINUTE
-from flowminer.windows.panes import Pane
+from flowminer.windows.panes import Clock, Pane
 
 THIN_WINDOW_FLOWS = 200  # below this, shares rest on a flow or two, so the window stretches back
 LONGEST_STRETCH = 60  # windows
@@ -48,6 +49,19 @@ class Window:
     def rows(self) -> int:
         return sum(pane.rows for pane in self.panes)
 
+    @property
+    def clock(self) -> Clock:
+        """Where most of its rows got their time."""
+        rows: Counter[Clock] = Counter()
+        for pane in self.panes:
+            rows.update({clock: pane.rows for clock in pane.clocks.values()})
+        clock = rows.most_common(1)[0][0]
+        return "arrival" if clock == "rows" and not self.by_rows else clock
+
+    def length_for(self, pane: Pane) -> int:
+        """The time over which the window has the rows of a pane's series."""
+        return max([self.end - self.start, *(self.stamps[name].period for name in pane.clocks if name in self.stamps)])
+
     def total(self, measure: Measure) -> int:
         return sum(pane.total(measure) for pane in self.panes)
 
@@ -73,7 +87,13 @@ class Window:
                 break
             rows += pane.rows
             first -= 1
-        current = {name: known.latest for name, known in stamps.items() if now - known.latest < _PERIODS_KEPT * known.period}
-        older = [pane.only(names) for pane in panes[:first] if (names := [s for s in pane.clocks if current.get(s) == pane.at])]
+        current = {
+            name: known.latest for name, known in stamps.items() if now - known.latest < _PERIODS_KEPT * known.period
+        }
+        older = [
+            pane.only(names)
+            for pane in panes[:first]
+            if (names := [s for s in pane.clocks if current.get(s) == pane.at])
+        ]
         remembered = {name: known for name, known in stamps.items() if now - known.latest < 100 * known.period}
         return replace(self, panes=(*older, *panes[first:]), stamps=remembered)

@@ -6,10 +6,10 @@ import sys
 
 import polars as pl
 import pytest
+from flowminer.alerts.judge.wording import tcpdump_filter
 
 from benchmarks import office
 from benchmarks.incidents import EPOCH, OFFICE, SITE, pages, replayed, score
-from flowminer.alerts.judge.wording import tcpdump_filter
 from flowminer.batch.replay import Replay
 from flowminer.config import load
 from flowminer.synthetic.events import Flood, Job, Outage, SlowProbe, SlowService

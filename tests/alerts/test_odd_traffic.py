@@ -11,19 +11,19 @@ from unittest.mock import patch
 import numpy as np
 import polars as pl
 import pytest
+from flowminer.alerts.judge.wording import firing_summary, tcpdump_filter
+from flowminer.engine.slider import Slider
+from flowminer.windows.clock import Delivery
 
 import flowminer
 from benchmarks.incidents import EPOCH, pages, replayed
-from flowminer.alerts.judge.wording import firing_summary, tcpdump_filter
 from flowminer.batch.datasets import StoredFlows
 from flowminer.batch.files import StoredFile
 from flowminer.config import load
 from flowminer.engine.intake import Account
-from flowminer.engine.slider import Slider
 from flowminer.schema.columns import join
 from flowminer.synthetic.events import Flood, Outage, SlowProbe, SlowService
 from flowminer.synthetic.network import Network
-from flowminer.windows.clock import Delivery
 
 NETWORK = Network(11)
 VICTIM = NETWORK.services[20].address

@@ -8,11 +8,12 @@ from functools import cache
 import numpy as np
 import polars as pl
 
-from flowminer.batch.replay import Replay
+from flowminer.batch.replay import LocalReplay
 from flowminer.config import Config
-from flowminer.engine import Pipeline
+from flowminer.engine.live import Pipeline
 from flowminer.files.chunk import Chunk
 from flowminer.files.names import series_of, stamp_of
+from flowminer.store.values import EngineCodec
 from flowminer.synthetic.network import Network
 
 T0 = 1_767_225_600  # Thursday, 2026-01-01T00:00:00Z
@@ -67,7 +68,7 @@ def replay(folder, files, **settings):
     folder.mkdir(exist_ok=True)
     for name, frame in files.items():
         (folder / name).write_bytes(csv(frame))
-    run = Replay(Config(paths=[str(folder / name) for name in files], **settings))
+    run = LocalReplay(Config(paths=[str(folder / name) for name in files], **settings))
     return plain(list(run.alerts())), run.view()
 
 
@@ -82,7 +83,7 @@ class Live:
         self.now, self.config = float(now), Config(**settings)
         self.pipeline = Pipeline(self.config)
         self.feed, self.slid = [], []
-        self._streams, self._blobs = {}, {}
+        self._streams, self._blobs, self._codec = {}, {}, EngineCodec()
 
     @property
     def view(self):
@@ -138,8 +139,9 @@ class Live:
 
     def restart(self, down=0):
         """A blob is stored once, as the daemon stores it, so one that changed under its name would show."""
-        snapshot = self.pipeline.snapshot()
-        self._blobs = {name: self._blobs.get(name) or _stored(make()) for name, make in snapshot.blobs.items()}
-        meta = json.loads(json.dumps(snapshot.meta, allow_nan=False))
-        self.pipeline = Pipeline.restore(self.config, meta, lambda name: dict(np.load(io.BytesIO(self._blobs[name]))))
+        record, blobs = self._codec.encode(self.pipeline.state)
+        self._blobs = {name: self._blobs.get(name) or _stored(make()) for name, make in blobs.items()}
+        record, self._codec = json.loads(json.dumps(record, allow_nan=False)), EngineCodec()
+        state = self._codec.decode(record, lambda name: dict(np.load(io.BytesIO(self._blobs[name]))))
+        self.pipeline = Pipeline(self.config, state)
         self.now += down

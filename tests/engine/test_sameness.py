@@ -15,7 +15,7 @@ SETTINGS = {"learning": "4m"}
 @pytest.fixture(scope="module")
 def story(tmp_path_factory):
     events = [Flood(T0 + 490, T0 + 620, "10.2.9.80"), Outage(T0 + 470, T0 + 600, site().services[0])]
-    frame = traffic(0, 760, 30, events)
+    frame = traffic(0, 860, 30, events)
     feed, _ = replay(tmp_path_factory.mktemp("story"), {"all.csv": frame}, **SETTINGS)
     changes = {(line["kind"], line["status"]) for line in feed}
     assert changes >= {(kind, status) for kind in ("frequent", "surge", "drop") for status in ("firing", "resolved")}
@@ -31,7 +31,7 @@ def test_reads_files_series_and_restarts_change_nothing(story, seed, series):
     frame, expected = story
     rng, live = np.random.default_rng(seed), Live(**SETTINGS)
     frame = frame.with_columns(series=rng.integers(0, series, len(frame)))
-    cuts = [0, 20, *sorted(rng.uniform(20, 760, 70)), 760]
+    cuts = [0, 20, *sorted(rng.uniform(20, 860, 70)), 860]
     for number, (start, end) in enumerate(pairwise(cuts)):
         for which in rng.permutation(series):
             if len(part := between(frame, start, end).filter(series=which).drop("series")):
@@ -39,8 +39,8 @@ def test_reads_files_series_and_restarts_change_nothing(story, seed, series):
             if rng.random() < 0.2 / series:
                 live.restart()
         live.wait(1.1)
-    assert (live.end, live.view.late) == (750, 0)
-    assert live.feed == until(expected, 750)
+    assert (live.end, live.view.late) == (850, 0)
+    assert live.feed == until(expected, 850)
 
 
 def test_a_backlog_of_several_series_merges_by_time(story):
@@ -55,7 +55,7 @@ def test_a_backlog_of_several_series_merges_by_time(story):
         live.now += 0.6
         live.read(part, name, waiting=unread)
     live.wait(1)
-    assert live.feed == until(expected, 750)
+    assert live.feed == until(expected, 850)
 
 
 def test_stored_files_need_no_order(story, tmp_path):
@@ -88,7 +88,7 @@ def test_jitter_changes_nothing(story):
     for part in frame.with_columns(at=arrives).sort("at").group_by(pl.col("at") // 3, maintain_order=True):
         live.now += 1
         live.read(part[1].drop("at"))
-    assert live.feed == until(expected, 750)
+    assert live.feed == until(expected, 850)
 
 
 @pytest.mark.parametrize("timed", [True, False])

@@ -4,10 +4,11 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from flowminer.formats.text import value_text
+
 from flowminer.formats.layout import Layout
 from flowminer.formats.options import ReadOptions
 from flowminer.formats.reader import finish, read_lines
-from flowminer.formats.text import value_text
 from flowminer.schema.values import FIELDS
 
 HEADER = "srcIP,srcPort,dstIP,dstPort,rtt,erspanip"

@@ -2,11 +2,11 @@ import struct
 from ipaddress import ip_address
 
 import pytest
+from flowminer.formats.text import parse_value, value_text
 from hypothesis import given
 from hypothesis import strategies as st
 
 from flowminer.formats.baskets import read_baskets
-from flowminer.formats.text import parse_value, value_text
 from flowminer.schema.values import DST_PORT, PROTO, RTT, SRC_IP, Form, tag
 from tests.formats.reading import read
 

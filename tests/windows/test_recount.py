@@ -7,12 +7,12 @@ from itertools import product
 
 import numpy as np
 import pytest
+from flowminer.engine.slider import Slider
+from flowminer.windows.clock import Delivery
 
 from flowminer.config import Config
-from flowminer.engine.slider import Slider
 from flowminer.formats.layout import Layout
 from flowminer.formats.reader import read_lines
-from flowminer.windows.clock import Delivery
 from tests.engine.driving import T0, seconds
 
 

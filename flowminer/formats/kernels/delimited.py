@@ -46,7 +46,9 @@ def _trim(text: Text, first: int, last: int) -> tuple[int, int]:
     """Drops padding and no-break spaces, in UTF-8 or Latin-1. Their bytes also occur inside other characters."""
     while first < last:
         byte = byte_at(text, first)
-        if not (_is_padding(byte) or byte == _NO_BREAK or (byte == _UTF8_LEAD and byte_at(text, first + 1) == _NO_BREAK)):
+        if not (
+            _is_padding(byte) or byte == _NO_BREAK or (byte == _UTF8_LEAD and byte_at(text, first + 1) == _NO_BREAK)
+        ):
             break
         first += 1
     while first < last:

@@ -211,7 +211,8 @@ def triage(
         integers = True
         for position in range(at, end):
             byte = byte_at(text, position)
-            if folded := FOLDED[np.uint64(byte)]:
+            folded = FOLDED[np.uint64(byte)]
+            if folded:
                 cell, word, has_text = _extend(cell, folded), _extend(word, folded), True
                 if byte > _NINE:
                     opening, letters, integers = _extend(opening, folded), True, False

@@ -1,0 +1,204 @@
+"""An incident while it fires: its level against the usual one that it froze, its timeline, and when it is over."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from flowminer.alerts.model import Evidence, Relation, StoredEvidence
+from flowminer.detect import model
+from flowminer.detect.assessment import Suspect, Verdict, usual_slow_share
+from flowminer.detect.comparison import Comparison
+from flowminer.detect.model import Floats, Sensitivity
+from flowminer.detect.reference import Episode
+from flowminer.detect.sample import Rows
+from flowminer.schema.times import SECOND
+
+HOLD_SECONDS = 170.0  # of calm, before it has recovered: the pulses of one attack are one incident
+_UNMEASURED_SECONDS = 600.0  # with no evidence either way, it has recovered after so long
+_CALM_EVIDENCE = 2.0
+_POINTS = 60
+_LEAD_STEPS = 20  # of the timeline, before the onset
+_LEVEL_SECONDS = 30.0  # its height is measured over at least so long
+
+
+class Point(NamedTuple):
+    end: int
+    seen: float
+    exposure: float  # seconds; or the flows that `seen` is a share of
+
+
+@dataclass(eq=False)
+class Course:
+    id: str
+    suspect: Suspect
+    start: int  # its onset, on the `at` scale
+    onset: int  # and as a time
+    ended: int  # the end of its last unusual step
+    mix: dict[int, float]  # the part of it in each source
+    usual_rate: float  # a second; of a slowdown, the usual slow share
+    usual_odds: float  # against the rest of the traffic
+    dispersion: float
+    followed_grade: int = 1
+    slowdown: float = 1.0  # how many times its usual rtt it had at first
+    hold: float = HOLD_SECONDS
+    parent: str | None = None  # the incident that it belongs to; then it has no page of its own
+    relation: Relation | None = None
+    schedule: tuple[float, float] | None = None  # if it recurs: the size and the seconds past which it pages
+    seconds: float = 0.0  # of traffic since it fired
+    balance: float = 0.0  # the evidence since its last unusual step, which is never positive
+    calm: float = 0.0  # seconds since then
+    change: float = 0.0  # a second, lately
+    size: float = 0.0  # the largest change so far
+    share: float = 0.0  # that, as a share of the usual traffic
+    grew: int = 0  # when it last became clearly larger
+    lately: list[tuple[float, float, float]] = field(
+        default_factory=list
+    )  # of its last steps: change, seconds, usual total
+    points: list[Point] = field(default_factory=list)
+    steps_per_point: int = 1
+    steps_in_last: int = 0
+    peak: Point | None = None
+    described: int = 0  # when its flows were last looked into
+    evidence: StoredEvidence = field(default_factory=Evidence)
+
+    @staticmethod
+    def of(alert_id: str, verdict: Verdict, comparison: Comparison, step: int, inside_slow: bool) -> Course:
+        """One that is `inside_slow` another is followed at its own grade of slowness, and any other at the first."""
+        sample, suspect, steps = comparison.sample, verdict.suspect, verdict.steps
+        trace = comparison.trace(suspect.items, suspect.measure)
+        lead = min(int(verdict.seconds[steps[0]] * SECOND), step)
+        start, onset = int(sample.at[steps[0]]) - lead, int(sample.end[steps[0]]) - lead
+        mix = {int(source): float(part) for source, part in zip(sample.sources, trace.mix, strict=True) if part}
+        if not mix:  # only earlier days have seen it
+            mix = {int(source): 1 / int(comparison.learned.sum()) for source in sample.sources[comparison.learned]}
+        expected, rest = float(verdict.expected[steps].sum()), float((trace.total - trace.seen)[steps].sum())
+        rate = expected / max(float(verdict.seconds[steps].sum()), 1e-9)
+        course = Course(
+            alert_id, suspect, start, onset, onset, mix, rate, expected / rest if rest > 0 else 0.0, verdict.dispersion
+        )
+        if suspect.kind == "slow":
+            course.followed_grade = suspect.grade if inside_slow else 1
+            slow, measured = course._slow_flows(comparison)
+            past = slice(comparison.reference.steps)
+            course.usual_rate = float(usual_slow_share(slow[past].sum(), measured[past].sum(), course.followed_grade))
+            rows = sample.matching(suspect.items)
+            rtt, of_step = sample["rtt"][rows], sample["step"][rows]
+            now, usual = (rtt[chosen & (rtt >= 0)] for chosen in (np.isin(of_step, steps), comparison.usual[of_step]))
+            course.slowdown = (
+                max(1.0, float(np.median(now) / np.median(usual)))
+                if len(now) and np.any(usual) and np.median(usual)
+                else 1.0
+            )
+        return course
+
+    @property
+    def recovered(self) -> bool:
+        return self.calm >= (self.hold if self.balance <= -_CALM_EVIDENCE else max(self.hold, _UNMEASURED_SECONDS))
+
+    def episode(self) -> Episode:
+        suspect = self.suspect
+        return Episode(
+            suspect.kind, suspect.measure, suspect.items, self.start, usual_rate=self.usual_rate, slowdown=self.slowdown
+        )
+
+    def begin(self, comparison: Comparison, verdict: Verdict, sensitivity: Sensitivity) -> None:
+        order = np.argsort(comparison.sample.at, kind="stable")
+        before = order[comparison.sample.at[order] <= self.start]
+        self.follow(comparison, np.append(before[-_LEAD_STEPS:], verdict.steps), sensitivity)
+        self.seconds = self.balance = self.calm = 0.0
+
+    def follow(self, comparison: Comparison, steps: Rows, sensitivity: Sensitivity) -> bool:
+        """Takes some more steps, and says whether any covered its sources.
+
+        The way back is shorter than the way out, so that an incident on the edge does not flap.
+        """
+        sample, suspect = comparison.sample, self.suspect
+        trace = comparison.trace(suspect.items, suspect.measure)
+        # A source that is gone for good has no say, or the incident could never end.
+        covered = sample.seconds[:, [place for place, source in enumerate(sample.sources) if source in self.mix]]
+        mix = np.array([self.mix[source] for source in sample.sources.tolist() if source in self.mix])
+        seconds = covered @ mix / mix.sum() if len(mix) else sample.seconds.max(axis=1)
+        if suspect.kind == "slow":
+            seen, exposure = self._slow_flows(comparison)
+            change = (seen - self.usual_rate * exposure) * trace.seen / np.maximum(exposure, 1)
+            evidence = model.share_evidence(seen, exposure, self.usual_rate, sensitivity.slow_odds**0.5)
+        else:
+            seen, exposure = trace.seen, seconds if comparison.has_rates else trace.total
+            by_share, by_rate = self.usual_odds * (trace.total - seen), self.usual_rate * seconds
+            expected = (
+                by_rate
+                if not self.usual_odds
+                else (np.maximum if suspect.kind == "surge" else np.minimum)(
+                    by_share, by_rate if comparison.has_rates else by_share
+                )
+            )
+            change = (seen - expected) * (1 if suspect.kind == "surge" else -1)
+            least = (
+                sensitivity.share / 2 * trace.usual_total * (1 if suspect.measure == "flows" else model.VOLUME_SHARE)
+            )
+            evidence = model.count_evidence(
+                suspect.kind, seen, expected, least * (suspect.kind == "surge"), sensitivity.factor**0.5
+            )
+        caps = model.caps_for(seconds, sensitivity.threshold, np.inf)
+        evidence = np.clip(evidence / self.dispersion, -caps, caps)
+        steps = steps[seconds[steps] > 0]
+        for step in steps.tolist():
+            point = Point(int(sample.end[step]), float(seen[step]), float(exposure[step]))
+            self._add_point(point)
+            if sample.at[step] > self.start:
+                self._add_step(
+                    point,
+                    int(sample.at[step]),
+                    float(evidence[step]),
+                    sensitivity.threshold,
+                    (float(change[step]), float(seconds[step]), float(trace.usual_total[step])),
+                )
+        return bool(len(steps))
+
+    def _add_step(
+        self, point: Point, at: int, evidence: float, threshold: float, level: tuple[float, float, float]
+    ) -> None:
+        self.seconds += level[1]
+        if self.balance + evidence > 0:
+            self.balance, self.calm, self.ended = 0.0, 0.0, max(self.ended, point.end)
+        else:
+            self.balance, self.calm = max(self.balance + evidence, -threshold / 2), self.calm + level[1]
+        self.lately = [*self.lately, level]
+        while sum(seconds for _, seconds, _ in self.lately[1:]) >= _LEVEL_SECONDS:
+            del self.lately[0]
+        change, seconds, usual_total = map(sum, zip(*self.lately, strict=True))
+        self.change = change / seconds
+        if self.change > 1.1 * self.size:
+            self.grew = at
+        if self.change > self.size:
+            self.size, self.share = self.change, change / max(usual_total, 1e-9)
+        sign = -1 if self.suspect.kind == "drop" else 1
+        if point.exposure and (
+            self.peak is None or sign * point.seen / point.exposure > sign * self.peak.seen / self.peak.exposure
+        ):
+            self.peak = point
+
+    def _add_point(self, point: Point) -> None:
+        if self.points and self.steps_in_last < self.steps_per_point:
+            self.points[-1] = _merged(self.points[-1], point)
+            self.steps_in_last += 1
+            return
+        if len(self.points) == _POINTS:
+            self.points = list(map(_merged, self.points[::2], self.points[1::2]))
+            self.steps_per_point *= 2
+        self.points.append(point)
+        self.steps_in_last = 1
+
+    def _slow_flows(self, comparison: Comparison) -> tuple[Floats, Floats]:
+        sample, rows = comparison.sample, comparison.rows(self.suspect.items)
+        judged, slow = replace(comparison, explained_slow=()).grades(rows, self.followed_grade)
+        return sample.per_step(rows, sample["count"][rows] * slow), sample.per_step(
+            rows, sample["count"][rows] * judged
+        )
+
+
+def _merged(earlier: Point, later: Point) -> Point:
+    return Point(max(earlier.end, later.end), earlier.seen + later.seen, earlier.exposure + later.exposure)

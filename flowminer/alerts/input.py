@@ -1,0 +1,76 @@
+"""Warnings about the input itself: a source whose clock is wrong, or which has stopped filling a field."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from flowminer.alerts.ledger import Ledger, alert_id, draft
+from flowminer.alerts.model import Evidence, Span
+from flowminer.detect.comparison import Comparison
+from flowminer.schema.fields import EXPORTER, KNOWN, RTT, field_named
+from flowminer.schema.times import MINUTE, SECOND, duration_text
+from flowminer.windows.offsets import WRONG_CLOCK
+from flowminer.windows.panes import Source
+
+_UNFILLED_FOR = 2 * MINUTE
+_UNFILLED_ROWS = 50  # that should have had the field
+_MOST_NAMED = 3
+
+
+def _source_text(source: Source) -> str:
+    return (
+        f"{source.exporter} in {source.series}"
+        if source.exporter and source.series
+        else source.exporter or source.series or "the input"
+    )
+
+
+def review_clocks(offsets: Mapping[Source, int], ledger: Ledger, span: Span) -> None:
+    """`offsets` says how far each source's clock is ahead."""
+    wrong = set()
+    for source, offset in offsets.items():
+        pattern = {"series": source.series} | ({EXPORTER.name: source.exporter} if source.exporter else {})
+        name = alert_id("input", pattern)
+        if abs(offset) >= (WRONG_CLOCK // 2 if name in ledger.firing else WRONG_CLOCK):
+            wrong.add(name)
+            way = "ahead" if offset > 0 else "behind"
+            summary = f"The clock of {_source_text(source)} is {duration_text(abs(offset) / SECOND)} {way}; its times are corrected by that"
+            alert = draft("input", pattern, "warning", 0, summary, span, Evidence(offset_seconds=offset / SECOND))
+            (ledger.update if name in ledger.firing else ledger.fire)(alert)
+    for alert in [a for a in ledger.firing.values() if "offset_seconds" in a["evidence"] and a["id"] not in wrong]:
+        source = Source(alert["pattern"]["series"], alert["pattern"].get(EXPORTER.name, ""))
+        summary = f"The clock of {_source_text(source)} " + (
+            "is right again" if source in offsets else "is no longer heard"
+        )
+        ledger.resolve(draft("input", alert["pattern"], "warning", 0, summary, span, alert["evidence"]), "recovered")
+
+
+def review_fields(comparison: Comparison, sources: Mapping[int, Source], ledger: Ledger, span: Span) -> None:
+    sample = comparison.sample
+    steps = comparison.present[sample.at[comparison.present] > comparison.now - _UNFILLED_FOR]
+    firing = {
+        a["pattern"]["field"]: a for a in ledger.firing.values() if a["kind"] == "input" and "field" in a["pattern"]
+    }
+    for field in sorted(
+        {RTT, *(column.field for column in sample.columns), *map(field_named, firing)}, key=lambda f: f.name
+    ):
+        ceased = [
+            sources[n]
+            for n in sample.sources[comparison.fill_changes(field, steps, _UNFILLED_ROWS)[0]].tolist()
+            if n in sources
+        ]
+        if ceased and field.name not in firing and (field in KNOWN or field in ledger.config.schema_fields):
+            named = ", ".join(map(_source_text, sorted(ceased)[:_MOST_NAMED]))
+            more = f" and {len(ceased) - _MOST_NAMED} more" * (len(ceased) > _MOST_NAMED)
+            summary = f"{named}{more} stopped filling {field.name}, so changes in it are not judged there"
+            ledger.fire(draft("input", {"field": field.name}, "warning", 0, summary, span, {}))
+        elif field.name in firing and not ceased:
+            usually = sample.filled(field)[: comparison.reference.steps].any(axis=0)
+            still = sample.unfilled(field)[steps].any(axis=0) & ~sample.filled(field)[steps].any(axis=0)
+            if not (still & usually).any():
+                accepted = bool(still.any()) and not usually[still].any() and not sample.filled(field)[steps].any()
+                summary = f"{field.name} is {'no longer expected' if accepted else 'filled again'}"
+                ledger.resolve(
+                    draft("input", {"field": field.name}, "warning", 0, summary, span, {}),
+                    "accepted" if accepted else "recovered",
+                )

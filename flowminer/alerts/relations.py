@@ -1,0 +1,107 @@
+"""One event is one page: how a new change belongs to an incident that has paged, and what recurs on a schedule."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+
+from flowminer.alerts.course import Course
+from flowminer.alerts.model import Relation
+from flowminer.detect.comparison import Comparison
+from flowminer.detect.naming import holds, is_host, item_in, share_a_host
+from flowminer.detect.reference import Episode
+from flowminer.schema.fields import DST_IP, SRC_IP
+from flowminer.schema.times import DAY, HOUR, MINUTE, SECOND
+
+STORM_PAGES, STORM_SPAN = 3, 10 * MINUTE  # after so many pages in so long, smaller changes join the last
+MUCH_LARGER = 2.0
+_TOGETHER = 90 * SECOND  # between the onsets of two sides of one event
+_GROWING = 20 * MINUTE
+_SAME_FLOWS = 0.7
+_SHORTEST_PERIOD = 10 * MINUTE
+_SCHEDULE_MARGIN = 1.5  # a scheduled change pages once it is so many times as large or as long as before
+
+
+def relation(new: Course, known: Course, comparison: Comparison) -> Relation | None:
+    ours, theirs = new.suspect, known.suspect
+    together = abs(new.start - known.start) <= _TOGETHER
+    if ours.kind == theirs.kind == "slow":
+        if _covers(new, known, comparison):
+            return "same host" if new.share < MUCH_LARGER * known.share or together else None
+        if ours.grade > theirs.grade + 1 and _covers(known, new, comparison):
+            return None  # it is inside that one, and much worse
+        if _calls(new, known, comparison):
+            return "caller"
+    elif ours.kind == theirs.kind and new.share >= MUCH_LARGER * known.share and not together:
+        return None
+    if share_a_host(ours.items, theirs.items):
+        return "same host"
+    if {ours.kind, theirs.kind} == {"surge", "drop"} and together and ours.measure == theirs.measure:
+        return "moved" if max(new.size, known.size) <= MUCH_LARGER * min(new.size, known.size) else None
+    if ours.kind == theirs.kind != "slow" and holds(theirs.items, ours.items):
+        return "inside" if together or comparison.now - known.grew < _GROWING else None
+    return None
+
+
+def _covers(one: Course, other: Course, comparison: Comparison) -> bool:
+    """Whether one has most of the other's flows."""
+    rows = comparison.sample.matching(other.suspect.items)
+    return bool(len(rows)) and comparison.sample.mask(one.suspect.items, rows).mean() >= _SAME_FLOWS
+
+
+def _calls(new: Course, known: Course, comparison: Comparison) -> bool:
+    """Whether the servers of the new slowdown are the clients of the known one, and so only wait for it."""
+    sample = comparison.sample
+
+    def lately_slow(course: Course) -> np.ndarray:
+        rows = sample.matching(course.suspect.items)
+        rows = rows[sample.at[sample["step"][rows]] > min(new.start, known.start)]
+        return rows[comparison.reference.grades(rows) > 0]
+
+    servers, clients = (
+        sample.table.keys[sample.column(field)[lately_slow(course)]]
+        for field, course in ((DST_IP, new), (SRC_IP, known))
+    )
+    waiting = np.isin(servers[:, 1] ^ servers[:, 2], (clients[:, 1] ^ clients[:, 2])[clients[:, 0] != 0])
+    is_specific = any(
+        is_host(item_in(course.suspect.items, field)) for course in (new, known) for field in (SRC_IP, DST_IP)
+    )
+    return is_specific and bool(len(waiting)) and waiting.mean() >= _SAME_FLOWS
+
+
+def earlier_runs(course: Course, episodes: Sequence[Episode]) -> list[Episode]:
+    suspect = course.suspect
+    return [
+        episode
+        for episode in episodes
+        if episode.kind == suspect.kind and episode.end is not None and not episode.accepted
+        if bool(episode.items) == bool(suspect.items)
+        if holds(episode.items, suspect.items)
+        or holds(suspect.items, episode.items)
+        or share_a_host(episode.items, suspect.items)
+    ]
+
+
+def schedule_of(course: Course, runs: Sequence[Episode]) -> tuple[float, float] | None:
+    """If it is at least the third of a series at equal intervals, or at one time of day: the size and length allowed."""
+    runs = [run for run in runs if run.measure == course.suspect.measure][-40:]
+    # Twenty-three and 25 hours are the nights when clocks change.
+    daily = [
+        run
+        for run in runs
+        if abs((course.start - run.start + DAY // 2) % DAY - DAY // 2) <= HOUR + 5 * MINUTE
+        and course.start - run.start > DAY // 2
+    ]
+    same = daily if len({(course.start - run.start + DAY // 2) // DAY for run in daily}) >= 2 else []
+    for first, second in combinations(runs, 2):
+        period = course.start - second.start
+        if period >= _SHORTEST_PERIOD and abs(second.start - first.start - period) <= min(
+            max(period // 12, MINUTE), 30 * MINUTE
+        ):
+            same += [first, second]
+    if not same:
+        return None
+    longest = max(((run.end or run.start) - run.start) / SECOND for run in same)
+    return _SCHEDULE_MARGIN * max(run.size for run in same), _SCHEDULE_MARGIN * longest + 60

@@ -1,0 +1,2 @@
+def strongest(*a):
+    return []

@@ -1,0 +1,120 @@
+"""What is kept from slide to slide only to be shown: the window's patterns with their trends, and the traffic."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from flowminer.alerts.contents import percentiles, rounded
+from flowminer.alerts.model import Percentiles
+from flowminer.engine.view import PatternView, TrafficPoint
+from flowminer.projection.projection import Projection
+from flowminer.schema.columns import evenly, rtts
+from flowminer.schema.names import Names
+from flowminer.schema.patterns import Items, as_pattern, pattern_text
+from flowminer.schema.times import time_text
+from flowminer.windows.panes import Pane
+
+_RTT_ROWS = 2000  # of a part of a pane
+_TREND_SLIDES = 30
+_TRAFFIC_POINTS = 360
+_MOST_TREND_ROWS = 30_000  # of a projection that is kept
+
+
+@dataclass
+class _Past:
+    """A past window, in which a pattern that is maximal now can still be counted if its items were frequent."""
+
+    counts: dict[Items, int]
+    total: int
+    projection: Projection | None
+
+    def supports(self, patterns: list[Items]) -> list[float | None]:
+        if self.projection is not None:
+            unknown = [items for items in patterns if items not in self.counts]
+            self.counts.update(zip(unknown, self.projection.counts(unknown), strict=True))
+        return [min(1.0, self.counts.get(items, 0) / self.total) or None for items in patterns]
+
+
+class Point(NamedTuple):
+    end: int
+    flows: int
+    milliseconds: int
+    rtt: tuple[float, float, float] | None
+
+
+@dataclass
+class Traffic:
+    points: list[Point] = field(default_factory=list)
+    panes_per_point: int = 1
+    panes_in_last: int = 0
+
+
+def rtt_of(pane: Pane) -> tuple[float, float, float] | None:
+    some = [
+        rtts(part.flows.take(evenly(len(part.flows), _RTT_ROWS * len(part.flows) // max(1, pane.kept) + 1)))
+        for part in pane.parts
+    ]
+    found = percentiles(np.concatenate(some))
+    return found and (found["p50"], found["p90"], found["p99"])
+
+
+class Trends:
+    def __init__(self, traffic: Traffic, whole_run: bool) -> None:
+        """For a whole run, points are merged to make room; otherwise the oldest go."""
+        self._state, self._whole_run = traffic, whole_run
+        self._past: list[_Past] = []
+        self._traffic: list[TrafficPoint] | None = None
+        self._views: tuple[object, Names, list[PatternView]] | None = None
+
+    def add_pane(self, pane: Pane, milliseconds: int) -> None:
+        """A pane that comes late has no `milliseconds` of its own, and joins the point of its time."""
+        state, points, self._traffic = self._state, self._state.points, None
+        if points and (not milliseconds or state.panes_in_last < state.panes_per_point):
+            place = (
+                -1 if milliseconds else min(bisect_left(points, pane.end, key=lambda point: point.end), len(points) - 1)
+            )
+            end, flows, length, rtt = points[place]
+            points[place] = Point(pane.end if milliseconds else end, flows + pane.rows, length + milliseconds, rtt)
+            state.panes_in_last += bool(milliseconds)
+            return
+        if len(points) == _TRAFFIC_POINTS and self._whole_run:
+            pairs = zip(points[::2], points[1::2], strict=True)
+            points = [Point(b[0], a[1] + b[1], a[2] + b[2], max(a, b, key=lambda p: p.flows).rtt) for a, b in pairs]
+            state.panes_per_point *= 2
+        state.points = [
+            *points[1 - _TRAFFIC_POINTS :],
+            Point(pane.end, pane.rows, max(milliseconds, 1), pane.derived(rtt_of)),
+        ]
+        state.panes_in_last = 1
+
+    def add_patterns(self, found: list[tuple[Items, int]], total: int, projection: Projection | None) -> None:
+        kept = projection if projection is not None and projection.rows <= _MOST_TREND_ROWS else None
+        self._past = [*self._past[1 - _TREND_SLIDES :], _Past(dict(found), total, kept)]
+
+    def patterns(self, found: list[tuple[Items, int]], total: int, names: Names) -> list[PatternView]:
+        if self._views is None or self._views[0] is not found or self._views[1] is not names:
+            past = [window.supports([items for items, _ in found]) for window in self._past]
+            views = []
+            for number, (items, count) in enumerate(found):
+                pattern, trend = as_pattern(items), [supports[number] for supports in past]
+                support, named = min(1.0, count / total), names.within(pattern.items())
+                views.append(PatternView(pattern, pattern_text(pattern), count, support, trend, named))
+            self._views = found, names, sorted(views, key=lambda view: (-view.count, view.text))
+        return self._views[2]
+
+    def traffic(self, has_rates: bool) -> list[TrafficPoint]:
+        if self._traffic is None:
+            self._traffic = [
+                TrafficPoint(
+                    time_text(end),
+                    flows,
+                    rounded(1000 * flows / length) if has_rates else None,
+                    rtt and Percentiles(p50=rtt[0], p90=rtt[1], p99=rtt[2]),
+                )
+                for end, flows, length, rtt in self._state.points
+            ]
+        return self._traffic
