@@ -9,15 +9,18 @@ import numpy as np
 
 from flowminer.alerts.model import Evidence, Relation, StoredEvidence
 from flowminer.detect import model
-from flowminer.detect.assessment import Suspect, Verdict, usual_slow_share
+from flowminer.detect.assessment import Suspect, Verdict
 from flowminer.detect.comparison import Comparison
-from flowminer.detect.model import Floats, Sensitivity
+from flowminer.detect.model import Change, Floats, Sensitivity
 from flowminer.detect.reference import Episode
 from flowminer.detect.sample import Rows
 from flowminer.schema.times import SECOND
 
-HOLD_SECONDS = 170.0  # of calm, before it has recovered: the pulses of one attack are one incident
+# The calm after which it has recovered. The pulses of one attack, and a link that flaps, are one incident.
+HOLD_SECONDS: dict[Change, float] = {"surge": 170.0, "drop": 170.0, "slow": 60.0}
+_WAY_BACK = 0.75  # the power of the sensitivity's factor, within which it is calm
 _UNMEASURED_SECONDS = 600.0  # with no evidence either way, it has recovered after so long
+_PAUSED_SECONDS = 20.0
 _CALM_EVIDENCE = 2.0
 _POINTS = 60
 _LEAD_STEPS = 20  # of the timeline, before the onset
@@ -41,9 +44,9 @@ class Course:
     usual_rate: float  # a second; of a slowdown, the usual slow share
     usual_odds: float  # against the rest of the traffic
     dispersion: float
+    hold: float
     followed_grade: int = 1
     slowdown: float = 1.0  # how many times its usual rtt it had at first
-    hold: float = HOLD_SECONDS
     parent: str | None = None  # the incident that it belongs to; then it has no page of its own
     relation: Relation | None = None
     schedule: tuple[float, float] | None = None  # if it recurs: the size and the seconds past which it pages
@@ -76,14 +79,25 @@ class Course:
             mix = {int(source): 1 / int(comparison.learned.sum()) for source in sample.sources[comparison.learned]}
         expected, rest = float(verdict.expected[steps].sum()), float((trace.total - trace.seen)[steps].sum())
         rate = expected / max(float(verdict.seconds[steps].sum()), 1e-9)
+        before = comparison.present[sample.at[comparison.present] <= start]
+        if suspect.kind == "surge" and (seconds := verdict.seconds[before].sum()):  # the tide may have been rising
+            rate = max(rate, min(float(verdict.seen[before].sum() / seconds), 1.5 * rate))
         course = Course(
-            alert_id, suspect, start, onset, onset, mix, rate, expected / rest if rest > 0 else 0.0, verdict.dispersion
+            alert_id,
+            suspect,
+            start,
+            onset,
+            onset,
+            mix,
+            rate,
+            expected / rest if rest > 0 else 0.0,
+            verdict.dispersion,
+            HOLD_SECONDS[suspect.kind],
         )
         if suspect.kind == "slow":
             course.followed_grade = suspect.grade if inside_slow else 1
             slow, measured = course._slow_flows(comparison)
-            past = slice(comparison.reference.steps)
-            course.usual_rate = float(usual_slow_share(slow[past].sum(), measured[past].sum(), course.followed_grade))
+            course.usual_rate = comparison.reference.slow_norm(slow, measured, course.followed_grade)[0]
             rows = sample.matching(suspect.items)
             rtt, of_step = sample["rtt"][rows], sample["step"][rows]
             now, usual = (rtt[chosen & (rtt >= 0)] for chosen in (np.isin(of_step, steps), comparison.usual[of_step]))
@@ -97,6 +111,11 @@ class Course:
     @property
     def recovered(self) -> bool:
         return self.calm >= (self.hold if self.balance <= -_CALM_EVIDENCE else max(self.hold, _UNMEASURED_SECONDS))
+
+    @property
+    def is_active(self) -> bool:
+        """Whether its flows are still to be set aside. A slowdown that has paused must not hide the next."""
+        return self.suspect.kind != "slow" or self.calm < _PAUSED_SECONDS
 
     def episode(self) -> Episode:
         suspect = self.suspect
@@ -128,19 +147,12 @@ class Course:
         else:
             seen, exposure = trace.seen, seconds if comparison.has_rates else trace.total
             by_share, by_rate = self.usual_odds * (trace.total - seen), self.usual_rate * seconds
-            expected = (
-                by_rate
-                if not self.usual_odds
-                else (np.maximum if suspect.kind == "surge" else np.minimum)(
-                    by_share, by_rate if comparison.has_rates else by_share
-                )
-            )
+            expected = model.nearer(suspect.kind, by_share, by_rate) if comparison.has_rates else by_share
+            expected = expected if self.usual_odds else by_rate
             change = (seen - expected) * (1 if suspect.kind == "surge" else -1)
-            least = (
-                sensitivity.share / 2 * trace.usual_total * (1 if suspect.measure == "flows" else model.VOLUME_SHARE)
-            )
+            least = sensitivity.least_share(suspect.measure) / 2 * trace.usual_total
             evidence = model.count_evidence(
-                suspect.kind, seen, expected, least * (suspect.kind == "surge"), sensitivity.factor**0.5
+                suspect.kind, seen, expected, least * (suspect.kind == "surge"), sensitivity.factor**_WAY_BACK
             )
         caps = model.caps_for(seconds, sensitivity.threshold, np.inf)
         evidence = np.clip(evidence / self.dispersion, -caps, caps)

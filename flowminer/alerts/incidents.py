@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from flowminer.alerts import relations, wording
-from flowminer.alerts.course import HOLD_SECONDS, Course
+from flowminer.alerts.course import Course
 from flowminer.alerts.evidence import Context, Description
 from flowminer.alerts.ledger import Ledger, alert_id, draft
 from flowminer.alerts.model import Alert, Evidence, Span
@@ -29,7 +29,7 @@ CRITICAL_SHARE = 0.25
 CRITICAL_SLOWDOWN = 3.0
 MOST_INCIDENTS = 200
 _DESCRIBED_EVERY = MINUTE
-_FLAPPING = 30 * MINUTE  # what comes back sooner than this is held for longer than it was away
+_FLAPPING = 30 * MINUTE  # what comes back twice in this time is held for longer than it was away
 
 
 def settings_of(config: Config) -> Settings:
@@ -69,7 +69,9 @@ class Incidents:
             return
         if self._detector.reference is not comparison.reference:  # one has ended, and its interval is to be left out
             comparison = replace(comparison, reference=self._detector.reference)
-        for verdict in self._detector.findings(comparison, [course.suspect for course in courses]):
+        for verdict in self._detector.findings(
+            comparison, [c.suspect for c in courses], [c.suspect for c in courses if c.is_active]
+        ):
             self._open(verdict, comparison, context, span)
 
     def _open(self, verdict: Verdict, comparison: Comparison, context: Context, span: Span) -> None:
@@ -84,8 +86,9 @@ class Incidents:
             return
         runs = relations.earlier_runs(course, self._detector.memory.episodes)
         course.schedule = relations.schedule_of(course, runs)
-        if runs and (away := course.start - (runs[-1].end or 0)) < _FLAPPING and course.schedule is None:
-            course.hold = max(HOLD_SECONDS, 1.5 * away / SECOND)
+        lately = [run for run in runs if course.start - (run.end or 0) < _FLAPPING]
+        if len(lately) >= 2 and course.schedule is None:
+            course.hold = max(course.hold, 1.5 * (course.start - (lately[-1].end or 0)) / SECOND)
         self._detector.remember(course.episode())
         courses.append(course)
         self._place(course, comparison, context, span)

@@ -28,13 +28,16 @@ def relation(new: Course, known: Course, comparison: Comparison) -> Relation | N
     ours, theirs = new.suspect, known.suspect
     together = abs(new.start - known.start) <= _TOGETHER
     if ours.kind == theirs.kind == "slow":
+        if not known.is_active:
+            return None
+        if _covers(known, new, comparison):
+            return "inside" if together or ours.grade <= theirs.grade + 1 else None
         if _covers(new, known, comparison):
             return "same host" if new.share < MUCH_LARGER * known.share or together else None
-        if ours.grade > theirs.grade + 1 and _covers(known, new, comparison):
-            return None  # it is inside that one, and much worse
         if _calls(new, known, comparison):
             return "caller"
-    elif ours.kind == theirs.kind and new.share >= MUCH_LARGER * known.share and not together:
+        return "same host" if together and share_a_host(ours.items, theirs.items) else None
+    if ours.kind == theirs.kind and new.share >= MUCH_LARGER * known.share and not together:
         return None
     if share_a_host(ours.items, theirs.items):
         return "same host"

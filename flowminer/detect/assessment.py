@@ -21,6 +21,8 @@ from flowminer.schema.times import HOUR, MINUTE
 
 _BEFORE_A_DROP = 10 * MINUTE
 _ACCEPTED_FOR = 26 * HOUR  # so long after a change was accepted, its end is no change
+_ONE_HOST = 2.0  # senders
+_LEAST_RECORDS = 2.5  # a flow that is reported once or twice is over, and nothing to act on
 _LEAST_MEASURED = 20  # flows with an rtt in the past, before a pattern can be called slow
 _GRADE_REACHED = 0.5  # a slowdown has the highest grade that so many of its slow flows reach
 
@@ -29,6 +31,7 @@ class Reason(StrEnum):
     INCIDENT = "is far from its usual level"
     SMALL = "is within its usual range, or too small to matter"
     BRIEF = "has not lasted"
+    OVER = "was over before it had lasted"
     GRADUAL = "has declined gradually"
     SEASONAL = "is usual at this time of day"
     RETURNED = "is back where it was before a change that was accepted"
@@ -70,8 +73,7 @@ class Assessor:
     def _of_count(self, suspect: Suspect) -> Verdict:
         comparison, reference, kind = self.comparison, self.comparison.reference, suspect.kind
         trace = comparison.trace(suspect.items, suspect.measure)
-        nearer = np.maximum if kind == "surge" else np.minimum
-        expected = nearer(trace.by_rate, trace.by_share)
+        expected = model.nearer(kind, trace.by_rate, trace.by_share)
         if suspect.usual_share is not None:
             expected = suspect.usual_share * trace.total
         own = min(reference.spread(trace.seen, exposure, trace.noise) for exposure in (trace.by_rate, trace.by_share))
@@ -92,46 +94,64 @@ class Assessor:
             (Reason.SEASONAL, self._in_season),
         ):
             if verdict.reason is Reason.INCIDENT and (rate := bound(verdict)) is not None:
-                verdict = self._counted(suspect, trace, nearer(verdict.expected, rate * trace.seconds), spread)
+                verdict = self._counted(
+                    suspect, trace, model.nearer(kind, verdict.expected, rate * trace.seconds), spread
+                )
                 verdict = verdict if verdict.reason is Reason.INCIDENT else replace(verdict, reason=reason)
         return verdict
 
     def _counted(self, suspect: Suspect, trace: Trace, expected: Floats, spread: float) -> Verdict:
-        share = self.sensitivity.share * (1 if suspect.measure == "flows" else model.VOLUME_SHARE)
-        evidence = model.count_evidence(
-            suspect.kind, trace.seen, expected, share * trace.usual_total, self.sensitivity.factor
-        )
+        sensitivity, least = self.sensitivity, self.sensitivity.least_share(suspect.measure) * trace.usual_total
+
+        def accumulated(least: Floats, caps: Floats | None = None) -> Verdict:
+            evidence = model.count_evidence(suspect.kind, trace.seen, expected, least, sensitivity.factor)
+            return self._accumulated(suspect, evidence / spread, caps, trace.seen, expected, trace.seconds, spread)
+
+        verdict = accumulated(least)
+        if verdict.reason is not Reason.INCIDENT or self.season is None:
+            return verdict
+        senders, records = self._independence(suspect, verdict.steps)
+        if suspect.measure == "flows" and senders < _ONE_HOST:
+            verdict = accumulated(
+                least := np.maximum(least, 2 ** (suspect.kind == "drop") * sensitivity.host_rate * trace.seconds)
+            )
+        if verdict.reason is not Reason.INCIDENT or records < _LEAST_RECORDS:
+            return replace(verdict, reason=Reason.SMALL)
         times_all = (trace.seen - expected) / np.maximum(trace.usual_total, 1e-9)
-        return self._accumulated(suspect, evidence / spread, trace.seen, expected, trace.seconds, spread, times_all)
+        return accumulated(least, model.caps_for(trace.seconds, sensitivity.threshold, senders, times_all))
 
     def _accumulated(
         self,
         suspect: Suspect,
         evidence: Floats,
+        caps: Floats | None,
         seen: Floats,
         expected: Floats,
         seconds: Floats,
         spread: float,
-        times_all: Floats,
     ) -> Verdict:
-        steps, threshold = self.comparison.present, self.sensitivity.threshold
-        steps = steps[seconds[steps] > 0]
-        run, reason = model.cusum(evidence[steps], np.full(len(steps), np.inf)), Reason.SMALL
-        if run.evidence >= threshold and self.season is not None:
-            senders = self._senders(suspect, steps[run.first :])
-            run = model.cusum(evidence[steps], model.caps_for(seconds[steps], threshold, senders, times_all[steps]))
-            reason = Reason.BRIEF
-        if run.evidence >= threshold and evidence[steps[-1]] > 0:
-            reason = Reason.INCIDENT
+        steps = self.comparison.present[seconds[self.comparison.present] > 0]
+        run = model.cusum(evidence[steps], np.inf if caps is None else caps[steps])
+        reason = Reason.SMALL if caps is None else Reason.BRIEF
+        if run.evidence >= self.sensitivity.threshold:
+            reason = Reason.INCIDENT if evidence[steps[-1]] > 0 else Reason.OVER
+        elif caps is not None and evidence[steps[-1]] <= 0:
+            reason = Reason.OVER
         return Verdict(suspect, reason, run.evidence, steps[run.first :], seen, expected, seconds, spread)
 
-    def _senders(self, suspect: Suspect, steps: Rows) -> float:
-        """How many equally busy hosts would make its traffic as uneven as it is."""
+    def _independence(self, suspect: Suspect, steps: Rows) -> tuple[float, float]:
+        """How many equal senders, and how many equal records, would make its traffic as uneven as it is."""
         sample, rows = self.comparison.sample, self.comparison.rows(suspect.items)
         during = self.comparison.usual if suspect.kind == "drop" else np.isin(np.arange(len(sample.at)), steps)
         rows = rows[during[sample["step"][rows]]]
-        of_host = np.bincount(sample.column(SRC_IP)[rows], sample[suspect.measure][rows])[1:]
-        return np.inf if suspect.kind == "slow" or not of_host.any() else float(of_host.sum() ** 2 / (of_host**2).sum())
+        weights = sample[suspect.measure][rows]
+        of_host = np.bincount(sample.column(SRC_IP)[rows], weights)[1:]
+        own = weights * sample["count"][rows] / np.maximum(sample["flows"][rows], 1e-9)
+        senders = float(of_host.sum() ** 2 / (of_host**2).sum()) if of_host.any() else np.inf
+        is_volume = suspect.measure != "flows" and weights.any()
+        return senders, float(
+            weights.sum() ** 2 / (weights * own / np.maximum(sample["count"][rows], 1)).sum()
+        ) if is_volume else np.inf
 
     def _just_before(self, verdict: Verdict) -> float | None:
         """A drop is abrupt. What fades, as an office does in the evening, is held to its level just before."""
@@ -168,18 +188,19 @@ class Assessor:
         judged, is_slow = comparison.grades(rows, suspect.grade)
         counts = sample["count"][rows]
         measured, slow = (sample.per_step(rows, counts * mask) for mask in (judged, is_slow))
-        usual = usual_slow_share(slow[: reference.steps].sum(), measured[: reference.steps].sum(), suspect.grade)
-        own = reference.spread(slow, measured, np.zeros(len(slow)), trend=False)
-        spread = max(own, 1.0)
+        usual, spread = reference.slow_norm(slow, measured, suspect.grade)
         evidence = model.share_evidence(slow, measured, usual, self.sensitivity.slow_odds) / spread
         seconds = (
             comparison.seconds()
             @ (mix := np.bincount(sample["source"][rows], minlength=len(sample.sources)))
             / max(mix.sum(), 1)
         )
-        verdict = self._accumulated(
-            suspect, evidence, slow, usual * measured, seconds * (measured > 0), spread, np.zeros(len(slow))
-        )
+        figures = slow, usual * measured, seconds * (measured > 0), spread
+        verdict = self._accumulated(suspect, evidence, None, *figures)
+        if verdict.reason is Reason.INCIDENT and self.season is not None:
+            verdict = self._accumulated(
+                suspect, evidence, model.caps_for(seconds, self.sensitivity.threshold, np.inf), *figures
+            )
         if verdict.reason is not Reason.INCIDENT:
             return verdict
         if measured[: reference.steps].sum() < _LEAST_MEASURED:
@@ -188,9 +209,3 @@ class Assessor:
         return replace(
             verdict, suspect=replace(suspect, grade=int(np.quantile(grades, 1 - _GRADE_REACHED, method="lower")))
         )
-
-
-def usual_slow_share(slow: Floats, measured: Floats, grade: int) -> Floats:
-    least = model.SLOW_SHARES[grade - 1]
-    share: Floats = np.clip((slow + 1) / (measured + 1 / least), least, 0.99)
-    return share

@@ -10,7 +10,7 @@ import numpy as np
 from flowminer.detect.assessment import Suspect
 from flowminer.detect.naming import asks, is_host, is_narrow, most_specific, replies
 from flowminer.detect.sample import Mask, Sample
-from flowminer.detect.search import Scored
+from flowminer.detect.search import NEARLY_ALL, Scored
 from flowminer.schema.fields import DEFAULT, EXPORTER, field_named
 from flowminer.schema.filters import ADDRESS_BITS, Range
 from flowminer.schema.patterns import Item, Items
@@ -19,7 +19,6 @@ from flowminer.schema.values import LENGTH_SHIFT, form_of, prefix_length_of, val
 # A narrower pattern that keeps so much of the best score is the better name: if it names somebody, or at all.
 _AS_GOOD, _JUST_AS_GOOD = 0.9, 0.99
 _MOST_CONSIDERED = 200
-_NEARLY_ALL = 0.9
 _CLEARLY_BETTER = 1.1  # a prefix of an unusual length must score so many times that of the usual one
 _ANSWERED = 0.6
 
@@ -65,7 +64,7 @@ class Choice:
             rest = tuple(other for other in items if other != item)
             if is_host(item) and (rest or self._scored.suspect.kind != "slow"):
                 continue
-            is_vacuous = self._sample.mask((item,), self._scored.pool).mean() >= _NEARLY_ALL
+            is_vacuous = self._sample.mask((item,), self._scored.pool).mean() >= NEARLY_ALL
             is_extra = bool(rest) and (field_named(item.field) not in DEFAULT or item.field == EXPORTER.name)
             if (is_vacuous or is_extra) and self.score(rest) >= score - (0.1 if is_vacuous else 0.02) * abs(score):
                 items = rest

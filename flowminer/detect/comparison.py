@@ -15,7 +15,7 @@ from flowminer.schema.fields import Field, field_named
 from flowminer.schema.flows import Measure
 from flowminer.schema.patterns import Items
 
-_LEAST_REST = 0.02  # of all traffic: less than that beside a pattern says nothing of its share
+LEAST_REST = 0.02  # of all traffic: less than that beside a pattern says nothing of its share
 _STEADYING_ROWS = 10
 _TELLING_ROWS, _MOSTLY_FILLED = 10, 0.5
 
@@ -88,14 +88,14 @@ class Comparison:
     def seconds(self, fields: Sequence[Field] = ()) -> Floats:
         """For each step and source. A source that fills a field in none of a step's rows is absent for that field."""
         seconds: Floats = self.sample.seconds * self.learned
-        for each in fields:
+        for each in self.sample.sometimes_missing.intersection(fields):
             seconds = seconds * ~self.sample.unfilled(each)
         return seconds
 
     def fill_changes(self, wanted: Field, steps: Rows, telling: int = _TELLING_ROWS) -> tuple[list[int], list[int]]:
         """The sources that have ceased to fill a field in these steps, and those that have begun to."""
-        sample, unfilled = self.sample, self.sample.unfilled(wanted)
-        if not unfilled.any():
+        sample = self.sample
+        if wanted not in sample.sometimes_missing:
             return [], []
         rows, filled = sample.sums("rows") * self.learned, sample.filled(wanted)
         now, usual = (filled[some].sum(axis=0) / np.maximum(rows[some].sum(axis=0), 1) for some in (steps, self.usual))
@@ -129,7 +129,7 @@ class Comparison:
         usual_rest = np.maximum(usual_total - by_rate, 0)
         steadying = _STEADYING_ROWS * sample.mean_weight(measure)
         by_share = by_rate * (total - seen + steadying) / (usual_rest + steadying)
-        by_share = np.where(usual_rest > _LEAST_REST * usual_total, by_share, by_rate if self.has_rates else seen)
+        by_share = np.where(usual_rest > LEAST_REST * usual_total, by_share, by_rate if self.has_rates else seen)
         squares = sample.per_step(rows, weights**2)
         noise = sample.per_step(
             rows, weights**2 * (1 - sample["count"][rows] / np.maximum(sample["flows"][rows], 1e-9))

@@ -25,7 +25,8 @@ from flowminer.windows.panes import Pane
 # Panes are judged once they hold so many rows, or have waited so long: with few new flows there is little to judge.
 _DUE = ((200, 0), (40, 30 * SECOND), (0, 60 * SECOND))
 # How far back a search looks, and how often. A long stretch changes little in one slide.
-_HORIZONS = ((30 * SECOND, 0), (150 * SECOND, MINUTE), (PRESENT, 4 * MINUTE))
+_HORIZONS = ((30 * SECOND, 20 * SECOND), (150 * SECOND, 80 * SECOND), (PRESENT, 5 * MINUTE))
+_OUTSIZED = 3  # times the usual flows
 _SEASON_EVERY = 10 * MINUTE
 _EPISODES_KEPT, _EPISODES_FOR = 2000, 5 * WEEK
 _MISSED_SHARE = 0.03  # of all flows, the least that the thin sample of earlier days can vouch for
@@ -40,6 +41,9 @@ class Memory:
     # The network's burst size in each measure and hour of the last day: an office is an office again in the morning.
     burst_sizes: dict[int, dict[Measure, float]] = field(default_factory=dict)
     latest: int | None = None
+    undecided: list[int] = field(
+        default_factory=list
+    )  # the horizons in which a suspect only has to last a little longer
     searched: list[int] = field(default_factory=lambda: [0] * (len(_HORIZONS) + 1))  # when each horizon last was
 
 
@@ -95,21 +99,33 @@ class Detector:
             self._reference = Reference(memory.baseline.sample, memory.baseline.past_steps, recent, least)
         return self._reference
 
-    def findings(self, comparison: Comparison, firing: Sequence[Suspect]) -> Iterator[Verdict]:
-        """The incidents that are not among those firing."""
+    def findings(
+        self, comparison: Comparison, firing: Sequence[Suspect], active: Sequence[Suspect]
+    ) -> Iterator[Verdict]:
+        """The incidents that are not among those firing. The flows of the `active` ones are set aside."""
         memory, now = self.memory, comparison.now
-        for suspect in firing:
+        for suspect in active:
             comparison = explaining(comparison, suspect)
         season = cache(lambda: Season(memory.baseline.days, now, memory.episodes))
         judging = Round(
             comparison, self.settings, self.burst_sizes, season, {(each.kind, each.items) for each in firing}
         )
         present, at, searched = comparison.present, comparison.sample.at, 0
+        undecided, memory.undecided = memory.undecided, []
         for number, (length, every) in enumerate(_HORIZONS):
             steps = present[(at[present] > now - length) | (present >= len(at) - comparison.new_steps)]
-            if abs(now - memory.searched[number]) >= every and len(steps) > searched:
-                memory.searched[number], searched = now, len(steps)
+            is_due = abs(now - memory.searched[number]) >= every or number in undecided
+            # A pane that is late, or holds far more than usual, is looked at now.
+            if (is_due or (not number and (now <= memory.searched[0] or _is_outsized(comparison)))) and len(
+                steps
+            ) > searched:
+                memory.searched[number], searched, judging.is_undecided = (
+                    max(now, memory.searched[number]),
+                    len(steps),
+                    False,
+                )
                 yield from judging.findings(steps)
+                memory.undecided += [number] * (judging.is_undecided and not memory.undecided)
         if abs(now - memory.searched[-1]) >= _SEASON_EVERY and comparison.has_rates and memory.baseline.in_season:
             memory.searched[-1] = now
             yield from self._missing(judging, season())
@@ -166,6 +182,11 @@ class Detector:
                 verdict = judging.verdict(Suspect("drop", "flows", items, usual_share=season.least_share(items, alike)))
                 if verdict.reason is Reason.INCIDENT:
                     yield verdict
+
+
+def _is_outsized(comparison: Comparison) -> bool:
+    total, rates = comparison.totals("flows")
+    return bool(total[-1] > _OUTSIZED * comparison.seconds()[-1] @ rates)
 
 
 def _narrowest_first(items: Items) -> tuple[bool, Items]:

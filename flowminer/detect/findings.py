@@ -13,7 +13,7 @@ from flowminer.detect.comparison import Comparison
 from flowminer.detect.model import CHANGES, SLOW_GRADES, Change, Sensitivity
 from flowminer.detect.naming import as_field, both_ways, is_host, item_in
 from flowminer.detect.sample import Rows
-from flowminer.detect.search import Search
+from flowminer.detect.search import Scored, Search
 from flowminer.detect.season import Season
 from flowminer.schema.encoding import Encoding
 from flowminer.schema.fields import DST_IP, SRC_IP
@@ -23,6 +23,7 @@ from flowminer.schema.patterns import Items
 
 _WORTH_A_LOOK = 0.4  # of the threshold: the evidence in a few steps that makes a pattern a suspect
 _MOST_OF_ALL = 0.5  # an incident with so much of the usual traffic sets no flows aside: the rest is judged by share
+_PLAINEST = 2  # a change is told in flows, unless it is so many times as large a part of the bytes or packets
 _LONGEST_CHAIN = 6
 
 
@@ -32,7 +33,8 @@ class Settings:
     # The sensitivity for a kind and pattern; with no pattern, the highest that any of that kind may have.
     sensitivity: Callable[[Change, Items | None], Sensitivity]
     networks: Sequence[Range] = ()  # those with names
-    most_rows: int = 6000  # mined at a time
+    scanned_rows: int = 3000  # mined to find a suspect
+    named_rows: int = 20_000  # mined to name an incident
     rounds: int = 6  # suspects tried for each kind
 
 
@@ -40,13 +42,11 @@ def explaining(comparison: Comparison, suspect: Suspect) -> Comparison:
     """Without the flows of a change that is accounted for, and their replies."""
     ways = both_ways(suspect.items)
     if suspect.kind == "slow":
-        return replace(
-            comparison, explained_slow=[*comparison.explained_slow, *((way, suspect.grade + 1) for way in ways)]
-        )
-    pool = comparison.reference.pool[0]
-    if len(pool) and comparison.sample.mask(suspect.items, pool).mean() >= _MOST_OF_ALL and comparison.has_rates:
+        grades = [(way, suspect.grade + 1) for way in ways]
+        return replace(comparison, explained_slow=[*comparison.explained_slow, *grades])
+    if not suspect.items or (comparison.has_rates and comparison.reference.usual_share(suspect.items) >= _MOST_OF_ALL):
         return comparison
-    return replace(comparison, explained=[*comparison.explained, *ways]) if suspect.items else comparison
+    return replace(comparison, explained=[*comparison.explained, *ways])
 
 
 @dataclass
@@ -56,32 +56,33 @@ class Round:
     burst_sizes: Mapping[Measure, float] = field(default_factory=dict)
     season: Callable[[], Season] | None = None
     known: set[tuple[Change, Items]] = field(default_factory=set)
+    is_undecided: bool = False  # some suspect only needs to last a little longer
 
     def findings(self, steps: Rows) -> Iterator[Verdict]:
         """The incidents that show in these steps, the largest of each kind first."""
         bursts: list[Items] = []
+        search = self._search(self.comparison, steps)
         for kind in CHANGES:
-            # A burst that is no incident still skews shares.
-            tried = (
-                replace(self.comparison, explained=[*self.comparison.explained, *bursts]) if bursts else self.comparison
-            )
+            tried = self.comparison
+            if bursts:  # a burst that is no incident still skews shares
+                tried = replace(tried, explained=[*tried.explained, *bursts])
             for _ in range(self.settings.rounds):
-                if (suspect := self._suspect(tried, kind, steps)) is None:
+                search = search if search.comparison is tried else self._search(tried, steps)
+                if (suspect := self._suspect(search, kind)) is None:
                     break
                 verdict = self.verdict(suspect, tried)
                 if verdict.reason is Reason.INCIDENT and (kind, suspect.items) not in self.known:
-                    verdict = self._refined(verdict, tried)
+                    verdict = self._renamed(verdict, tried)
+                self.is_undecided |= verdict.reason is Reason.BRIEF
                 if verdict.reason is Reason.INCIDENT and (kind, verdict.suspect.items) not in self.known:
                     self.known.add((kind, verdict.suspect.items))
                     self.comparison = explaining(self.comparison, verdict.suspect)
                     yield verdict
-                elif kind == "surge" and verdict.reason is Reason.BRIEF and suspect.items:
+                elif kind == "surge" and verdict.reason in (Reason.BRIEF, Reason.OVER) and suspect.items:
                     bursts += both_ways(suspect.items)
                 # Whatever the verdict, its fragments must not be tried one by one until one passes by chance.
-                without = explaining(tried, replace(verdict.suspect, grade=max(suspect.grade, verdict.suspect.grade)))
-                if without is tried:
-                    without = explaining(tried, suspect)
-                if without is tried:
+                grade = max(suspect.grade, verdict.suspect.grade)
+                if (without := explaining(tried, replace(verdict.suspect, grade=grade))) is tried:
                     break
                 tried = without
 
@@ -89,48 +90,46 @@ class Round:
         sensitivity = self.settings.sensitivity(suspect.kind, suspect.items)
         return Assessor(comparison or self.comparison, sensitivity, self.burst_sizes, self.season).verdict(suspect)
 
-    def _suspect(self, comparison: Comparison, kind: Change, steps: Rows, polished: bool = False) -> Suspect | None:
+    def _search(self, comparison: Comparison, steps: Rows, to_name: bool = False) -> Search:
+        settings = self.settings
+        return Search(comparison, steps, settings.encoding, settings.named_rows if to_name else settings.scanned_rows)
+
+    def _suspect(self, search: Search, kind: Change, polished: bool = False) -> Suspect | None:
         """The best pattern of a kind, in the measure or at the grade that shows it best."""
-        sample, sensitivity = comparison.sample, self.settings.sensitivity(kind, None)
-        search = Search(comparison, steps, sensitivity, self.settings.encoding, self.settings.most_rows)
-        ways = (
-            [("flows", grade + 1) for grade in range(len(SLOW_GRADES))]
-            if kind == "slow"
-            else [(m, 0) for m in sample.measures]
-        )
-        best, best_merit = None, 0.0
+        sample, sensitivity = search.comparison.sample, self.settings.sensitivity(kind, None)
+        ways: list[tuple[Measure, int]] = [(measure, 0) for measure in sample.measures]
+        if kind == "slow":
+            ways = [("flows", grade + 1) for grade in range(len(SLOW_GRADES))]
+        best: tuple[float, Scored | None] = 0.0, None
         for measure, grade in ways:
             spread = 1.0 if kind == "slow" else max(1.0, self.burst_sizes.get(measure, 0))
             at_least = _WORTH_A_LOOK * sensitivity.threshold * spread
-            scored = search.scored(kind, measure, grade, at_least)
-            if scored is None:
+            if (scored := search.scored(kind, measure, grade, sensitivity, at_least)) is None:
                 continue
-            for index in [len(scored.scores) - 1] * ((kind, ()) in self.known and kind != "slow"):
-                scored.scores[index] = -np.inf
-            if (score := float(scored.scores.max())) < at_least:
-                continue
-            # Measures are compared by the part of all traffic that changed. Flows are the plainest to read.
-            whole = 1.0 if kind == "slow" else float(comparison.totals(measure)[1].sum())
-            merit = score / max(whole, 1e-9) * (2 if measure == "flows" else 1)
-            if merit > best_merit:
-                best, best_merit = scored, merit
-        return None if best is None else Choice(sample, best, self.settings.networks).best(polished)
+            if kind != "slow" and (kind, ()) in self.known:
+                scored.scores[-1] = -np.inf
+            if (merit := float(scored.scores.max())) >= at_least:
+                if kind != "slow":
+                    merit *= (_PLAINEST if measure == "flows" else 1) / max(
+                        search.comparison.totals(measure)[1].sum(), 1e-9
+                    )
+                best = max(best, (merit, scored), key=lambda entry: entry[0])
+        return best[1] and Choice(sample, best[1], self.settings.networks).best(polished)
 
-    def _refined(self, verdict: Verdict, comparison: Comparison) -> Verdict:
+    def _renamed(self, verdict: Verdict, comparison: Comparison) -> Verdict:
         """Named again from all the steps since its onset. A slow server that waits for another is not the cause."""
-        suspect = self._suspect(comparison, verdict.suspect.kind, verdict.steps, polished=True) or verdict.suspect
-        refined = verdict if suspect == verdict.suspect else self.verdict(suspect, comparison)
-        for _ in range(_LONGEST_CHAIN * (suspect.kind == "slow")):
-            server = item_in(refined.suspect.items, DST_IP)
-            if server is None or not is_host(server) or refined.reason is not Reason.INCIDENT:
+        search = self._search(comparison, verdict.steps, to_name=True)
+        suspect = self._suspect(search, verdict.suspect.kind, polished=True) or verdict.suspect
+        named = verdict if suspect == verdict.suspect else self.verdict(suspect, comparison)
+        for _ in range(_LONGEST_CHAIN if suspect.kind == "slow" and named.reason is Reason.INCIDENT else 0):
+            server = item_in(named.suspect.items, DST_IP)
+            if server is None or not is_host(server):
                 break
-            calls = (as_field(server, SRC_IP),)
-            onward = self._suspect(replace(comparison, within=calls), "slow", refined.steps, polished=True)
-            if (
-                onward is None
-                or onward.answered
-                or (further := self.verdict(onward, comparison)).evidence < _WORTH_A_LOOK * refined.evidence
-            ):
+            calls = self._search(replace(comparison, within=(as_field(server, SRC_IP),)), named.steps, to_name=True)
+            if (onward := self._suspect(calls, "slow", polished=True)) is None or onward.answered:
                 break
-            refined = replace(further, reason=Reason.INCIDENT)
-        return refined
+            further = self.verdict(onward, comparison)
+            if further.evidence < _WORTH_A_LOOK * named.evidence:
+                break
+            named = replace(further, reason=Reason.INCIDENT)
+        return named

@@ -15,6 +15,8 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from flowminer.schema.flows import Measure
+
 Floats: TypeAlias = NDArray[np.float64]
 Change: TypeAlias = Literal["surge", "slow", "drop"]
 CHANGES: tuple[Change, ...] = ("surge", "slow", "drop")  # causes before their effects
@@ -26,7 +28,7 @@ SLOW_GRADES = (1.0, 4.0, 16.0, 64.0)
 SLOW_SHARES = (0.1, 0.02, 0.01, 0.01)
 # However gross a change is, its evidence takes so long to reach the threshold: when many hosts make it, and when one does.
 CROWD_SECONDS, HOST_SECONDS = 28.0, 115.0
-VOLUME_SHARE = 5  # bytes and packets have heavy tails, so their least change is so many times that of flows
+_VOLUME_SHARE = 5  # bytes and packets have heavy tails, so their least change is so many times that of flows
 
 
 @dataclass(frozen=True)
@@ -35,12 +37,16 @@ class Sensitivity:
     factor: float  # how many times its usual level a surge is, and how many times less a drop
     slow_odds: float  # how many times the usual odds that a flow is slow
     share: float  # of all flows, the least that a surge or drop amounts to
+    host_rate: float  # flows a second that one host must add or lose: a web browser makes nearly as many
+
+    def least_share(self, measure: Measure) -> float:
+        return self.share * (1 if measure == "flows" else _VOLUME_SHARE)
 
 
 SENSITIVITIES: dict[Level, Sensitivity] = {
-    "low": Sensitivity(threshold=40, factor=4, slow_odds=12, share=0.04),
-    "normal": Sensitivity(threshold=25, factor=2.5, slow_odds=6, share=0.01),
-    "high": Sensitivity(threshold=18, factor=1.8, slow_odds=4, share=0.005),
+    "low": Sensitivity(threshold=40, factor=4, slow_odds=12, share=0.04, host_rate=10),
+    "normal": Sensitivity(threshold=25, factor=2.5, slow_odds=6, share=0.01, host_rate=1.5),
+    "high": Sensitivity(threshold=18, factor=1.8, slow_odds=4, share=0.005, host_rate=0.5),
 }
 
 
@@ -54,6 +60,11 @@ def _alternative(break_even: float) -> float:
     return low
 
 
+def nearer(kind: Change, one: Floats, other: Floats) -> Floats:
+    """Of two expectations, the one that makes the change the smaller."""
+    return np.maximum(one, other) if kind == "surge" else np.minimum(one, other)
+
+
 def count_evidence(kind: Change, seen: Floats, expected: Floats, least: Floats | float, factor: float) -> Floats:
     """Positive where `seen` is `factor` times beyond `expected`, and also differs from it by `least`."""
     if kind == "surge":
@@ -62,6 +73,12 @@ def count_evidence(kind: Change, seen: Floats, expected: Floats, least: Floats |
         ratio, seen = _alternative(1 / factor), seen + np.maximum(0, least / 2 - (1 - 1 / factor) * expected)
     evidence: Floats = seen * math.log(ratio) - (ratio - 1) * expected
     return evidence
+
+
+def usual_slow_share(slow: Floats | float, measured: Floats | float, grade: int) -> Floats:
+    least = SLOW_SHARES[grade - 1]
+    share: Floats = np.clip((slow + 1) / (measured + 1 / least), least, 0.99)
+    return share
 
 
 def share_evidence(slow: Floats, measured: Floats, usual: Floats | float, odds: float) -> Floats:
@@ -77,7 +94,7 @@ class Run(NamedTuple):
     first: int  # the step at which it began
 
 
-def cusum(evidence: Floats, caps: Floats) -> Run:
+def cusum(evidence: Floats, caps: Floats | float) -> Run:
     """The run of last steps with the most evidence, where no step counts for more than its cap, either way."""
     sums = np.cumsum(np.clip(evidence, -caps, caps)[::-1])
     if not len(sums):
@@ -90,7 +107,8 @@ def caps_for(seconds: Floats, threshold: float, senders: float, times_all: Float
     """A host's flows are not independent, so few `senders` need longer. A change of `times_all` times all the usual
     traffic needs less."""
     needed = max(CROWD_SECONDS, HOST_SECONDS / max(senders, 1.0))
-    return threshold * seconds / needed * (1 + np.clip(times_all, 0, 10) / 10)
+    caps: Floats = threshold * seconds / needed * (1 + np.clip(times_all, 0, 10) / 10)
+    return caps
 
 
 def dispersion(seen: Floats, expected: Floats, noise: Floats) -> float:

@@ -2,28 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from flowminer.detect.model import Change, Floats, dispersion
+from flowminer.detect.model import Change, Floats, dispersion, usual_slow_share
 from flowminer.detect.sample import Mask, Rows, Sample
 from flowminer.detect.slowness import UNKNOWN, Limits
 from flowminer.schema.fields import SRC_IP
 from flowminer.schema.flows import Measure
 from flowminer.schema.patterns import Items
-from flowminer.schema.table import mixed
 from flowminer.schema.times import HOUR, MINUTE, SECOND
 
 USUAL_SECONDS = 3600  # a pattern's usual level is its mean over so much of the past
 BLOCK = 2 * MINUTE  # its spread is measured between blocks of this length, which outlasts most bursts
 _TREND_BLOCKS = 7  # on either side of a block, give the level that it is compared with
-_POOL_ROWS = 12_000
-_BUSIEST = 200  # hosts that show how bursty the network is
+_POOL_ROWS = 3000
+_TROUBLED = 0.2  # of a pattern's blocks
+_MOST_CACHED = 200
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -70,22 +72,42 @@ class Reference:
             else self.at // int(self.seconds.max() * SECOND)
         )
         self._block_of = np.unique(slots, return_inverse=True)[1]
-        self.cache: dict[Any, Any] = {}
+        self._cache: dict[object, Any] = {}
+        self._grades = np.zeros(0, np.int8)
 
     @property
     def learned(self) -> Mask:
         """For each of the sample's sources, which may have become more."""
         return np.append(self._learned, np.zeros(len(self.sample.sources) - len(self._learned), np.bool_))
 
-    @cached_property
-    def pool(self) -> tuple[Rows, Floats]:
+    def cached(self, key: object, make: Callable[[], Result]) -> Result:
+        if key not in self._cache:
+            if len(self._cache) > _MOST_CACHED:
+                self._cache.clear()
+            self._cache[key] = make()
+        known: Result = self._cache[key]
+        return known
+
+    def pool(self, wanted: int) -> tuple[Rows, Floats]:
         """Some rows of the usual steps, and how many each stands for. They only propose suspects."""
         sample = self.sample
-        rows = np.flatnonzero(self.usual[sample["step"][: self.rows]])
-        shares = [weights / max(weights.sum(), 1e-9) for weights in (sample[m][rows] for m in sample.measures)]
-        chances = np.minimum(1, np.max(shares, axis=0, initial=0) * _POOL_ROWS)
-        kept = mixed(rows) < chances
-        return rows[kept], 1 / chances[kept]
+        return self.cached(wanted, lambda: sample.some(np.flatnonzero(self.usual[sample["step"][: self.rows]]), wanted))
+
+    def usual_share(self, items: Items) -> float:
+        rows, strides = self.pool(_POOL_ROWS)
+        weights = self.sample["flows"][rows] * strides
+        return self.cached(items, lambda: float(weights @ self.sample.mask(items, rows) / max(weights.sum(), 1e-9)))
+
+    def common_codes(self, share: float) -> Rows:
+        """The items that this share of the usual traffic has in every measure, hosts aside."""
+
+        def find() -> Rows:
+            sample, (rows, strides) = self.sample, self.pool(_POOL_ROWS)
+            lines = np.array([line for c, line in sample.columns.items() if c.depth or not c.field.prefixes], np.intp)
+            weights = (sample[measure][rows] * strides for measure in sample.measures)
+            return np.flatnonzero(np.all([sample.item_sums(lines, rows, w) > share * w.sum() for w in weights], axis=0))
+
+        return self.cached(("common", share), find)
 
     @cached_property
     def ordinary(self) -> Mask:
@@ -116,22 +138,32 @@ class Reference:
 
     def grades(self, rows: Rows) -> NDArray[np.int8]:
         """How slow these rows are. Those of past incidents are UNKNOWN."""
-        known: NDArray[np.int8] = self.cache.get("grades", np.zeros(0, np.int8))
-        if len(known) < self.sample.rows:
-            more = self.limits.grades(np.arange(len(known), self.sample.rows))
-            known = self.cache["grades"] = np.concatenate([known, more])
-            known[: self.rows][~self.ordinary] = UNKNOWN
-        return known[rows]
+        if len(self._grades) < self.sample.rows:
+            more = self.limits.grades(np.arange(len(self._grades), self.sample.rows))
+            if not len(self._grades):
+                more[: self.rows][~self.ordinary] = UNKNOWN
+            self._grades = np.concatenate([self._grades, more])
+        return self._grades[rows]
 
-    def spread(self, seen: Floats, exposure: Floats, noise: Floats, trend: bool = True) -> float:
+    def slow_norm(self, slow: Floats, measured: Floats, grade: int) -> tuple[float, float]:
+        """The usual slow share of something and its dispersion. Its worst blocks are left out, as past trouble."""
+        slow, measured = (np.bincount(self._block_of, x[: self.steps]) for x in (slow, measured))
+        slow, measured = slow[measured > 0], measured[measured > 0]
+        excess = (slow - slow.sum() / max(measured.sum(), 1) * measured) / np.sqrt(np.maximum(measured, 1))
+        kept = np.argsort(excess, kind="stable")[: len(slow) - round(_TROUBLED * len(slow))]
+        slow, measured = slow[kept], measured[kept]
+        share = float(usual_slow_share(slow.sum(), measured.sum(), grade))
+        own = slow.sum() / max(measured.sum(), 1) * measured
+        variance = float(((slow - own) ** 2).sum()) * len(slow) / max(len(slow) - 1, 1)
+        return share, max(1.0, variance / max(share * (1 - share) * measured.sum(), 1e-9))
+
+    def spread(self, seen: Floats, exposure: Floats, noise: Floats) -> float:
         """The dispersion of something in the clean steps, from what it had, could have had, and its sampling noise."""
         seen, exposure, noise = (
             np.bincount(self._block_of, x[: self.steps] * self.clean) for x in (seen, exposure, noise)
         )
-        near = np.ones(min(2 * _TREND_BLOCKS + 1, len(seen)) if trend else len(seen))
+        near = np.ones(min(2 * _TREND_BLOCKS + 1, len(seen)))
         level = np.convolve(seen, near, "same") / np.maximum(np.convolve(exposure, near, "same"), 1e-9)
-        if not trend:
-            level = seen.sum() / max(exposure.sum(), 1e-9)
         return dispersion(seen, level * exposure, noise) * len(near) / max(len(near) - 1, 1)
 
     def burst_size(self, measure: Measure) -> float:

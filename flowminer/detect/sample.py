@@ -9,7 +9,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from flowminer.detect.blocks import Block
+from flowminer.detect.blocks import MOST_COPIES, Block
 from flowminer.detect.model import Floats
 from flowminer.detect.naming import is_narrow
 from flowminer.schema.columns import join, rtts
@@ -18,7 +18,7 @@ from flowminer.schema.fields import RTT, Field, field_named
 from flowminer.schema.filters import parse_range
 from flowminer.schema.flows import MEASURES, Flows, Measure
 from flowminer.schema.patterns import Item, Items, as_values, items_of
-from flowminer.schema.table import KeyTable
+from flowminer.schema.table import KeyTable, mixed
 from flowminer.schema.values import Form, form_of, prefix_length_of
 
 Rows: TypeAlias = NDArray[np.intp]
@@ -70,6 +70,8 @@ class Sample:
         self.sources = np.zeros(0, np.int64)  # the number of the source in each column of `seconds`
         self.seconds = np.zeros((0, 0))  # that each step covers of each source
         self.rows = 0
+        self.fields: set[Field] = set()  # that have columns
+        self.sometimes_missing: set[Field] = set()  # in some row
         self._items = np.zeros((0, 0), np.int32)
         self._arrays: dict[str, NDArray[Any]] = {}
         self._matches: dict[Items, tuple[int, Rows]] = {}
@@ -129,6 +131,11 @@ class Sample:
         self._array("source", np.intp)[new] = order[
             np.searchsorted(self.sources[order], flows.numbers["source"][firsts])
         ]
+        filled = {field for field, codes in zip(flows.fields, flows.codes, strict=True) if codes.all()}
+        known = {*self.fields, RTT}
+        self.fields |= set(flows.fields) - {RTT}
+        self.sometimes_missing |= {*known, *self.fields} - filled if len(flows) else set()
+        self.sometimes_missing |= self.fields - known if self.rows else set()
         self.rows = new.stop
 
     def mask(self, pattern: Items, rows: Rows) -> Mask:
@@ -160,13 +167,14 @@ class Sample:
         sums: Floats = _item_sums(self._items, lines, rows, weights, len(self.table))
         return sums
 
-    def frequent(self, lines: Rows, rows: Rows, weights: Floats, least: float) -> tuple[Rows, NDArray[np.int32]]:
-        """The codes of the items that weigh `least`, in the order of their values, and each code's place among them."""
-        codes = np.flatnonzero(self.item_sums(lines, rows, weights) >= max(least * (1 - 1e-9), 1e-30))
-        codes = codes[np.lexsort(self.table.keys[codes].T[::-1])]
-        places = np.full(len(self.table), -1, np.int32)
-        places[codes] = np.arange(len(codes))
-        return codes, places
+    def some(self, rows: Rows, wanted: int) -> tuple[Rows, Floats]:
+        """About so many of these rows, the heavy ones for certain, and how many each stands for."""
+        if len(rows) <= wanted:
+            return rows, np.ones(len(rows))
+        shares = [weights / max(weights.sum(), 1e-9) for weights in (self[name][rows] for name in self.measures)]
+        chances = np.minimum(1, np.max(shares, axis=0) * wanted)
+        kept = np.flatnonzero(mixed(rows) < chances)
+        return rows[kept], 1 / chances[kept]
 
     def transactions(self, lines: Rows, rows: Rows, places: NDArray[np.int32]) -> tuple[Rows, NDArray[np.int32]]:
         """Where each row's items start, and their places. Items that have no place are left out."""
@@ -211,8 +219,7 @@ class Sample:
         return kept
 
     def named(self, codes: Iterable[int]) -> Items:
-        fields = {column.field for column in self.columns}
-        return tuple(sorted(items_of(self.table.keys[list(codes)], fields, self.texts)))
+        return tuple(sorted(items_of(self.table.keys[list(codes)], self.fields, self.texts)))
 
     def per_step(self, rows: Rows, weights: Floats) -> Floats:
         return np.bincount(self["step"][rows], weights, len(self.at)).astype(np.float64)
@@ -236,7 +243,11 @@ class Sample:
             inside: Mask = parse_range(field, item.text).mask(self.table.keys)[self.column(field)[rows]]
             return inside
         depth, code = lengths.index(length) if length else 0, int(self.table.find(as_values([item]))[0]) or -1
-        lines = [line for column, line in self.columns.items() if column[:2] == (field, depth)]
+        lines = [
+            line
+            for copy in range(MOST_COPIES if field.per_exporter else 1)
+            if (line := self.columns.get(Column(field, depth, copy))) is not None
+        ]
         found: Mask = np.logical_or.reduce(
             [self.items[line][rows] == code for line in lines] or [self["step"][rows] < 0]
         )

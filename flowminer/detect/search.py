@@ -1,4 +1,4 @@
-"""Finding the pattern that best explains a change, among closed patterns that FP-growth proposes.
+"""Scoring the patterns that may explain a change.
 
 A pattern scores its evidence, which adds up over flows: it gains for each that changed and is charged for each usual
 one. So the best pattern takes in every part that changed and no part that did not.
@@ -6,56 +6,27 @@ one. So the best pattern takes in every part that changed and no part that did n
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from flowminer.detect import model
-from flowminer.detect.assessment import Suspect, usual_slow_share
-from flowminer.detect.comparison import Comparison
+from flowminer.detect.assessment import Suspect
+from flowminer.detect.candidates import Candidates
+from flowminer.detect.comparison import LEAST_REST, Comparison
 from flowminer.detect.model import Change, Floats, Sensitivity
-from flowminer.detect.sample import Rows, Sample
-from flowminer.mining.miner import mine
-from flowminer.mining.transactions import Itemsets, Transactions, count_sets
+from flowminer.detect.sample import Mask, Rows
 from flowminer.schema.encoding import Encoding
 from flowminer.schema.flows import Measure
-from flowminer.schema.patterns import Items
-from flowminer.schema.table import mixed
 
-_WEIGHT_UNITS = float(1 << 40)  # the miner counts in whole numbers
+NEARLY_ALL = 0.9  # an item that so many of the usual flows have says nothing
 _LEAST_ROWS = 4  # of a candidate
-_LEAST_SLOW_SHARE = 0.02  # of the slow flows
+_LEAST_SHARE, _LEAST_SLOW_SHARE = 0.002, 0.02  # of the flows that are mined
 _NEARLY_ENOUGH = (
     0.7  # patterns just too small to page are candidates too, or a broader one would be named in their place
 )
-
-
-class Candidates:
-    """The closed patterns of some rows, and the empty one, to be counted in others."""
-
-    def __init__(self, sample: Sample, lines: Sequence[int], rows: Rows, weights: Floats, least: float) -> None:
-        self._sample, self._lines = sample, np.array(lines, np.intp)
-        self._codes, self._number = sample.frequent(self._lines, rows, weights, least)
-        transactions, unit = self._transactions(rows, weights)
-        sets = mine(transactions, max(1, int(least / unit)), "closed")
-        self.sets = Itemsets.joined([sets, Itemsets.of([[]], [transactions.total])])
-        self.counts = self.sets.counts * unit
-
-    def count(self, rows: Rows, weights: Floats) -> Floats:
-        transactions, unit = self._transactions(rows, weights)
-        counts: Floats = count_sets(self.sets, transactions) * unit
-        return counts
-
-    def items(self, index: int) -> Items:
-        return self._sample.named(self._codes[self.sets.items[self.sets.starts[index] : self.sets.starts[index + 1]]])
-
-    def _transactions(self, rows: Rows, weights: Floats) -> tuple[Transactions, float]:
-        unit = max(float(weights.sum()), 1e-9) / _WEIGHT_UNITS
-        starts, items = self._sample.transactions(self._lines, rows, self._number)
-        return Transactions(starts, items, np.ceil(weights / unit).astype(np.int64), len(self._codes)), unit
 
 
 @dataclass(frozen=True)
@@ -67,42 +38,42 @@ class Scored:
     scores: Floats
     now: Rows
     pool: Rows
-    score: Callable[[NDArray[np.bool_], NDArray[np.bool_]], float]  # from masks over `now` and `pool`
+    score: Callable[[Mask, Mask], float]  # from masks over `now` and `pool`
 
 
 @dataclass
 class Search:
-    """Over some steps of the present."""
+    """Over some steps of the present, on at most about `most_rows` of them and as many usual ones."""
 
     comparison: Comparison
     steps: Rows
-    sensitivity: Sensitivity
     encoding: Encoding
-    most_rows: int = 6000
+    most_rows: int
 
-    def scored(self, kind: Change, measure: Measure, grade: int = 0, at_least: float = 0.0) -> Scored | None:
+    def scored(
+        self, kind: Change, measure: Measure, grade: int, sensitivity: Sensitivity, at_least: float
+    ) -> Scored | None:
         """None if no pattern can have the evidence `at_least`."""
         if not len(self._pool[0]):
             return None
-        return self._slowdowns(grade, at_least) if kind == "slow" else self._counts(kind, measure, at_least)
+        if kind == "slow":
+            return self._slowdowns(grade, sensitivity.slow_odds, at_least)
+        return self._counts(kind, measure, sensitivity, at_least)
+
+    @cached_property
+    def _rows(self) -> Rows:
+        rows = self.comparison.sample.rows_in(self.steps)
+        return rows[self.comparison.kept(rows)]
 
     @cached_property
     def _now(self) -> tuple[Rows, Floats]:
         """Rows, and how many each stands for."""
-        sample = self.comparison.sample
-        rows = sample.rows_in(self.steps)
-        rows = rows[self.comparison.kept(rows)]
-        if len(rows) <= self.most_rows:
-            return rows, np.ones(len(rows))
-        shares = [weights / max(weights.sum(), 1e-9) for weights in (sample[m][rows] for m in sample.measures)]
-        chances = np.minimum(1, np.max(shares, axis=0, initial=1 / len(rows)) * self.most_rows)
-        kept = mixed(rows) < chances
-        return rows[kept], 1 / chances[kept]
+        return self.comparison.sample.some(self._rows, self.most_rows)
 
     @cached_property
     def _pool(self) -> tuple[Rows, Floats]:
         """Usual rows, and how many of each to expect in these steps."""
-        comparison, (rows, strides) = self.comparison, self.comparison.reference.pool
+        comparison, (rows, strides) = self.comparison, self.comparison.reference.pool(self.most_rows)
         scales = strides * self._presence[comparison.sample["source"][rows]]
         kept = comparison.kept(rows) & (scales > 0)
         return rows[kept], scales[kept]
@@ -110,107 +81,110 @@ class Search:
     @cached_property
     def _presence(self) -> Floats:
         seconds = self.comparison.seconds()
-        presence: Floats = seconds[self.steps].sum(axis=0) / np.maximum(
-            seconds[self.comparison.usual].sum(axis=0), 1e-9
-        )
+        usual = np.maximum(seconds[self.comparison.usual].sum(axis=0), 1e-9)
+        presence: Floats = seconds[self.steps].sum(axis=0) / usual
         return presence
 
     @cached_property
-    def _lines(self) -> list[int]:
+    def _lines(self) -> Rows:
         """The columns that patterns may hold. A field that some source has begun or ceased to fill is left out."""
         comparison, sample = self.comparison, self.comparison.sample
-        fields = {column.field for column in sample.columns if column.field in self.encoding.fields}
-        changed = {field for field in fields if any(map(len, comparison.fill_changes(field, self.steps)))}
-        return [
+        fields = {
+            f for f in sample.fields if f in self.encoding.fields and not any(comparison.fill_changes(f, self.steps))
+        }
+        wanted = (
             line
             for column, line in sample.columns.items()
-            if column.field in fields - changed and column.depth < self.encoding.depths
-        ]
+            if column.field in fields and column.depth < self.encoding.depths
+        )
+        return np.fromiter(wanted, np.intp)
 
-    def _counts(self, kind: Change, measure: Measure, at_least: float) -> Scored | None:
-        sample, factor = self.comparison.sample, self.sensitivity.factor
+    def _mined(self, rows: Rows, weights: Floats, least: float) -> Candidates:
+        return Candidates(
+            self.comparison.sample,
+            self._lines,
+            rows,
+            weights,
+            least,
+            self.comparison.reference.common_codes(NEARLY_ALL),
+        )
+
+    def _counts(self, kind: Change, measure: Measure, sensitivity: Sensitivity, at_least: float) -> Scored | None:
+        sample, has_rates = self.comparison.sample, self.comparison.has_rates
         (now, strides), (pool, scales) = self._now, self._pool
         seen, usual = sample[measure][now] * strides, sample[measure][pool] * scales
         total, usual_total = float(seen.sum()), float(usual.sum())
-        if not self.comparison.has_rates and usual_total:
+        if not has_rates and usual_total:
             usual, usual_total = usual * total / usual_total, total
-        least = self.sensitivity.share * (1 if measure == "flows" else model.VOLUME_SHARE) * usual_total
+        least = sensitivity.least_share(measure) * usual_total
 
         def evidence(count: Floats, by_rate: Floats) -> Floats:
             rest = usual_total - by_rate
-            by_share = np.where(
-                rest > 0.02 * usual_total,
-                by_rate * (total - count) / np.maximum(rest, 1e-9),
-                by_rate if self.comparison.has_rates else count,
-            )
-            nearer = np.maximum if kind == "surge" else np.minimum
-            return model.count_evidence(
-                kind, count, nearer(by_rate, by_share) if self.comparison.has_rates else by_share, least, factor
-            )
+            by_share = by_rate * (total - count) / np.maximum(rest, 1e-9)
+            by_share = np.where(rest > LEAST_REST * usual_total, by_share, by_rate if has_rates else count)
+            expected = model.nearer(kind, by_rate, by_share) if has_rates else by_share
+            return model.count_evidence(kind, count, expected, least, sensitivity.factor)
 
         if kind == "surge":
             smallest = max(
-                _NEARLY_ENOUGH * least, at_least / 2, _LEAST_ROWS * float(np.median(seen)) if len(now) else 0
+                _NEARLY_ENOUGH * least, at_least / 2, _LEAST_SHARE * total, _LEAST_ROWS * seen.min(initial=total)
             )
-            if not total or total < smallest:
+            if not 0 < smallest <= total:
                 return None
-            candidates = Candidates(sample, self._lines, now, seen, max(smallest, total / 500))
+            candidates = self._mined(now, seen, smallest)
             scores = evidence(candidates.counts, candidates.count(pool, usual))
         else:
-            if not usual_total or usual_total < at_least:
+            if not 0 < usual_total >= at_least:
                 return None
-            candidates = self._usual_patterns(
-                measure,
-                pool,
-                usual,
-                max(_NEARLY_ENOUGH * least / 2 / usual_total, 2 ** np.floor(np.log2(max(at_least, 1) / usual_total))),
-            )
+            telling = 2 ** np.floor(np.log2(max(at_least, 1) / usual_total))  # rounded, so that it seldom changes
+            candidates = self._usual_patterns(measure, usual, max(_NEARLY_ENOUGH * least / usual_total, telling))
             scores = evidence(candidates.count(now, seen), candidates.counts * usual_total / candidates.counts[-1])
 
-        def score(in_now: NDArray[np.bool_], in_pool: NDArray[np.bool_]) -> float:
+        def score(in_now: Mask, in_pool: Mask) -> float:
             return float(evidence(np.array([seen @ in_now]), np.array([usual @ in_pool]))[0])
 
         return Scored(Suspect(kind, measure, ()), candidates, scores, now, pool, score)
 
-    def _usual_patterns(self, measure: Measure, pool: Rows, usual: Floats, share: float) -> Candidates:
-        comparison, presence = self.comparison, self._presence
-        mix = np.round(presence[: comparison.reference.seconds.shape[1]] / presence.max(), 9).tobytes()
-        key = ("usual patterns", measure, round(share, 9), mix, tuple(comparison.explained), tuple(self._lines))
-        cache = comparison.reference.cache
-        if key not in cache:
-            if len(cache) > 100:
-                cache.clear()
-            cache[key] = Candidates(
-                comparison.sample, self._lines, pool, usual, max(share, _LEAST_ROWS / len(pool)) * usual.sum()
-            )
-        known: Candidates = cache[key]
-        return known
+    def _usual_patterns(self, measure: Measure, usual: Floats, share: float) -> Candidates:
+        comparison, pool = self.comparison, self._pool[0]
+        mix = np.round(self._presence[comparison.learned] / self._presence.max(), 9).tobytes()
+        key = (
+            "usual patterns",
+            measure,
+            round(share, 9),
+            mix,
+            tuple(comparison.explained),
+            self._lines.tobytes(),
+            self.most_rows,
+        )
+        least = max(share, _LEAST_ROWS / len(pool)) * float(usual.sum())
+        return comparison.reference.cached(key, lambda: self._mined(pool, usual, least))
 
-    def _slowdowns(self, grade: int, at_least: float) -> Scored | None:
-        comparison, sample, odds = self.comparison, self.comparison.sample, self.sensitivity.slow_odds
-        now, pool = self._now[0], self._pool[0]
+    def _slowdowns(self, grade: int, odds: float, at_least: float) -> Scored | None:
+        comparison, sample, least_share = self.comparison, self.comparison.sample, model.SLOW_SHARES[grade - 1]
+        # Grossly slow flows are few, so all of them are looked at, however small a part of the traffic they are.
+        now, pool = self._rows if grade > 1 else self._now[0], self._pool[0]
         (judged, slow), counts = comparison.grades(now, grade), sample["count"][now]
-        smallest = max(_LEAST_ROWS, _LEAST_SLOW_SHARE * float(counts @ slow))
-        best_case = float(model.share_evidence(np.ones(1), np.ones(1), model.SLOW_SHARES[grade - 1], odds)[0])
-        smallest = max(smallest, at_least / best_case)
+        best_case = float(model.share_evidence(np.ones(1), np.ones(1), least_share, odds)[0])
+        smallest = max(_LEAST_ROWS, _LEAST_SLOW_SHARE * float(counts @ slow), at_least / best_case)
         if counts @ slow < smallest:
             return None
-        candidates = Candidates(sample, self._lines, now[slow], counts[slow], smallest)
+        candidates = self._mined(now[slow], counts[slow], smallest)
         measured = candidates.count(now[judged], counts[judged])
-        if model.share_evidence(candidates.counts, measured, model.SLOW_SHARES[grade - 1], odds).max() < at_least:
+        if model.share_evidence(candidates.counts, measured, least_share, odds).max() < at_least:
             return None
         (was_judged, was_slow), pool_counts = comparison.grades(pool, grade), sample["count"][pool]
-        usual = usual_slow_share(
-            *(candidates.count(pool[mask], pool_counts[mask]) for mask in (was_slow, was_judged)), grade
-        )
 
-        def score(in_now: NDArray[np.bool_], in_pool: NDArray[np.bool_]) -> float:
-            share = usual_slow_share(
-                *(np.array([pool_counts @ (in_pool & mask)]) for mask in (was_slow, was_judged)), grade
-            )
-            return float(
-                model.share_evidence(*(np.array([counts @ (in_now & mask)]) for mask in (slow, judged)), share, odds)[0]
+        def evidence(slow: Floats, measured: Floats, slow_before: Floats, measured_before: Floats) -> Floats:
+            return model.share_evidence(
+                slow, measured, model.usual_slow_share(slow_before, measured_before, grade), odds
             )
 
-        scores = model.share_evidence(candidates.counts, measured, usual, odds)
+        def score(in_now: Mask, in_pool: Mask) -> float:
+            sums = [counts @ (in_now & slow), counts @ (in_now & judged)]
+            sums += [pool_counts @ (in_pool & was_slow), pool_counts @ (in_pool & was_judged)]
+            return float(evidence(*np.array(sums)[:, None])[0])
+
+        before = [candidates.count(pool[mask], pool_counts[mask]) for mask in (was_slow, was_judged)]
+        scores = evidence(candidates.counts, measured, before[0], before[1])
         return Scored(Suspect("slow", "flows", (), grade), candidates, scores, now, pool, score)

@@ -30,7 +30,7 @@ def changes_between(before: Pane, after: Pane, settings: Settings, top: int | No
     covered = np.array([[step, 0, pane.total("flows")] for step, pane in enumerate(panes)], np.int64)
     sample = Sample([replace(block, flows=flows, covered=covered)])
     comparison = Comparison(Reference(sample, 1, (), 0.0), panes[1].at, has_rates=False)
-    settings = replace(settings, most_rows=_MINED, rounds=_ROUNDS)
+    settings = replace(settings, scanned_rows=_MINED, named_rows=_MINED, rounds=_ROUNDS)
     if top is not None:
         return comparison, strongest(comparison, settings, top)
     return comparison, [verdict.suspect for verdict in Round(comparison, settings).findings(comparison.present)]
