@@ -21,6 +21,7 @@ HOLD_SECONDS: dict[Change, float] = {"surge": 170.0, "drop": 170.0, "slow": 60.0
 _WAY_BACK = 0.75  # the power of the sensitivity's factor, within which it is calm
 _UNMEASURED_SECONDS = 600.0  # with no evidence either way, it has recovered after so long
 _PAUSED_SECONDS = 20.0
+_CALM_PART = 10  # a slowdown is near its usual level once so many times fewer of its flows are slow
 _CALM_EVIDENCE = 2.0
 _POINTS = 60
 _LEAD_STEPS = 20  # of the timeline, before the onset
@@ -43,9 +44,9 @@ class Course:
     mix: dict[int, float]  # the part of it in each source
     usual_rate: float  # a second; of a slowdown, the usual slow share
     usual_odds: float  # against the rest of the traffic
-    dispersion: float
     hold: float
     followed_grade: int = 1
+    slow_share: float = 0.0  # when it fired
     slowdown: float = 1.0  # how many times its usual rtt it had at first
     parent: str | None = None  # the incident that it belongs to; then it has no page of its own
     relation: Relation | None = None
@@ -69,7 +70,7 @@ class Course:
 
     @staticmethod
     def of(alert_id: str, verdict: Verdict, comparison: Comparison, step: int, inside_slow: bool) -> Course:
-        """One that is `inside_slow` another is followed at its own grade of slowness, and any other at the first."""
+        """One that is `inside_slow` another is followed at its own grade of slowness, and any other at a low one."""
         sample, suspect, steps = comparison.sample, verdict.suspect, verdict.steps
         trace = comparison.trace(suspect.items, suspect.measure)
         lead = min(int(verdict.seconds[steps[0]] * SECOND), step)
@@ -91,13 +92,13 @@ class Course:
             mix,
             rate,
             expected / rest if rest > 0 else 0.0,
-            verdict.dispersion,
             HOLD_SECONDS[suspect.kind],
         )
         if suspect.kind == "slow":
-            course.followed_grade = suspect.grade if inside_slow else 1
+            course.followed_grade = suspect.grade if inside_slow else min(suspect.grade, 2)
             slow, measured = course._slow_flows(comparison)
             course.usual_rate = comparison.reference.slow_norm(slow, measured, course.followed_grade)[0]
+            course.slow_share = float(slow[steps].sum() / max(measured[steps].sum(), 1))
             rows = sample.matching(suspect.items)
             rtt, of_step = sample["rtt"][rows], sample["step"][rows]
             now, usual = (rtt[chosen & (rtt >= 0)] for chosen in (np.isin(of_step, steps), comparison.usual[of_step]))
@@ -143,7 +144,8 @@ class Course:
         if suspect.kind == "slow":
             seen, exposure = self._slow_flows(comparison)
             change = (seen - self.usual_rate * exposure) * trace.seen / np.maximum(exposure, 1)
-            evidence = model.share_evidence(seen, exposure, self.usual_rate, sensitivity.slow_odds**0.5)
+            near_usual = max(self.usual_rate, self.slow_share / _CALM_PART)
+            evidence = model.share_evidence(seen, exposure, near_usual, sensitivity.slow_odds**_WAY_BACK)
         else:
             seen, exposure = trace.seen, seconds if comparison.has_rates else trace.total
             by_share, by_rate = self.usual_odds * (trace.total - seen), self.usual_rate * seconds
@@ -155,7 +157,7 @@ class Course:
                 suspect.kind, seen, expected, least * (suspect.kind == "surge"), sensitivity.factor**_WAY_BACK
             )
         caps = model.caps_for(seconds, sensitivity.threshold, np.inf)
-        evidence = np.clip(evidence / self.dispersion, -caps, caps)
+        evidence = np.clip(evidence, -caps, caps)
         steps = steps[seconds[steps] > 0]
         for step in steps.tolist():
             point = Point(int(sample.end[step]), float(seen[step]), float(exposure[step]))

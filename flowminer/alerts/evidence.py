@@ -143,7 +143,7 @@ class Description:
     def _flows_now(self) -> Flows:
         parts: list[Flows] = []
         for pane, flows in sorted(self._matches.items(), key=lambda entry: -entry[0].at):
-            if (pane.at > self.course.start or pane in self.context.panes) and sum(map(len, parts)) < _MOST_ROWS:
+            if pane.at > self.course.start and sum(map(len, parts)) < _MOST_ROWS:
                 parts.append(flows)
         return join(parts or [Flows.empty()])
 

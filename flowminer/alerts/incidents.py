@@ -193,15 +193,11 @@ class Incidents:
         size = course.size
         end = comparison.now if accepted else course.start + course.ended - course.onset
         self._detector.close(course.episode(), end, accepted, size)
+        # What outlasts its cause is found again, and pages then.
         for child in [other for other in self.state.courses if other.parent == course.id]:
-            if child.id in self._ledger.firing and not accepted:
-                if not child.calm:
-                    self._place(child, comparison, context, span)
-            elif accepted or child.calm:
-                if child.id in self._ledger.firing:
-                    self._resolve(Description(child, comparison, context), span, accepted)
+            if child.relation != "storm":
                 self._end(child, accepted, comparison, context, span)
-            else:  # it has outlasted what was taken for its cause
+            elif not child.calm:
                 self._place(child, comparison, context, span)
 
     def _make_room(self, course: Course, context: Context, span: Span) -> bool:

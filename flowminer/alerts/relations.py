@@ -20,6 +20,8 @@ MUCH_LARGER = 2.0
 _TOGETHER = 90 * SECOND  # between the onsets of two sides of one event
 _GROWING = 20 * MINUTE
 _SAME_FLOWS = 0.7
+_SLOW_CALLS = 0.25  # of those from one host to another, for the one to be waiting
+_LONGEST_CHAIN = 5
 _SHORTEST_PERIOD = 10 * MINUTE
 _SCHEDULE_MARGIN = 1.5  # a scheduled change pages once it is so many times as large or as long as before
 
@@ -31,7 +33,8 @@ def relation(new: Course, known: Course, comparison: Comparison) -> Relation | N
         if not known.is_active:
             return None
         if _covers(known, new, comparison):
-            return "inside" if together or ours.grade <= theirs.grade + 1 else None
+            is_worse = not together and ours.grade > theirs.grade + 1 and not _covers(new, known, comparison)
+            return None if is_worse else "inside"
         if _covers(new, known, comparison):
             return "same host" if new.share < MUCH_LARGER * known.share or together else None
         if _calls(new, known, comparison):
@@ -55,23 +58,23 @@ def _covers(one: Course, other: Course, comparison: Comparison) -> bool:
 
 
 def _calls(new: Course, known: Course, comparison: Comparison) -> bool:
-    """Whether the servers of the new slowdown are the clients of the known one, and so only wait for it."""
+    """Whether the servers of the new slowdown only wait for the known one, through a chain of slow calls."""
     sample = comparison.sample
-
-    def lately_slow(course: Course) -> np.ndarray:
-        rows = sample.matching(course.suspect.items)
-        rows = rows[sample.at[sample["step"][rows]] > min(new.start, known.start)]
-        return rows[comparison.reference.grades(rows) > 0]
-
-    servers, clients = (
-        sample.table.keys[sample.column(field)[lately_slow(course)]]
-        for field, course in ((DST_IP, new), (SRC_IP, known))
+    if not any(is_host(item) for item in known.suspect.items):
+        return False
+    rows = sample.rows_in(comparison.present[sample.at[comparison.present] > new.start])
+    grades = comparison.reference.grades(rows)
+    rows, slow = rows[grades >= 0], grades[grades >= 0] > 0
+    clients, servers = (
+        np.bitwise_xor.reduce(sample.table.keys[sample.column(end)[rows], 1:], axis=1) for end in (SRC_IP, DST_IP)
     )
-    waiting = np.isin(servers[:, 1] ^ servers[:, 2], (clients[:, 1] ^ clients[:, 2])[clients[:, 0] != 0])
-    is_specific = any(
-        is_host(item_in(course.suspect.items, field)) for course in (new, known) for field in (SRC_IP, DST_IP)
-    )
-    return is_specific and bool(len(waiting)) and waiting.mean() >= _SAME_FLOWS
+    _, pairs = np.unique(np.column_stack([clients, servers]), axis=0, return_inverse=True)
+    is_slow_call = slow & (np.bincount(pairs, slow) >= _SLOW_CALLS * np.bincount(pairs))[pairs]
+    waiting = clients[slow & sample.mask(known.suspect.items, rows)]
+    for _ in range(_LONGEST_CHAIN):
+        waiting = np.union1d(waiting, clients[is_slow_call & np.isin(servers, waiting)])
+    ours = servers[slow & sample.mask(new.suspect.items, rows)]
+    return bool(len(ours)) and bool(np.isin(ours, waiting[waiting != 0]).mean() >= _SAME_FLOWS)
 
 
 def earlier_runs(course: Course, episodes: Sequence[Episode]) -> list[Episode]:
@@ -81,9 +84,7 @@ def earlier_runs(course: Course, episodes: Sequence[Episode]) -> list[Episode]:
         for episode in episodes
         if episode.kind == suspect.kind and episode.end is not None and not episode.accepted
         if bool(episode.items) == bool(suspect.items)
-        if holds(episode.items, suspect.items)
-        or holds(suspect.items, episode.items)
-        or share_a_host(episode.items, suspect.items)
+        if holds(episode.items, suspect.items) or holds(suspect.items, episode.items)
     ]
 
 

@@ -131,13 +131,18 @@ class Assessor:
         spread: float,
     ) -> Verdict:
         steps = self.comparison.present[seconds[self.comparison.present] > 0]
-        run = model.cusum(evidence[steps], np.inf if caps is None else caps[steps])
-        reason = Reason.SMALL if caps is None else Reason.BRIEF
+        for episode in self.comparison.reference.episodes:  # what has paged is no evidence again
+            if episode.end is not None and episode.kind == suspect.kind and overlap(episode.items, suspect.items):
+                steps = steps[self.comparison.sample.at[steps] > episode.end]
+        evidence = evidence[steps] if caps is None else np.clip(evidence[steps], -caps[steps], caps[steps])
+        run, reason = model.cusum(evidence, self.sensitivity.threshold), Reason.SMALL
         if run.evidence >= self.sensitivity.threshold:
-            reason = Reason.INCIDENT if evidence[steps[-1]] > 0 else Reason.OVER
-        elif caps is not None and evidence[steps[-1]] <= 0:
-            reason = Reason.OVER
-        return Verdict(suspect, reason, run.evidence, steps[run.first :], seen, expected, seconds, spread)
+            reason = Reason.INCIDENT
+        elif caps is not None:
+            reason = Reason.BRIEF if evidence[-1:].sum() > 0 else Reason.OVER
+        return Verdict(
+            suspect, reason, float(evidence[run.first :].sum()), steps[run.first :], seen, expected, seconds, spread
+        )
 
     def _independence(self, suspect: Suspect, steps: Rows) -> tuple[float, float]:
         """How many equal senders, and how many equal records, would make its traffic as uneven as it is."""

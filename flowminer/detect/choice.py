@@ -9,7 +9,8 @@ import numpy as np
 
 from flowminer.detect.assessment import Suspect
 from flowminer.detect.naming import asks, is_host, is_narrow, most_specific, replies
-from flowminer.detect.sample import Mask, Sample
+from flowminer.detect.sample import Mask
+from flowminer.detect.reference import Reference
 from flowminer.detect.search import NEARLY_ALL, Scored
 from flowminer.schema.fields import DEFAULT, EXPORTER, field_named
 from flowminer.schema.filters import ADDRESS_BITS, Range
@@ -24,9 +25,9 @@ _ANSWERED = 0.6
 
 
 class Choice:
-    def __init__(self, sample: Sample, scored: Scored, networks: Sequence[Range] = ()) -> None:
+    def __init__(self, reference: Reference, scored: Scored, networks: Sequence[Range] = ()) -> None:
         """`networks` are those that have names."""
-        self._sample, self._scored, self._networks = sample, scored, networks
+        self._reference, self._sample, self._scored, self._networks = reference, reference.sample, scored, networks
 
     def best(self, polished: bool = True) -> Suspect:
         """Polishing takes longer, and is for a suspect that is about to page."""
@@ -37,7 +38,8 @@ class Choice:
         best = max(named, key=lambda items: (named[items], items))
 
         def merit(items: Items) -> tuple[int, int, float, Items]:
-            hosts = sum(map(is_narrow, items))  # a host comes with its prefix, so counts more
+            is_enough = named[items] >= _JUST_AS_GOOD * named[best] or not any(map(is_narrow, best))
+            hosts = sum(map(is_narrow, items)) * is_enough  # a host comes with its prefix, so counts more
             return hosts, len(items) if named[items] >= _JUST_AS_GOOD * named[best] else 0, named[items], items
 
         items = most_specific(max((items for items in named if set(best) <= set(items)), key=merit))
@@ -64,7 +66,7 @@ class Choice:
             rest = tuple(other for other in items if other != item)
             if is_host(item) and (rest or self._scored.suspect.kind != "slow"):
                 continue
-            is_vacuous = self._sample.mask((item,), self._scored.pool).mean() >= NEARLY_ALL
+            is_vacuous = self._reference.usual_share((item,)) >= NEARLY_ALL
             is_extra = bool(rest) and (field_named(item.field) not in DEFAULT or item.field == EXPORTER.name)
             if (is_vacuous or is_extra) and self.score(rest) >= score - (0.1 if is_vacuous else 0.02) * abs(score):
                 items = rest

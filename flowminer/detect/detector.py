@@ -135,10 +135,10 @@ class Detector:
         self.memory.episodes = [*recent, episode][-_EPISODES_KEPT:]
         self._reference = None
 
-    def close(self, episode: Episode, end: int, accepted: bool, size: float) -> None:
+    def close(self, episode: Episode, end: int, accepted: bool, size: float, alerted: bool) -> None:
         episodes = self.memory.episodes
         self.memory.episodes = [
-            replace(e, end=end, accepted=accepted, size=size) if e == episode else e for e in episodes
+            replace(e, end=end, accepted=accepted, size=size, alerted=alerted) if e == episode else e for e in episodes
         ]
         self._reference = None
 

@@ -19,7 +19,7 @@ from flowminer.schema.encoding import Encoding
 from flowminer.schema.fields import DST_IP, SRC_IP
 from flowminer.schema.filters import Range
 from flowminer.schema.flows import Measure
-from flowminer.schema.patterns import Items
+from flowminer.schema.patterns import Item, Items
 
 _WORTH_A_LOOK = 0.4  # of the threshold: the evidence in a few steps that makes a pattern a suspect
 _MOST_OF_ALL = 0.5  # an incident with so much of the usual traffic sets no flows aside: the rest is judged by share
@@ -114,22 +114,34 @@ class Round:
                         search.comparison.totals(measure)[1].sum(), 1e-9
                     )
                 best = max(best, (merit, scored), key=lambda entry: entry[0])
-        return best[1] and Choice(sample, best[1], self.settings.networks).best(polished)
+        return best[1] and Choice(search.comparison.reference, best[1], self.settings.networks).best(polished)
 
     def _renamed(self, verdict: Verdict, comparison: Comparison) -> Verdict:
-        """Named again from all the steps since its onset. A slow server that waits for another is not the cause."""
+        """Named again from all the steps since its onset."""
         search = self._search(comparison, verdict.steps, to_name=True)
         suspect = self._suspect(search, verdict.suspect.kind, polished=True) or verdict.suspect
         named = verdict if suspect == verdict.suspect else self.verdict(suspect, comparison)
-        for _ in range(_LONGEST_CHAIN if suspect.kind == "slow" and named.reason is Reason.INCIDENT else 0):
-            server = item_in(named.suspect.items, DST_IP)
-            if server is None or not is_host(server):
+        return self._end_of_chain(named) if suspect.kind == "slow" and named.reason is Reason.INCIDENT else named
+
+    def _end_of_chain(self, verdict: Verdict) -> Verdict:
+        """A slow server whose own calls are slow is only waiting, and is not the cause."""
+
+        def slowest(within: Item) -> Verdict | None:
+            search = self._search(replace(self.comparison, within=(within,)), verdict.steps, to_name=True)
+            suspect = self._suspect(search, "slow", polished=True)
+            return None if suspect is None or suspect.answered else self.verdict(suspect)
+
+        for _ in range(_LONGEST_CHAIN):
+            server = item_in(verdict.suspect.items, DST_IP)
+            onward = slowest(as_field(server, SRC_IP)) if server and is_host(server) else None
+            if (
+                onward is None
+                or not len(onward.steps)
+                or onward.evidence
+                < _WORTH_A_LOOK * min(verdict.evidence, self.settings.sensitivity("slow", None).threshold)
+            ):
                 break
-            calls = self._search(replace(comparison, within=(as_field(server, SRC_IP),)), named.steps, to_name=True)
-            if (onward := self._suspect(calls, "slow", polished=True)) is None or onward.answered:
-                break
-            further = self.verdict(onward, comparison)
-            if further.evidence < _WORTH_A_LOOK * named.evidence:
-                break
-            named = replace(further, reason=Reason.INCIDENT)
-        return named
+            if (server := item_in(onward.suspect.items, DST_IP)) and is_host(server):  # others may call it too
+                onward = max(onward, slowest(server) or onward, key=lambda each: each.evidence)
+            verdict = replace(onward, reason=Reason.INCIDENT)
+        return verdict

@@ -90,17 +90,18 @@ def share_evidence(slow: Floats, measured: Floats, usual: Floats | float, odds: 
 
 
 class Run(NamedTuple):
-    evidence: float
+    evidence: float  # at most the threshold
     first: int  # the step at which it began
 
 
-def cusum(evidence: Floats, caps: Floats | float) -> Run:
-    """The run of last steps with the most evidence, where no step counts for more than its cap, either way."""
-    sums = np.cumsum(np.clip(evidence, -caps, caps)[::-1])
-    if not len(sums):
-        return Run(0.0, 0)
-    best = int(np.argmax(sums))
-    return Run(float(sums[best]), len(sums) - 1 - best)
+def cusum(evidence: Floats, threshold: float) -> Run:
+    """The evidence of the last steps. It stops at the threshold, so that a change that is over is soon forgotten."""
+    total, first = 0.0, 0
+    for step, more in enumerate(evidence.tolist()):
+        if total == 0:
+            first = step
+        total = min(max(total + more, 0.0), threshold)
+    return Run(total, first)
 
 
 def caps_for(seconds: Floats, threshold: float, senders: float, times_all: Floats | float = 0.0) -> Floats:

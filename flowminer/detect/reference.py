@@ -40,6 +40,7 @@ class Episode:
     accepted: bool = False
     usual_rate: float = 0.0  # a second, before it
     size: float = 0.0  # its largest change, a second
+    alerted: bool = False  # it had an alert of its own
     slowdown: float = 1.0  # how many times its usual rtt it had
 
     def unusual(self, at: NDArray[np.int64]) -> Mask:

@@ -11,7 +11,7 @@ from flowminer.schema.fields import DST_IP, DST_PORT, SRC_IP, SRC_PORT
 
 _LEAST_READINGS, _LEAST_OF_PAIR = 8, 50
 _MOST_READINGS = 60_000
-_LEAST_FACTOR = 1.5  # times the median, so that a very steady path is not slow at the first wobble
+_LEAST_FACTOR = 1.75  # times the median, so that a very steady path is not slow at the first wobble
 # In a log-normal distribution the 90th percentile is so many times as far from the median as the upper quartile,
 # which a few slow flows do not move.
 _QUARTILES_TO_LIMIT = 1.9
@@ -42,13 +42,13 @@ class Limits:
             sizes = np.diff(before[np.append(starts, len(order))])
             known = (sizes >= least) & (peers[order[starts]] != 0)
             starts, sizes = starts[known], sizes[known]
-            middle, upper = (
+            middle, upper, high = (
                 rtt[order[np.searchsorted(before, before[starts] + sizes * share, "right") - 1]]
-                for share in (0.5, 0.75)
+                for share in (0.5, 0.75, 0.9)
             )
-            spread = (upper / np.maximum(middle, max(resolution, 1e-30))) ** _QUARTILES_TO_LIMIT
-            limits = np.maximum(middle, resolution if np.isfinite(resolution) else 1.0) * np.maximum(
-                spread, _LEAST_FACTOR
+            middle = np.maximum(middle, resolution if np.isfinite(resolution) else 1.0)
+            limits = np.maximum(
+                _LEAST_FACTOR * middle, np.minimum(high, middle * (upper / middle) ** _QUARTILES_TO_LIMIT)
             )
             self._tables.append((np.append(peers[order[starts]], np.iinfo(np.int64).max), np.append(limits, np.nan)))
 
