@@ -102,7 +102,7 @@ class Incidents:
                 other is not course
                 and root
                 and root is not course
-                and self._has_paged(root)
+                and self._is_heard(root)
                 and other.relation != "storm"
             ):
                 if relation := relations.relation(course, other, comparison):
@@ -190,9 +190,8 @@ class Incidents:
     def _end(self, course: Course, accepted: bool, comparison: Comparison, context: Context, span: Span) -> None:
         self.state.courses.remove(course)
         self.state.pages = [page for page in self.state.pages if page[1] != course.id]
-        size = course.size
         end = comparison.now if accepted else course.start + course.ended - course.onset
-        self._detector.close(course.episode(), end, accepted, size)
+        self._detector.close(course.episode(), end, accepted, course.size, alerted=bool(course.evidence))
         # What outlasts its cause is found again, and pages then.
         for child in [other for other in self.state.courses if other.parent == course.id]:
             if child.relation != "storm":
@@ -229,8 +228,11 @@ class Incidents:
     def _sensitivity(self, course: Course) -> Sensitivity:
         return self._detector.settings.sensitivity(course.suspect.kind, course.suspect.items)
 
+    def _is_heard(self, course: Course) -> bool:
+        """One that is muted must not silence another. One that is on schedule has paged before, with its effects."""
+        return course.id in self._ledger.firing and "muted" not in self._ledger.firing[course.id]
+
     def _has_paged(self, course: Course) -> bool:
-        """One that woke nobody must not silence another."""
         alert = self._ledger.firing.get(course.id)
         return alert is not None and "muted" not in alert and alert["severity"] != "info"
 

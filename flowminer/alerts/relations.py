@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import combinations
 
 import numpy as np
 
@@ -23,6 +22,7 @@ _SAME_FLOWS = 0.7
 _SLOW_CALLS = 0.25  # of those from one host to another, for the one to be waiting
 _LONGEST_CHAIN = 5
 _SHORTEST_PERIOD = 10 * MINUTE
+_LEEWAY = 30 * MINUTE
 _SCHEDULE_MARGIN = 1.5  # a scheduled change pages once it is so many times as large or as long as before
 
 
@@ -82,29 +82,26 @@ def earlier_runs(course: Course, episodes: Sequence[Episode]) -> list[Episode]:
     return [
         episode
         for episode in episodes
-        if episode.kind == suspect.kind and episode.end is not None and not episode.accepted
+        if episode.kind == suspect.kind and episode.end is not None and episode.alerted and not episode.accepted
         if bool(episode.items) == bool(suspect.items)
         if holds(episode.items, suspect.items) or holds(suspect.items, episode.items)
     ]
 
 
+def _is_on_time(off_by: int) -> bool:
+    """An hour off is the same local time, once the clocks have changed."""
+    return off_by <= _LEEWAY or abs(off_by - HOUR) <= 5 * MINUTE
+
+
 def schedule_of(course: Course, runs: Sequence[Episode]) -> tuple[float, float] | None:
     """If it is at least the third of a series at equal intervals, or at one time of day: the size and length allowed."""
     runs = [run for run in runs if run.measure == course.suspect.measure][-40:]
-    # Twenty-three and 25 hours are the nights when clocks change.
-    daily = [
-        run
-        for run in runs
-        if abs((course.start - run.start + DAY // 2) % DAY - DAY // 2) <= HOUR + 5 * MINUTE
-        and course.start - run.start > DAY // 2
-    ]
-    same = daily if len({(course.start - run.start + DAY // 2) // DAY for run in daily}) >= 2 else []
-    for first, second in combinations(runs, 2):
-        period = course.start - second.start
-        if period >= _SHORTEST_PERIOD and abs(second.start - first.start - period) <= min(
-            max(period // 12, MINUTE), 30 * MINUTE
-        ):
-            same += [first, second]
+    days = {run: divmod(course.start - run.start + DAY // 2, DAY) for run in runs}
+    daily = [run for run, (ago, late) in days.items() if ago and _is_on_time(abs(late - DAY // 2))]
+    same = daily if len({days[run][0] for run in daily}) >= 2 else []
+    if len(runs) >= 2 and (period := course.start - runs[-1].start) >= _SHORTEST_PERIOD:
+        leeway = min(max(period // 12, MINUTE), _LEEWAY)
+        same += runs[-2:] if abs(runs[-1].start - runs[-2].start - period) <= leeway else []
     if not same:
         return None
     longest = max(((run.end or run.start) - run.start) / SECOND for run in same)
