@@ -14,7 +14,7 @@ from flowminer.detect.comparison import Comparison
 from flowminer.detect.model import Change, Floats, Sensitivity
 from flowminer.detect.reference import Episode
 from flowminer.detect.sample import Rows
-from flowminer.schema.times import SECOND
+from flowminer.schema.times import MINUTE, SECOND
 
 # The calm after which it has recovered. The pulses of one attack, and a link that flaps, are one incident.
 HOLD_SECONDS: dict[Change, float] = {"surge": 170.0, "drop": 170.0, "slow": 60.0}
@@ -22,6 +22,7 @@ _WAY_BACK = 0.75  # the power of the sensitivity's factor, within which it is ca
 _UNMEASURED_SECONDS = 600.0  # with no evidence either way, it has recovered after so long
 _PAUSED_SECONDS = 20.0
 _CALM_PART = 10  # a slowdown is near its usual level once so many times fewer of its flows are slow
+_GRADUAL, _GROWING = 3 * MINUTE, 20 * MINUTE
 _CALM_EVIDENCE = 2.0
 _POINTS = 60
 _LEAD_STEPS = 20  # of the timeline, before the onset
@@ -40,6 +41,7 @@ class Course:
     suspect: Suspect
     start: int  # its onset, on the `at` scale
     onset: int  # and as a time
+    found: int  # on the `at` scale
     ended: int  # the end of its last unusual step
     mix: dict[int, float]  # the part of it in each source
     usual_rate: float  # a second; of a slowdown, the usual slow share
@@ -56,11 +58,11 @@ class Course:
     calm: float = 0.0  # seconds since then
     change: float = 0.0  # a second, lately
     size: float = 0.0  # the largest change so far
-    share: float = 0.0  # that, as a share of the usual traffic
+    share: float = 0.0  # that, as a share of all traffic, now or before
     grew: int = 0  # when it last became clearly larger
     lately: list[tuple[float, float, float]] = field(
         default_factory=list
-    )  # of its last steps: change, seconds, usual total
+    )  # of its last steps: change, seconds, all traffic
     points: list[Point] = field(default_factory=list)
     steps_per_point: int = 1
     steps_in_last: int = 0
@@ -88,6 +90,7 @@ class Course:
             suspect,
             start,
             onset,
+            comparison.now,
             onset,
             mix,
             rate,
@@ -117,6 +120,13 @@ class Course:
     def is_active(self) -> bool:
         """Whether its flows are still to be set aside. A slowdown that has paused must not hide the next."""
         return self.suspect.kind != "slow" or self.calm < _PAUSED_SECONDS
+
+    def is_creeping(self, now: int) -> bool:
+        """Whether it took minutes to show, and still grows."""
+        return self.suspect.kind == "surge" and self.found - self.start >= _GRADUAL and self.is_growing(now)
+
+    def is_growing(self, now: int) -> bool:
+        return now - self.grew < _GROWING
 
     def episode(self) -> Episode:
         suspect = self.suspect
@@ -168,7 +178,7 @@ class Course:
                     int(sample.at[step]),
                     float(evidence[step]),
                     sensitivity.threshold,
-                    (float(change[step]), float(seconds[step]), float(trace.usual_total[step])),
+                    (float(change[step]), float(seconds[step]), float(max(trace.usual_total[step], trace.total[step]))),
                 )
         return bool(len(steps))
 
@@ -183,12 +193,12 @@ class Course:
         self.lately = [*self.lately, level]
         while sum(seconds for _, seconds, _ in self.lately[1:]) >= _LEVEL_SECONDS:
             del self.lately[0]
-        change, seconds, usual_total = map(sum, zip(*self.lately, strict=True))
+        change, seconds, total = map(sum, zip(*self.lately, strict=True))
         self.change = change / seconds
         if self.change > 1.1 * self.size:
             self.grew = at
         if self.change > self.size:
-            self.size, self.share = self.change, change / max(usual_total, 1e-9)
+            self.size, self.share = self.change, change / max(total, 1e-9)
         sign = -1 if self.suspect.kind == "drop" else 1
         if point.exposure and (
             self.peak is None or sign * point.seen / point.exposure > sign * self.peak.seen / self.peak.exposure

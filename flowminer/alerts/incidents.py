@@ -44,15 +44,12 @@ def severity_of(course: Course, evidence: Evidence) -> Severity:
         now, before = evidence["rtt"]["now"], evidence["rtt"]["usual"]
         grave = now and before and now["p50"] >= CRITICAL_SLOWDOWN * before["p50"]
         return "critical" if grave and evidence["now"]["share"] >= CRITICAL_SHARE else "warning"
-    # What a surge adds is a share of all traffic with it, and what a drop removes of all traffic before it.
-    share = course.share / (1 + course.share) if course.suspect.kind == "surge" else course.share
-    return "critical" if share >= CRITICAL_SHARE else "warning"
+    return "critical" if course.share >= CRITICAL_SHARE else "warning"
 
 
 @dataclass
 class IncidentsState:
     courses: list[Course] = field(default_factory=list)
-    pages: list[tuple[int, str]] = field(default_factory=list)  # when the last incidents paged, and their ids
     over_limit: int = 0  # small changes that there was no room to follow
 
 
@@ -108,13 +105,9 @@ class Incidents:
                 if relation := relations.relation(course, other, comparison):
                     course.parent, course.relation = root.id, relation
                     return
-        storm = [
-            by_id[name] for at, name in self.state.pages if comparison.now - at < relations.STORM_SPAN and name in by_id
-        ]
-        if len(storm) >= relations.STORM_PAGES and course.share < relations.MUCH_LARGER * max(
-            each.share for each in storm
-        ):
-            course.parent, course.relation = storm[-1].id, "storm"
+        others = [other for other in self.state.courses if other is not course]
+        if largest := relations.storm_of(course, others, list(filter(self._has_paged, others)), comparison.now):
+            course.parent, course.relation = largest.id, "storm"
         description = Description(course, comparison, context)
         course.evidence, course.described = description.evidence((), look_inside=True), comparison.now
         self._raise(description, span)
@@ -141,8 +134,6 @@ class Incidents:
         if known and SEVERITIES.index(severity) <= SEVERITIES.index(known["severity"]):
             return False
         self._ledger.fire(self._draft(description, severity, span))
-        if self._has_paged(course) and all(name != course.id for _, name in self.state.pages):
-            self.state.pages = [*self.state.pages[-9:], (description.comparison.now, course.id)]
         return True
 
     def _follow(self, course: Course, comparison: Comparison, context: Context, span: Span) -> None:
@@ -189,12 +180,14 @@ class Incidents:
 
     def _end(self, course: Course, accepted: bool, comparison: Comparison, context: Context, span: Span) -> None:
         self.state.courses.remove(course)
-        self.state.pages = [page for page in self.state.pages if page[1] != course.id]
         end = comparison.now if accepted else course.start + course.ended - course.onset
         self._detector.close(course.episode(), end, accepted, course.size, alerted=bool(course.evidence))
         # What outlasts its cause is found again, and pages then.
         for child in [other for other in self.state.courses if other.parent == course.id]:
             if child.relation != "storm":
+                self._end(child, accepted, comparison, context, span)
+            elif accepted:
+                self._resolve(Description(child, comparison, context), span, accepted)
                 self._end(child, accepted, comparison, context, span)
             elif not child.calm:
                 self._place(child, comparison, context, span)

@@ -14,10 +14,9 @@ from flowminer.detect.reference import Episode
 from flowminer.schema.fields import DST_IP, SRC_IP
 from flowminer.schema.times import DAY, HOUR, MINUTE, SECOND
 
-STORM_PAGES, STORM_SPAN = 3, 10 * MINUTE  # after so many pages in so long, smaller changes join the last
+STORM_PAGES, STORM_GAP = 3, 10 * MINUTE  # after so many pages, smaller changes join them until there is such a gap
 MUCH_LARGER = 2.0
 _TOGETHER = 90 * SECOND  # between the onsets of two sides of one event
-_GROWING = 20 * MINUTE
 _SAME_FLOWS = 0.7
 _SLOW_CALLS = 0.25  # of those from one host to another, for the one to be waiting
 _LONGEST_CHAIN = 5
@@ -47,8 +46,20 @@ def relation(new: Course, known: Course, comparison: Comparison) -> Relation | N
     if {ours.kind, theirs.kind} == {"surge", "drop"} and together and ours.measure == theirs.measure:
         return "moved" if max(new.size, known.size) <= MUCH_LARGER * min(new.size, known.size) else None
     if ours.kind == theirs.kind != "slow" and holds(theirs.items, ours.items):
-        return "inside" if together or comparison.now - known.grew < _GROWING else None
+        return "inside" if together or known.is_growing(comparison.now) else None
     return None
+
+
+def storm_of(new: Course, others: Sequence[Course], paged: Sequence[Course], now: int) -> Course | None:
+    """The largest incident of a storm that the new change is a small part of. Creeping surges are one tide."""
+    since = now
+    for found in sorted((other.found for other in others), reverse=True):
+        since = found if since - found < STORM_GAP else since
+    storm = [other for other in paged if other.found >= since]
+    if len(storm) < STORM_PAGES:
+        storm = [other for other in paged if other.is_creeping(now) and new.is_creeping(now)]
+    largest = max(storm, key=lambda other: other.share, default=None)
+    return largest if largest and new.share < MUCH_LARGER * largest.share else None
 
 
 def _covers(one: Course, other: Course, comparison: Comparison) -> bool:

@@ -23,7 +23,7 @@ from flowminer.schema.times import DAY, HOUR, MINUTE, SECOND, WEEK
 from flowminer.windows.panes import Pane
 
 # Panes are judged once they hold so many rows, or have waited so long: with few new flows there is little to judge.
-_DUE = ((200, 0), (40, 30 * SECOND), (0, 60 * SECOND))
+_DUE = ((200, 0), (60, 30 * SECOND), (0, 60 * SECOND))
 # How far back a search looks, and how often. A long stretch changes little in one slide.
 _HORIZONS = ((30 * SECOND, 20 * SECOND), (150 * SECOND, 80 * SECOND), (PRESENT, 5 * MINUTE))
 _OUTSIZED = 3  # times the usual flows

@@ -43,7 +43,7 @@ class Field:
         return int.from_bytes(digest) << 1 | self.prefixes
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Field) and self.key == other.key
+        return self is other or (isinstance(other, Field) and self.key == other.key)
 
     def __hash__(self) -> int:
         return self.key

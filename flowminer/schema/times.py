@@ -1,6 +1,7 @@
 """Times and durations are whole milliseconds, and times count from the epoch."""
 
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 SECOND = 1000
 MINUTE = 60 * SECOND
@@ -15,6 +16,7 @@ def moment(milliseconds: int) -> datetime:
     return _EPOCH + timedelta(milliseconds=milliseconds)
 
 
+@lru_cache(maxsize=1 << 12)
 def time_text(milliseconds: int) -> str:
     precision = "milliseconds" if milliseconds % SECOND else "seconds"
     return moment(milliseconds).isoformat(timespec=precision).replace("+00:00", "Z")
