@@ -18,7 +18,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks import office
-from flowminer.batch.replay import Replay
+from flowminer.batch.replay import LocalReplay
 from flowminer.config import load
 from flowminer.synthetic import events
 from flowminer.synthetic.network import Network
@@ -163,13 +163,13 @@ def pages(feed: Iterable[dict]) -> list[dict]:
     found, firing = [], {}
     for alert in feed:
         at = datetime.fromisoformat(alert["time"]).timestamp()
-        if alert["severity"] == "info":
+        if alert["severity"] == "info" or alert["kind"] not in ("surge", "slow", "drop"):
             continue
-        if alert["status"] == "firing":
+        if alert["status"] == "resolved":
+            firing.pop(alert["id"]).update(until=at, reason=alert["reason"], last=alert)
+        elif alert["id"] not in firing:  # otherwise its severity has risen
             firing[alert["id"]] = alert | {"at": at, "until": np.inf}
             found.append(firing[alert["id"]])
-        else:
-            firing.pop(alert["id"]).update(until=at, reason=alert["reason"])
     return found
 
 
@@ -191,7 +191,7 @@ def score(found: list[dict], truths: Sequence[Truth], timed: bool = True) -> Sco
 def replayed(flows: pl.DataFrame, **settings) -> list[dict]:
     with tempfile.TemporaryDirectory() as folder:
         flows.write_csv(path := Path(folder, "flows.csv"))
-        return list(Replay(load(None, {"paths": [str(path)], **settings})).alerts())
+        return list(LocalReplay(load(None, {"paths": [str(path)], **settings})).alerts())
 
 
 def main() -> None:

@@ -20,7 +20,7 @@ from flowminer.schema.filters import Filter
 from flowminer.schema.flows import Flows
 from flowminer.schema.names import Names
 from flowminer.schema.patterns import as_pattern
-from flowminer.schema.times import MINUTE, time_text
+from flowminer.schema.times import MINUTE, SECOND, time_text
 from flowminer.windows.panes import Pane
 from flowminer.windows.window import Window
 
@@ -163,5 +163,5 @@ class Description:
         if not all(clock in ("event", "stamp") for pane in self.context.panes for clock in pane.clocks.values()):
             return None
         if self.course.suspect.kind == "drop":  # the flows that are now missing
-            return onset - 10 * max([window.span, *(known.period for known in window.stamps.values())]), onset
+            return onset - 10 * max(window.span, int(self.course.lately[-1][1] * SECOND)), onset
         return onset, max(pane.end for pane in self.context.panes)

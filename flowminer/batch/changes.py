@@ -97,7 +97,6 @@ def compare(before: Dataset, after: Dataset, config: Config, top: int | None = N
     for name, pane in zip(("BEFORE", "AFTER"), panes, strict=True):
         if not pane.total("flows"):
             raise InputError(f"{name} has no flows to compare")
-    panes = [replace(pane, parts=tuple(sorted(pane.parts, key=lambda part: part.first))) for pane in panes]
     comparison, found = changes_between(panes[0], panes[1], settings_of(config), top)
     changes, totals = [], [pane.total("flows") for pane in panes]
     if found:

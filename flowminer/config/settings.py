@@ -220,7 +220,7 @@ class Config(Section):
         if slide is None:
             counts = (10, 8, 6, 5, 4, 3, 2, 1) if window.rows else (6, 5, 4, 3, 2, 1)
             slide = Extent(next(window.size // n for n in counts if window.size % n == 0), window.rows)
-            if not window.rows and window.size % 10_000 == 0 and 30_000 <= window.size <= 600_000:
+            if not window.rows and window.size % 10_000 == 0 and 30_000 <= window.size <= MAX_PANES * 10_000:
                 slide = Extent(10_000)
         if window.rows != slide.rows:
             raise ValueError(f"slide: {slide} and the window, {window}, must both be times or both be rows")

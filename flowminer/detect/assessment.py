@@ -104,8 +104,8 @@ class Assessor:
         sensitivity, least = self.sensitivity, self.sensitivity.least_share(suspect.measure) * trace.usual_total
 
         def accumulated(least: Floats, caps: Floats | None = None) -> Verdict:
-            evidence = model.count_evidence(suspect.kind, trace.seen, expected, least, sensitivity.factor)
-            return self._accumulated(suspect, evidence / spread, caps, trace.seen, expected, trace.seconds, spread)
+            evidence = model.count_evidence(suspect.kind, trace.seen, expected, least, sensitivity.factor, spread)
+            return self._accumulated(suspect, evidence, caps, trace.seen, expected, trace.seconds, spread)
 
         verdict = accumulated(least)
         if verdict.reason is not Reason.INCIDENT or self.season is None:

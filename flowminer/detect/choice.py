@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
 from flowminer.detect.assessment import Suspect
-from flowminer.detect.naming import asks, is_host, is_narrow, most_specific, replies
+from flowminer.detect.naming import asks, holds, is_host, is_narrow, most_specific, replies, share_a_host
 from flowminer.detect.sample import Mask
 from flowminer.detect.reference import Reference
 from flowminer.detect.search import NEARLY_ALL, Scored
@@ -21,6 +22,7 @@ from flowminer.schema.values import LENGTH_SHIFT, form_of, prefix_length_of, val
 _AS_GOOD, _JUST_AS_GOOD = 0.9, 0.99
 _MOST_CONSIDERED = 200
 _CLEARLY_BETTER = 1.1  # a prefix of an unusual length must score so many times that of the usual one
+_MOSTLY = 0.8
 _ANSWERED = 0.6
 
 
@@ -43,7 +45,23 @@ class Choice:
             return hosts, len(items) if named[items] >= _JUST_AS_GOOD * named[best] else 0, named[items], items
 
         items = most_specific(max((items for items in named if set(best) <= set(items)), key=merit))
+        if polished and self._scored.suspect.kind != "drop" and not any(map(is_narrow, items)):
+            items = self._one_of_two(items, named[best])
         return self.named(items) if polished else self._turned(self._without_needless(items))
+
+    def _one_of_two(self, items: Items, score: float) -> Items:
+        """A port or an exporter gains all that passes through it. If two hosts account for that, each is a cause."""
+        candidates, scores = self._scored.candidates, self._scored.scores
+        parts = np.flatnonzero((scores >= score / 5) & (scores < score))
+        best_of: dict[Item, tuple[float, Items]] = {}
+        for index in parts[np.argsort(-scores[parts], kind="stable")[:_MOST_CONSIDERED]].tolist():
+            part = most_specific(candidates.items(index))
+            for host in filter(is_narrow, part if holds(items, part) else ()):
+                best_of.setdefault(host, (float(scores[index]), part))
+        for (one, (first, part)), (other, (second, _)) in combinations(best_of.items(), 2):
+            if one.field == other.field and first + second >= _MOSTLY * score and not share_a_host((one,), (other,)):
+                return part
+        return items
 
     def named(self, items: Items) -> Suspect:
         for item in items:

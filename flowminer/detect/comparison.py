@@ -124,6 +124,7 @@ class Comparison:
         # Its sources count by what it usually has in them, and by what it has there now.
         lately = self.present[sample.at[self.present] > self.now - 600_000]
         mix = rates + sums[lately].sum(axis=0) / np.maximum(seconds[lately].sum(axis=0), 1)
+        mix = mix if mix.any() else total_rates.copy()
         mix /= max(mix.sum(), 1e-30)
         own_seconds = seconds @ mix
         usual_rest = np.maximum(usual_total - by_rate, 0)

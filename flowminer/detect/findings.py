@@ -25,6 +25,7 @@ _WORTH_A_LOOK = 0.4  # of the threshold: the evidence in a few steps that makes 
 _MOST_OF_ALL = 0.5  # an incident with so much of the usual traffic sets no flows aside: the rest is judged by share
 _PLAINEST = 2  # a change is told in flows, unless it is so many times as large a part of the bytes or packets
 _LONGEST_CHAIN = 6
+_MAIN_SERVER = 0.25  # of the slow flows
 
 
 @dataclass(frozen=True)
@@ -123,6 +124,15 @@ class Round:
         named = verdict if suspect == verdict.suspect else self.verdict(suspect, comparison)
         return self._end_of_chain(named) if suspect.kind == "slow" and named.reason is Reason.INCIDENT else named
 
+    def _main_server(self, verdict: Verdict) -> Item | None:
+        sample, rows = self.comparison.sample, self.comparison.rows(verdict.suspect.items)
+        rows = rows[np.isin(sample["step"][rows], verdict.steps)]
+        slow = np.bincount(
+            sample.column(DST_IP)[rows[self.comparison.grades(rows, verdict.suspect.grade)[1]]], minlength=1
+        )
+        leaders = np.flatnonzero(slow[1:] == slow[1:].max(initial=0)) + 1
+        return sample.named(leaders)[0] if len(leaders) and slow[leaders[0]] >= _MAIN_SERVER * slow.sum() else None
+
     def _end_of_chain(self, verdict: Verdict) -> Verdict:
         """A slow server whose own calls are slow is only waiting, and is not the cause."""
 
@@ -132,8 +142,8 @@ class Round:
             return None if suspect is None or suspect.answered else self.verdict(suspect)
 
         for _ in range(_LONGEST_CHAIN):
-            server = item_in(verdict.suspect.items, DST_IP)
-            onward = slowest(as_field(server, SRC_IP)) if server and is_host(server) else None
+            server = self._main_server(verdict)
+            onward = slowest(as_field(server, SRC_IP)) if server else None
             if (
                 onward is None
                 or not len(onward.steps)

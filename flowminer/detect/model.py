@@ -1,15 +1,15 @@
 """The statistics of a change: how much evidence each step gives, how it adds up, and how much is enough.
 
-A count is taken to be negative binomial, with a variance of `dispersion` times its mean, and a slow share to be
-beta-binomial in the same way. Evidence is the log-likelihood ratio of a fixed larger (or smaller) level against the
-usual one, in its quasi-likelihood form: that of the Poisson or binomial case, divided by the dispersion.
+A count is taken to be negative binomial, with a variance of `dispersion` times its mean. Evidence is the log-likelihood
+ratio of a fixed larger or smaller level against the usual one. For a slow share it is the binomial ratio, which the
+caller divides by the dispersion.
 """
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -50,14 +50,20 @@ SENSITIVITIES: dict[Level, Sensitivity] = {
 }
 
 
-@cache
-def _alternative(break_even: float) -> float:
-    """The ratio to test against, so that a count of `break_even` times the usual one is no evidence either way."""
-    low, high = (break_even, 1e6) if break_even > 1 else (1e-9, break_even)
-    for _ in range(80):
-        middle = math.sqrt(low * high)
-        low, high = (middle, high) if (middle - 1) / math.log(middle) < break_even else (low, middle)
-    return low
+@lru_cache(maxsize=1 << 12)
+def _weights(break_even: float, dispersion: float) -> tuple[float, float]:
+    """The evidence for each one seen and each one expected, such that `break_even` times the usual gives none."""
+
+    def against(ratio: float) -> tuple[float, float]:
+        excess = max(dispersion - 1, 1e-6)
+        charge = math.log1p((ratio - 1) * excess / (1 + excess))
+        return math.log(ratio) - charge, -charge / excess
+
+    low, high = (break_even, 1e9) if break_even > 1 else (1e-9, break_even)
+    for _ in range(50):
+        for_seen, for_expected = against(middle := math.sqrt(low * high))
+        low, high = (middle, high) if -for_expected / for_seen < break_even else (low, middle)
+    return against(low)
 
 
 def nearer(kind: Change, one: Floats, other: Floats) -> Floats:
@@ -65,13 +71,16 @@ def nearer(kind: Change, one: Floats, other: Floats) -> Floats:
     return np.maximum(one, other) if kind == "surge" else np.minimum(one, other)
 
 
-def count_evidence(kind: Change, seen: Floats, expected: Floats, least: Floats | float, factor: float) -> Floats:
+def count_evidence(
+    kind: Change, seen: Floats, expected: Floats, least: Floats | float, factor: float, dispersion: float = 1.0
+) -> Floats:
     """Positive where `seen` is `factor` times beyond `expected`, and also differs from it by `least`."""
     if kind == "surge":
-        ratio, expected = _alternative(factor), np.maximum(expected, (expected + least) / factor)
+        expected = np.maximum(expected, (expected + least) / factor)
     else:
-        ratio, seen = _alternative(1 / factor), seen + np.maximum(0, least / 2 - (1 - 1 / factor) * expected)
-    evidence: Floats = seen * math.log(ratio) - (ratio - 1) * expected
+        seen = seen + np.maximum(0, least / 2 - (1 - 1 / factor) * expected)
+    for_seen, for_expected = _weights(factor if kind == "surge" else 1 / factor, float(f"{dispersion:.2g}"))
+    evidence: Floats = for_seen * seen + for_expected * expected
     return evidence
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from flowminer.detect.baseline import OLD_STEP
 from flowminer.detect.model import Floats
-from flowminer.detect.naming import overlap
+from flowminer.detect.naming import holds, share_a_host
 from flowminer.detect.reference import Episode
 from flowminer.detect.sample import Mask, Rows, Sample
 from flowminer.schema.flows import Measure
@@ -62,10 +62,12 @@ class Season:
         """For each day and half of its window: the rate, the rows that it rests on, and whether it is known."""
         days, usable = self._days, self._near.copy()
         for episode in self._episodes:
+            is_own = holds(episode.items, items) or share_a_host(episode.items, items)
             if (
                 episode.kind != "slow"
-                and overlap(episode.items, items)
-                and (episode.items or not items or not episode.accepted)
+                and (episode.alerted or episode.end is None)
+                and is_own
+                and (episode.items or not episode.accepted)
             ):
                 first, last = (days.at - OLD_STEP, days.at)
                 if episode.accepted:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from flowminer.detect.model import SLOW_GRADES, Floats
 from flowminer.detect.sample import Rows, Sample
 from flowminer.schema.fields import DST_IP, DST_PORT, SRC_IP, SRC_PORT
+from flowminer.schema.times import MINUTE
 
 _LEAST_READINGS, _LEAST_OF_PAIR = 8, 50
 _MOST_READINGS = 60_000
@@ -16,6 +17,7 @@ _LEAST_FACTOR = 1.75  # times the median, so that a very steady path is not slow
 # which a few slow flows do not move.
 _QUARTILES_TO_LIMIT = 1.9
 _SERVICE_PORTS, _EPHEMERAL_PORTS = 1024, 32768
+_STRANGER_EVERY = 10 * MINUTE
 UNKNOWN = -1
 
 
@@ -33,6 +35,7 @@ class Limits:
         rtt, counts = rtt[by_rtt], counts[by_rtt]
         # Where many readings are 0, the smallest other one is the step in which they are measured.
         resolution = rtt[rtt > 0].min(initial=np.inf) if len(rtt) and not rtt[0] else 0.0
+        self._strangers = np.zeros(0, np.int64)
         self._tables = []
         for level, peers in enumerate(self._peers(rows[by_rtt])):
             least = _LEAST_READINGS if level else _LEAST_OF_PAIR
@@ -53,16 +56,13 @@ class Limits:
             self._tables.append((np.append(peers[order[starts]], np.iinfo(np.int64).max), np.append(limits, np.nan)))
 
     def grades(self, rows: Rows) -> NDArray[np.int8]:
-        """Of each row: 0 if it is not slow, or UNKNOWN."""
+        """Of each row: 0 if it is not slow, or UNKNOWN. Rows are to be given once, in order."""
         rtt, limits = self._sample["rtt"][rows], np.full(len(rows), np.nan)
         unknown = np.flatnonzero(rtt >= 0)
         all_peers = self._peers(rows)
         for level, (peers, (known, known_limits)) in enumerate(zip(all_peers, self._tables, strict=True)):
             if level == 2:
-                # A server with no history may just be far, so only its first row in each step is judged.
-                strangers = self._sample["step"][rows[unknown]] << 32 | all_peers[1][unknown]
-                firsts = np.unique(strangers, return_index=True)[1]
-                unknown = np.union1d(unknown[firsts], unknown[all_peers[1][unknown] == 0])
+                unknown = self._first_of_strangers(rows, unknown, all_peers[1])
             places = np.searchsorted(known, peers[unknown])
             found = known[places] == peers[unknown]
             limits[unknown[found]] = known_limits[places[found]]
@@ -71,6 +71,19 @@ class Limits:
             np.int8
         )
         return grades
+
+    def _first_of_strangers(self, rows: Rows, unknown: Rows, servers: NDArray[np.int64]) -> Rows:
+        """A server with no history may just be far, so only its first row in a while is judged."""
+        sample, named = self._sample, unknown[servers[unknown] != 0]
+        strangers, firsts = np.unique(
+            sample.at[sample["step"][rows[named]]] // _STRANGER_EVERY << 32 | servers[named], return_index=True
+        )
+        is_new = ~np.isin(strangers, self._strangers)
+        self._strangers = np.concatenate([self._strangers, strangers[is_new]])
+        # A row that names no server is comparable only where the usual ones name none either.
+        return np.union1d(
+            named[firsts[is_new]], unknown[servers[unknown] == 0] if len(self._tables[1][0]) == 1 else named[:0]
+        )
 
     def _peers(self, rows: Rows) -> list[NDArray[np.int64]]:
         sample = self._sample

@@ -14,14 +14,21 @@ from flowminer.detect.ranking import strongest
 from flowminer.detect.reference import Reference
 from flowminer.detect.sample import Sample
 from flowminer.detect.sources import Presence
+from flowminer.schema.columns import concatenate, hashes
 from flowminer.windows.panes import Pane
 
 _CONNECTIONS, _MINED, _ROUNDS = 100_000, 30_000, 20
 
 
+def _in_order(pane: Pane) -> Pane:
+    """By a hash of each row, so that the order in which they were read does not matter."""
+    flows = concatenate([part.flows for part in pane.parts])
+    return replace(pane, parts=(replace(pane.parts[0], flows=flows.take(np.argsort(hashes(flows), kind="stable"))),))
+
+
 def changes_between(before: Pane, after: Pane, settings: Settings, top: int | None) -> tuple[Comparison, list[Suspect]]:
     """Those that would page, or the `top` strongest."""
-    panes = [replace(pane, end=step, at=step) for step, pane in enumerate((before, after), 1)]
+    panes = [replace(_in_order(pane), end=step, at=step) for step, pane in enumerate((before, after), 1)]
     numbers = {source: n for n, source in enumerate(sorted({total.source for pane in panes for total in pane.totals}))}
     presences = [Presence({total.source: numbers[total.source] for total in pane.totals}, {}) for pane in panes]
     block = block_of(panes, presences, [sampled(pane, _CONNECTIONS) for pane in panes])

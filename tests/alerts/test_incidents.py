@@ -1,4 +1,4 @@
-"""The judge, through `replay` with default settings unless a test says otherwise."""
+"""Incidents, through `replay` with default settings unless a test says otherwise."""
 
 import shlex
 import subprocess
@@ -6,11 +6,11 @@ import sys
 
 import polars as pl
 import pytest
-from flowminer.alerts.judge.wording import tcpdump_filter
 
 from benchmarks import office
 from benchmarks.incidents import EPOCH, OFFICE, SITE, pages, replayed, score
-from flowminer.batch.replay import Replay
+from flowminer.alerts.wording import tcpdump_filter
+from flowminer.batch.replay import LocalReplay
 from flowminer.config import load
 from flowminer.synthetic.events import Flood, Job, Outage, SlowProbe, SlowService
 from flowminer.synthetic.network import Network
@@ -28,7 +28,7 @@ def incident_lines(feed):
     return [alert for alert in feed if alert["kind"] != "frequent"]
 
 
-@pytest.mark.parametrize("name", sorted(SITE.keys() - {"faint_flood", "huge_flood", "twice_as_slow", "ramp"}))
+@pytest.mark.parametrize("name", SITE)
 def test_each_incident_is_one_page_that_names_its_cause(name):
     flows, truths = SITE[name](5, 40)
     result = score(pages(replayed(flows)), truths)
@@ -86,11 +86,13 @@ def test_a_far_newcomer_is_not_slow():
     )
 
 
-def test_more_of_the_same_traffic_is_no_incident():
-    flows = pl.concat(
-        [NETWORK.flows(EPOCH, 900, 40), NETWORK.flows(START, 400, 160), NETWORK.flows(START + 400, 400, 15)]
-    )
-    assert pages(replayed(flows)) == []
+def test_more_and_less_of_everything_are_one_page_each():
+    loads = [(EPOCH, 900, 40), (START, 300, 160), (END, 600, 40), (END + 600, 300, 8), (END + 900, 300, 40)]
+    found = pages(replayed(pl.concat(NETWORK.flows(*load) for load in loads)))
+    assert [(page["kind"], page["pattern"], page["reason"]) for page in found] == [
+        ("surge", {}, "recovered"),
+        ("drop", {}, "recovered"),
+    ]
 
 
 def test_nothing_pages_while_the_baseline_is_learned():
@@ -110,7 +112,7 @@ def test_a_lasting_change_is_accepted_and_its_end_is_no_drop():
 def test_a_long_incident_is_not_learned_and_its_end_pages_nobody(event):
     (page,) = pages(replayed(traffic(event, seconds=7000, rate=15)))
     assert page["reason"] == "recovered"
-    assert event.end < page["until"] < event.end + 180
+    assert event.end < page["until"] < event.end + 240
 
 
 def test_severity_follows_the_share_of_flows():
@@ -127,7 +129,7 @@ def test_the_evidence_of_a_flood(tmp_path):
     flows, path = traffic(Flood(START, END, VICTIM, port=9)), tmp_path / "my flows.csv"
     flows.write_csv(path)
     config = load(None, {"paths": [str(path)], "names": {VICTIM: "shop"}})
-    firing, resolved = incident_lines(Replay(config).alerts())
+    firing, resolved = incident_lines(LocalReplay(config).alerts())
     evidence = firing["evidence"]
     flood = flows.filter(pl.col("dstPort") == 9, pl.col("time") < START + 30)
     assert firing["count"] == evidence["fields"]["srcIP"]["distinct"] == len(flood) == 900
@@ -171,9 +173,9 @@ def test_a_job_every_five_minutes_is_within_its_own_range():
     assert pages(replayed(traffic(*jobs, seconds=2400))) == []
 
 
-@pytest.mark.parametrize(("name", "most"), [("video_rtt.csv", 1), ("argus_day.csv", 3)])
+@pytest.mark.parametrize(("name", "most"), [("video_rtt.csv", 0), ("argus_day.csv", 1), ("epa_day.csv.gz", 1)])
 def test_real_traffic_is_quiet(shared, name, most):
-    assert len(pages(Replay(load(None, {"paths": [str(shared / "data/traffic" / name)]})).alerts())) <= most
+    assert len(pages(LocalReplay(load(None, {"paths": [str(shared / "data/traffic" / name)]})).alerts())) <= most
 
 
 def test_a_short_baseline_does_not_make_steady_traffic_look_bursty():

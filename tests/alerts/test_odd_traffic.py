@@ -1,4 +1,4 @@
-"""The judge on traffic and settings that nobody planned for. If it raised, a daemon would crash at each restart."""
+"""The detector on traffic and settings that nobody planned for. If it raised, a daemon would crash at each restart."""
 
 import dataclasses
 import json
@@ -6,24 +6,16 @@ import random
 import subprocess
 import sys
 import warnings
-from unittest.mock import patch
 
-import numpy as np
 import polars as pl
 import pytest
-from flowminer.alerts.judge.wording import firing_summary, tcpdump_filter
-from flowminer.engine.slider import Slider
-from flowminer.windows.clock import Delivery
 
 import flowminer
 from benchmarks.incidents import EPOCH, pages, replayed
-from flowminer.batch.datasets import StoredFlows
-from flowminer.batch.files import StoredFile
-from flowminer.config import load
-from flowminer.engine.intake import Account
-from flowminer.schema.columns import join
+from flowminer.alerts.wording import firing_summary, tcpdump_filter
 from flowminer.synthetic.events import Flood, Outage, SlowProbe, SlowService
 from flowminer.synthetic.network import Network
+from tests.engine.driving import Live
 
 NETWORK = Network(11)
 VICTIM = NETWORK.services[20].address
@@ -92,42 +84,33 @@ SETTINGS = [
 ]
 
 
-def traffic(*events, seconds=800):
+def traffic(*events, seconds=900):
     return NETWORK.flows(EPOCH, seconds, 25, events)
 
 
-def feed_of(frame, path, configs, restart):
-    """The flows go in as twelve reads, each under its own config, and with a restart after each if asked."""
-    frame.write_csv(path)
-    stored = StoredFlows(StoredFile.find([str(path)]), configs[0], None)
-    flows = join([batch for batch, _ in stored.read(stored.files[0], len, True, Account())])
-    slider, feed = Slider(configs[0], live=False), []
-    for config, rows in zip(configs, np.array_split(np.arange(len(flows)), len(configs)), strict=True):
-        if config is not slider.config:
-            slider.reconfigure(config, config.weight)
-        if len(rows):
-            slider.add(read := flows.take(rows), Delivery("flows", 0.0, None))
-            slider.slide(slider.clock.due_before(None if read.time is None else int(read.time.max())))
-        feed += slider.take_lines()
-        state = json.dumps(slider.save(shelf := {}), allow_nan=False)
+def feed_of(frame, settings, restart):
+    """The flows go in as twelve reads, each under its own settings, and with a restart after each if asked."""
+    live = Live(**settings[0])
+    for number, part in enumerate(frame.iter_slices(len(frame) // len(settings) + 1)):
+        if settings[number] is not settings[number - 1] and number:
+            live.reload(**settings[number])
+        live.read(part.write_csv(include_header=not number).encode())
+        live.wait(1.1)
         if restart:
-            slider = Slider(config, live=False)
-            slider.restore(json.loads(state), lambda name, shelf=shelf: shelf[name]())
-    return [line for line in feed if line["kind"] != "frequent"]
+            live.restart()
+    return [line for line in live.feed if line["kind"] != "frequent"]
 
 
 @pytest.mark.parametrize("seed", range(len(ODDITIES) // 2))
-def test_odd_traffic_raises_nothing_and_a_restart_changes_nothing(seed, tmp_path):
+def test_odd_traffic_raises_nothing_and_a_restart_changes_nothing(seed):
     chance = random.Random(seed)
     frame = traffic(*chance.sample(EVENTS, 2))
     for name in list(ODDITIES)[seed :: len(ODDITIES) // 2] or chance.sample(list(ODDITIES), 2):
         frame = ODDITIES[name](frame)
-    first, second = (load(None, {"learning": "4m"} | chance.choice(SETTINGS + [{}] * 4)) for _ in range(2))
+    first, second = ({"learning": "4m"} | chance.choice(SETTINGS + [{}] * 4) for _ in range(2))
     configs = [first] * 8 + [second] * 4
     with warnings.catch_warnings(action="error"):
-        with patch("flowminer.alerts.judge.baseline._SMALL_TABLE", 0):
-            feed = feed_of(frame, tmp_path / "flows.csv", configs, restart=False)
-        restarted = feed_of(frame, tmp_path / "flows.csv", configs, restart=True)
+        feed, restarted = (feed_of(frame, configs, restart) for restart in (False, True))
     assert json.dumps(feed, allow_nan=False, indent=0) == json.dumps(restarted, indent=0)
     firing = set()
     for line in feed:
@@ -143,6 +126,7 @@ def test_diff_takes_odd_traffic_on_either_side(name, tmp_path):
     with warnings.catch_warnings(action="error"):
         changes = [*flowminer.diff(usual, odd), *flowminer.diff(odd, usual)]
     json.dumps([dataclasses.asdict(change) for change in changes], allow_nan=False)
+    assert changes or name in ("one row", "two rows"), "the flood shows, unless all rows are made the same"
     assert all(change.count_before if change.kind == "drop" else change.count for change in changes)
 
 
@@ -167,10 +151,20 @@ def test_a_flood_that_is_over_is_not_accepted():
     assert page["reason"] == "recovered"
 
 
-@pytest.mark.parametrize("field", ["srcIP", "dstIP"])
+@pytest.mark.parametrize("field", ["srcIP", "dstIP", "dstPort", "rtt"])
 @pytest.mark.parametrize("settings", [{}, {"slide": "300rows"}], ids=["event time", "rows"])
-def test_a_field_that_vanishes_is_no_surge_of_the_rest(field, settings):
-    assert {page["kind"] for page in paged(ODDITIES[f"{field} vanishes"](traffic()), **settings)} <= {"drop"}
+def test_a_field_that_vanishes_is_one_warning_about_the_input(field, settings):
+    feed = replayed(blank(field, TIME > START + 60)(traffic()), learning="4m", **settings)
+    assert [(line["kind"], line["pattern"]) for line in feed if line["kind"] != "frequent"] == [
+        ("input", {"field": field})
+    ]
+
+
+def test_a_field_that_one_exporter_leaves_out_for_a_while_pages_nobody():
+    frame = blank("dstPort", DURING & (pl.col("erspanip") == NETWORK.probes[0]))(traffic(seconds=1500))
+    warning, over = (line for line in replayed(frame, learning="4m") if line["kind"] != "frequent")
+    assert (warning["kind"], over["reason"]) == ("input", "recovered")
+    assert warning["summary"].startswith(NETWORK.probes[0]) and "dstPort" in warning["summary"]
 
 
 def test_an_incident_of_all_traffic_reaches_the_report(tmp_path):
@@ -184,13 +178,13 @@ def test_an_incident_of_all_traffic_reaches_the_report(tmp_path):
 
 def test_the_command_for_a_drop_reaches_back_to_the_lumps_before_it():
     (page,) = paged(ODDITIES["hourly lumps"](traffic(Outage(START, END, NETWORK.services[0]))))
-    assert "--since 2026-01-01T09:00:10Z --until 2026-01-01T19:00:10Z" in page["evidence"]["command"]
+    assert "--since 2026-01-01T10:00:00Z --until 2026-01-01T20:00:00Z" in page["evidence"]["command"]
 
 
-def test_a_drop_that_woke_nobody_does_not_silence_a_flood(monkeypatch):
-    monkeypatch.setattr("flowminer.alerts.stale.StaleAlerts.excuse", lambda *_: "east")
+def test_a_drop_that_woke_nobody_does_not_silence_a_flood():
     service = NETWORK.services[0]
-    (page,) = paged(traffic(Outage(START, END + 100, service), Flood(START + 150, END + 100, service.address, port=9)))
+    frame = traffic(Outage(START, END + 100, service), Flood(START + 150, END + 100, service.address, port=9))
+    (page,) = (page for page in paged(frame, mute=[{"kinds": ["drop"]}]) if "muted" not in page)
     assert (page["kind"], page["pattern"]["dstIP"]) == ("surge", service.address)
 
 
@@ -212,7 +206,7 @@ def test_a_sentence_agrees_with_its_numbers(kind, now, sentence):
         "fields": {"srcIP": {"distinct": 1, "top": [{"value": "10.0.0.1", "share": 0.1}]}},
         "names": {},
     }
-    assert firing_summary(kind, {"dstPort": "53"}, evidence) == f"dstPort=53 {sentence}"
+    assert firing_summary(kind, "flows", {"dstPort": "53"}, evidence) == f"dstPort=53 {sentence}"
 
 
 @pytest.mark.parametrize(
