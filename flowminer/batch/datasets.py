@@ -109,8 +109,9 @@ class StoredFlows:
         for file in self.files:
             self._starts.setdefault(file, layouts.get(file.series, Layout()).inherited())
             yield file
-            if file.layout.known and is_rotated(file.name):
-                layouts[file.series] = file.layout
+            if file.layout.known:
+                before = layouts.get(file.series, Layout())
+                layouts[file.series] = file.layout if is_rotated(file.name) else before.after(file.layout)
 
     def tell(self, stage: str) -> None:
         if self._progress is not None:

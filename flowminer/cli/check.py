@@ -105,7 +105,9 @@ def _layout_facts(
         empty = kept - filled[role] if role in filled else 0
         yield role, f"from {column}" + (f", no value in {empty:,} flows" if empty else "")
     if absent := [
-        field.name for field in (*DEFAULT, *config.reading.named_columns) if field.name not in layout.mapping
+        field.name
+        for field in (*DEFAULT, *config.reading.chosen, *config.reading.named_columns)
+        if field.name not in layout.mapping
     ]:
         yield "not found", ", ".join(absent)
     stamp = stamp_time(stamp_of(file.name), config)

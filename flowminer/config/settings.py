@@ -122,7 +122,8 @@ class Config(Section):
         except ValueError as error:
             yield str(error)
         if len(self.schema_fields) > MAX_FIELDS:
-            yield f"fields: with the {len(KNOWN)} known ones there are {len(self.schema_fields)}, and the limit is {MAX_FIELDS}"
+            named, most = len(self.schema_fields) - len(KNOWN), MAX_FIELDS - len(KNOWN)
+            yield f"fields: the settings name {named} columns besides the known fields, and the limit is {most}"
         times = {"since": self.since, "until": self.until}
         times |= {f"mute[{number}].until": mute.until for number, mute in enumerate(self.mute)}
         moments = {}
@@ -192,7 +193,8 @@ class Config(Section):
     def reading(self) -> ReadOptions:
         """All that incidents need."""
         spelling = self.columns, self.timezone, self.date_order, self.rtt_unit
-        return ReadOptions(*spelling, self.weight, self.sampling, self.schema_fields, all_numbers=True)
+        chosen = tuple(field for field in self.encoding.fields if field in KNOWN and field not in DEFAULT)
+        return ReadOptions(*spelling, self.weight, self.sampling, self.schema_fields, all_numbers=True, chosen=chosen)
 
     @cached_property
     def reading_to_mine(self) -> ReadOptions:

@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from flowminer.formats.fields import distinct_cells
+from flowminer.formats.cells import TextCells
 from flowminer.formats.kernels.machine import Spans, Text, byte_at, lowest_bit, matches, padded
 
 _NEWLINE, _SPACE, _TAB, _RETURN = b"\n \t\r"
@@ -46,6 +46,6 @@ def read_baskets(data: bytes) -> Baskets:
     text = padded(data)
     spans, starts = _split(text, len(data))
     items = np.empty(len(spans), np.int32)
-    firsts, lasts = distinct_cells(text, spans, np.zeros(len(spans), np.uint8), items).T.tolist()
+    firsts, lasts = TextCells(text, spans).distinct(np.zeros(len(spans), np.uint8), items).spans.T.tolist()
     names = [data[first:last].decode(errors="backslashreplace") for first, last in zip(firsts, lasts, strict=True)]
     return Baskets(starts.copy(), items, names)

@@ -24,6 +24,7 @@ class Dialect:
     zero_is_missing: tuple[str, ...] = ()
     lists: bool = False  # a cell lists a value for each layer of a packet; the ports belong to the innermost
     dotted_icmp: bool = False  # an ICMP flow's destination port is written type.code
+    multiplied: bool = False  # it has multiplied the counts by the sampling rate that it states
     totals: int = 0  # the footer has a line of this many whole numbers
 
 
@@ -44,6 +45,8 @@ DIALECTS = (
             "inIf": "in input",
             "outIf": "out output",
             "vlan": "svln",
+            "action": "pfaction",
+            "app": "nbarname",
             "srcAS": "sas",
             "dstAS": "das",
         },
@@ -77,6 +80,7 @@ DIALECTS = (
             "tcpFlags": "flags",
             "inIf": "in",
             "outIf": "out",
+            "app": "appli",  # as its column's width cuts the title
         },
     ),
     Dialect(
@@ -87,7 +91,7 @@ DIALECTS = (
             "duration": "dur@s",
             "bytes": "totbytes srcbytes+dstbytes",
             "packets": "totpkts srcpkts+dstpkts",
-            "vlan": "svid",
+            "vlan": "svid svlan",
             "srcAS": "sas",
             "dstAS": "das",
         },
@@ -122,7 +126,13 @@ DIALECTS = (
     Dialect(
         "pmacct",
         "ipsrc+ipdst srcip+timestampstart srcip+stampinserted srcip+peersrcip",
-        {"erspanip": "peersrcip peeripsrc", "start": "timestampstart timestamparrival stampupdated stampinserted"},
+        # Where it has multiplied the counts, it states a rate of 1.
+        {
+            "erspanip": "peersrcip peeripsrc",
+            "start": "timestampstart timestamparrival stampupdated stampinserted",
+            "app": "class",
+            "vlan": "vlanin invlan",
+        },
     ),
     Dialect(
         "tstat",
@@ -150,12 +160,19 @@ DIALECTS = (
             "start": "flowstartmilliseconds flowstartsec firstswitched",
         },
         zero_is_missing=("rtt", "erspanip"),
+        multiplied=True,
     ),
     Dialect("ipfix", "sourceipv4address sourceipv6address", zero_is_missing=("erspanip",)),
     Dialect(
         "ntopng",
         "cliip+srvip",
-        {"bytes": "totalbytes bytes cli2srvbytes+srv2clibytes", "erspanip": "probeip"},
+        {
+            "bytes": "totalbytes bytes cli2srvbytes+srv2clibytes",
+            "erspanip": "probeip",
+            "srcAS": "cliasn",
+            "dstAS": "srvasn",
+            "app": "l7proto",
+        },
         zero_is_missing=("erspanip",),
     ),
     Dialect(
@@ -209,17 +226,17 @@ COMMON = {
     "dstIP": f"{_addresses(_DESTINATION)} dip da daddr serverip srvip serveraddr serveraddress dst dest destination",
     "dstPort": f"{_ports(_DESTINATION)} dport dp dpt serverport srvport",
     "proto": "proto ipprotocol protocol ipproto protocolidentifier l4proto l4protocol pr networktransport",
-    "tcpFlags": "tcpflags tcpcontrolbits",
-    "app": "app application appname applicationname appproto l7protoname",
-    "action": "action verdict",
+    "tcpFlags": "tcpflags tcpcontrolbits src2dsttcpflags",
+    "app": "app application appname applicationname appproto l7protoname networkapplication",
+    "action": "action verdict eventaction",
     "srcAS": _joined(_SOURCE, "as asn asnumber") + " bgpsourceasnumber assrc",
     "dstAS": _joined(_DESTINATION, "as asn asnumber") + " bgpdestinationasnumber asdst",
     "srcNamespace": _joined(_SOURCE, "namespace k8snamespace"),
     "dstNamespace": _joined(_DESTINATION, "namespace k8snamespace"),
     "srcWorkload": _joined(_SOURCE, "workload k8sownername"),
     "dstWorkload": _joined(_DESTINATION, "workload k8sownername"),
-    "inIf": "inif iniface ifacein inputsnmp ingressinterface inputinterface inboundinterface",
-    "outIf": "outif outiface ifaceout outputsnmp egressinterface outputinterface outboundinterface",
+    "inIf": "inif iniface ifacein inputsnmp ingressinterface inputinterface inboundinterface srcintf",
+    "outIf": "outif outiface ifaceout outputsnmp egressinterface outputinterface outboundinterface dstintf",
     "vlan": "vlan vlanid srcvlan dot1qvlanid",
     "rtt": f"{_RTT} {_with_units(_RTT)}",
     "erspanip": f"{_addresses('erspan exporter')} erspan {_addresses('sampler probe router agent observer')}",
@@ -234,7 +251,8 @@ COMMON = {
     "began": "",  # where it is not `start`
     "date": "date",
     "flows": "flows deltaflowcount",
-    "sampling_rate": "samplingrate samplerate samplinginterval samplingpacketinterval sampling",
+    "sampling_rate": "samplingrate samplerate samplinginterval samplerrandominterval "
+    "samplingpacketinterval+samplingpacketspace sampling",
     "duration": f"{_with_units('duration dur flowduration')} elapsedtimesec@s",
     "bytes": "bytes totalbytes bytestotal octets octetdeltacount octettotalcount doctets inbytes+outbytes "
     "bytesin+bytesout bytessent+bytesreceived sentbyte+rcvdbyte sentbytes+receivedbytes srcbytes+dstbytes "

@@ -1,25 +1,27 @@
-"""Data frames and Parquet files. Their wanted columns are written as CSV, so that one reader decides every value."""
+"""Data frames and Parquet files."""
 
-import io
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 import numpy as np
 import polars as pl
 
 from flowminer.errors import InputError
+from flowminer.formats.fields import FieldReader
 from flowminer.formats.headers import no_flow_columns
 from flowminer.formats.layout import Header, Layout
 from flowminer.formats.options import ReadOptions
-from flowminer.formats.plan import Columns, make_plan
-from flowminer.formats.reader import Batch, check_weight, read_lines
+from flowminer.formats.reader import MAX_EXAMPLES, Batch, Reject, check_weight, read_numbers, unnamed_rows
+from flowminer.formats.series import cells_of, joined_text, plain_text
+from flowminer.formats.table import Table, classify
+from flowminer.formats.verdicts import FLOW, HEADER, SKIPPED
 from flowminer.schema.fields import DEFAULT
 
-Key = TypeVar("Key")
 SLICE_ROWS = 200_000
 
 
@@ -59,50 +61,43 @@ def _read_polars(frame: pl.LazyFrame, options: ReadOptions) -> Iterator[Batch]:
 def _read(
     names: tuple[str, ...], slices: Callable[[list[int]], Iterable[pl.DataFrame]], options: ReadOptions
 ) -> Iterator[Batch]:
-    plan = make_plan(names, options)
-    if plan.named_fields < 2 and len(plan.fields.keys() & DEFAULT) < 2:
+    """`slices` gives the columns at some positions, each named by its position."""
+    layout = Layout.of(Header(names, ","), options)
+    assert layout.plan is not None
+    if layout.plan.named_fields < 2 and len(layout.plan.fields.keys() & DEFAULT) < 2:
         raise no_flow_columns(names)
-    check_weight(Layout(Header(names, ","), plan=plan), options)
-    columns = plan.wanted(options)
-
-    def renumbered(found: Mapping[Key, Columns]) -> dict[Key, Columns]:
-        read = {key: each for key, each in found.items() if set(each.columns) <= set(columns)}
-        return {key: replace(each, columns=tuple(map(columns.index, each.columns))) for key, each in read.items()}
-
-    kept = tuple(names[column] for column in columns)
-    line = ",".join(kept).encode(errors="replace").decode("latin-1")
-    layout = Layout(
-        Header(kept, ",", line),
-        seen=names,
-        plan=replace(plan, fields=renumbered(plan.fields), roles=renumbered(plan.roles)),
-    )
-    batch, now = None, time.time()
+    check_weight(layout, options)
+    columns, batch, now = layout.plan.wanted(options), None, time.time()
     for rows in slices(columns):
-        data = io.BytesIO()
-        pl.DataFrame([_writable(column) for column in rows]).write_csv(data, include_header=False)
-        batch = read_lines(data.getvalue(), layout, options, now)
+        batch = _read_rows(rows, layout, options, now)
         layout = batch.layout
         yield batch
     if batch is None:
-        yield read_lines(b"", layout, options, now)
+        yield _read_rows(pl.DataFrame(schema=dict.fromkeys(map(str, columns), pl.String)), layout, options, now)
 
 
-def _writable(column: pl.Series) -> pl.Series:
-    """The column with values that CSV can hold, each on one line."""
-    kind = column.dtype
-    if kind == pl.Duration:
-        return column.dt.total_nanoseconds().cast(pl.String) + "ns"
-    if kind.is_numeric() or kind.is_temporal():
-        return column
-    if kind.is_nested() or kind in (pl.Object, pl.Binary):
-        column = pl.Series(column.name, [_text(value) for value in column.to_list()], pl.String)
-    column = column.cast(pl.String)
-    return column.str.replace_all("\n", " ", literal=True) if column.str.contains("\n", literal=True).any() else column
+def _read_rows(rows: pl.DataFrame, layout: Layout, options: ReadOptions, now: float) -> Batch:
+    assert layout.plan is not None
+    cells = {int(column.name): cells_of(column) for column in rows}
+    status = np.zeros(len(rows), np.uint8)
+    flows = FieldReader(cells, status, layout.plan, decimal_comma=False).read(options.fields)
+    if layout.plan.of_flows:
+        status[unnamed_rows(flows, np.flatnonzero(status == FLOW))] = SKIPPED
+        if len(
+            bad := np.flatnonzero(status > HEADER)
+        ):  # a frame made from a spreadsheet may hold its totals and titles
+            status[bad[classify(_as_lines(rows[bad]), np.arange(len(bad)), layout, options) != FLOW]] = SKIPPED
+    flows, calendar = read_numbers(cells, status, flows, layout, options, now)
+    shown = np.flatnonzero(status > HEADER)[:MAX_EXAMPLES].tolist()
+    examples = [Reject.of(row + 1, int(status[row]), _as_lines(rows[row]).line(0)) for row in shown]
+    verdicts = Counter(dict(enumerate(np.bincount(status).tolist())))
+    return Batch.of(flows, replace(layout, calendar=calendar), +verdicts, examples)
 
 
-def _text(value: object) -> str:
-    data = value if isinstance(value, bytes) else str(value).encode(errors="replace")
-    return data.decode(errors="replace")
+def _as_lines(rows: pl.DataFrame) -> Table:
+    texts = pl.DataFrame([cells_of(column).written().strings() for column in rows], orient="col")
+    lines = joined_text(texts.select(pl.concat_str(pl.all(), separator=",") + "\n").to_series())
+    return Table(lines.text, np.append(lines.spans[:, 0], lines.spans[-1, 1]), np.zeros(len(rows), np.uint8), {})
 
 
 def _from_pandas(column: Any) -> pl.Series:
@@ -116,4 +111,4 @@ def _from_pandas(column: Any) -> pl.Series:
     try:
         return pl.Series(values, dtype=pl.String)
     except (TypeError, ValueError):
-        return pl.Series([_text(value) for value in values], dtype=pl.String)
+        return pl.Series([plain_text(value) for value in values], dtype=pl.String)

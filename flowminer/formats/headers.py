@@ -9,6 +9,7 @@ from dataclasses import replace
 from flowminer.errors import InputError
 from flowminer.formats.dialects import GENERIC
 from flowminer.formats.layout import JSON, Header, Layout
+from flowminer.formats.names import key_hash
 from flowminer.formats.options import ReadOptions
 from flowminer.formats.plan import NAMING_ROLES, Plan, dialect_of, known_names
 from flowminer.formats.verdicts import MAX_COLUMNS
@@ -45,7 +46,7 @@ def read_header(line: bytes, layout: Layout, options: ReadOptions) -> Layout | N
     if text.lstrip().startswith("{"):
         return _from_record(text, layout, options)
     found = _from_names(text, line, layout, options)
-    return found if found or layout.known else _from_positions(text, options)
+    return found if found or layout.known else _from_positions(text, layout, options)
 
 
 def note_title(line: bytes, layout: Layout) -> Layout:
@@ -90,7 +91,7 @@ def _from_names(text: str, line: bytes, layout: Layout, options: ReadOptions) ->
         return None
     mark = _COMMENT_MARK.match(text)
     best, most = None, 1
-    for delimiter in filter(text.__contains__, _DELIMITERS):
+    for delimiter in filter(f"{text},".__contains__, _DELIMITERS):  # a table may have just one column
         names = _cells(text[mark.end() :] if mark else text, delimiter)
         if all(name.endswith(f":{number}") for number, name in enumerate(names, 1)):  # Tstat numbers its columns
             names = tuple(name.rpartition(":")[0] for name in names)
@@ -132,7 +133,7 @@ def _is_torn(written: str, header: Header) -> bool:
     return written in whole and f"{delimiter}{written}{delimiter}" not in f"{delimiter}{whole}{delimiter}"
 
 
-def _from_positions(text: str, options: ReadOptions) -> Layout | None:
+def _from_positions(text: str, layout: Layout, options: ReadOptions) -> Layout | None:
     """A file with no header starts at the first line that has values where `columns` says."""
     places = {
         field_named(role): place
@@ -149,7 +150,7 @@ def _from_positions(text: str, options: ReadOptions) -> Layout | None:
             values = sum(parse_value(field, cell) is not None for field, cell in filled if re.search(r"[\d:]", cell))
             if values >= min(2, len(places)):
                 names = tuple(f"column {number}" for number in range(1, len(cells) + 1))
-                return Layout.of(Header(names, delimiter), options)
+                return Layout.of(Header(names, delimiter), options, layout.calendar)
     return None
 
 
@@ -175,6 +176,6 @@ def _from_record(text: str, layout: Layout, options: ReadOptions) -> Layout | No
     earlier: tuple[str, ...] = ()
     if layout.header and layout.header.delimiter == JSON and dialect.name in (layout.dialect, GENERIC.name):
         earlier = layout.header.names
-    names = {fold(key): key for key in (*earlier, *keys) if fold(key) in useful}
+    names = {key_hash(key): key for key in (*earlier, *keys) if fold(key) in useful}
     found = Layout.of(Header(tuple(names.values()), JSON), options, layout.calendar)
     return replace(found, seen=keys[:_MOST_SEEN]) if found.plan and found.plan.named_fields >= 2 else None

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from flowminer.formats.kernels.dates import ANCHOR
+from flowminer.formats.dates import Calendar
 from flowminer.formats.options import ReadOptions
 from flowminer.formats.plan import TIME_ROLES, Columns, Plan, make_plan
-from flowminer.formats.times import NEW_CALENDAR, Calendar
 
 JSON = "json"
+NEW_CALENDAR: tuple[int, ...] = tuple(Calendar())
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Learned:
     """The part of a layout that is stored."""
 
     header: Header | None = None
-    calendar: Calendar = NEW_CALENDAR
+    calendar: tuple[int, ...] = NEW_CALENDAR  # a `Calendar`, or its first members
     searched: int = 0  # lines of text that came before any header
     # For messages: the cells of the one most like a header, or all the keys of a JSON record.
     seen: tuple[str, ...] = field(default=(), compare=False)
@@ -40,17 +40,25 @@ class Layout(Learned):
     plan: Plan | None = field(default=None, compare=False, repr=False)  # follows from the header and the options
 
     @staticmethod
-    def of(header: Header, options: ReadOptions, calendar: Calendar = NEW_CALENDAR) -> Layout:
+    def of(header: Header, options: ReadOptions, calendar: tuple[int, ...] = NEW_CALENDAR) -> Layout:
         return Learned(header, calendar).under(options)
 
     def inherited(self) -> Layout:
         """How a file that takes this one's place starts: the header holds until another shows up."""
-        calendar = tuple(0 if index == ANCHOR else learnt for index, learnt in enumerate(self.calendar))
-        return Layout(self.header, calendar, plan=self.plan)
+        return Layout(self.header, tuple(Calendar(*self.calendar)._replace(anchor=0)), plan=self.plan)
+
+    def after(self, earlier: Layout) -> Layout:
+        """For rows of another writer, which may spell its dates another way, that follow those of `earlier` in time."""
+        return replace(self, calendar=tuple(Calendar(*earlier.calendar).of_zone()))
 
     @property
     def known(self) -> bool:
         return self.header is not None
+
+    @property
+    def decimal_comma(self) -> bool:
+        """Whether the delimiter leaves room for one."""
+        return self.header is not None and self.header.delimiter not in (",", JSON)
 
     @property
     def dialect(self) -> str:

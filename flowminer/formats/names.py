@@ -11,15 +11,19 @@ HASH_MASK = (1 << 62) - 1
 FOLDED = np.array([ord(chr(byte).lower()) if bytes([byte]).isalnum() else 0 for byte in range(256)], np.uint8)
 # A JSON key is all that tells its column, and may be in any script, so there every other byte counts too.
 KEY_FOLDED = np.where(np.arange(256) < 128, FOLDED, np.arange(256)).astype(np.uint8)
+KEY_START = 1  # so that a key of nothing but signs has a hash
 
 
-def name_hash(name: str, folded: NDArray[np.uint8] = FOLDED) -> int:
+def name_hash(name: str, folded: NDArray[np.uint8] = FOLDED, digest: int = 0) -> int:
     """What the kernels compute from a name's bytes."""
-    digest = 0
     for byte in name.encode(errors="ignore"):
         if folded[byte]:
             digest = (digest * HASH_FACTOR + int(folded[byte])) & HASH_MASK
     return digest
+
+
+def key_hash(key: str) -> int:
+    return name_hash(key, KEY_FOLDED, KEY_START)
 
 
 def name_table(numbers: Mapping[int, int]) -> NDArray[np.int64]:

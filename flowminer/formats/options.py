@@ -23,6 +23,7 @@ class ReadOptions:
     fields: tuple[Field, ...] = DEFAULT  # to be read
     times: bool = True  # whether the caller needs `Flows.time`
     all_numbers: bool = False  # whether it needs all of `Flows.numbers`, and not just the weight
+    chosen: tuple[Field, ...] = ()  # known fields beyond the default that the user asked for by name
 
     @property
     def named_columns(self) -> tuple[Field, ...]:

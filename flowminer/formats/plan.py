@@ -31,6 +31,8 @@ class Plan:
     named_fields: int  # how many fields were found by name, which is what makes a line a header
     rtt_unit: str | None  # of the values that are read
     starts_flow: bool  # the `start` is known to be the flow's, so that its duration leads to its end
+    of_flows: bool  # else it is some other table, which is read for the columns that the user named
+    guessed: frozenset[Field]  # those whose column may well hold something else, so that a bad cell is just missing
 
     @property
     def timed(self) -> bool:
@@ -43,6 +45,14 @@ class Plan:
         parts = [columns for role, columns in self.roles.items() if options.all_numbers or role in roles]
         parts += [columns for field, columns in self.fields.items() if field in options.fields]
         return sorted({column for part in parts for column in part.columns})
+
+    def needed(self, options: ReadOptions) -> list[int]:
+        """Those of them that a row cannot do without."""
+        asked = (*DEFAULT, *options.chosen, *options.named_columns)
+        roles = ("end", "start", "date") * options.times + (options.weight,) * (options.weight != "flows")
+        parts = [columns for role, columns in self.roles.items() if role in roles]
+        parts += [columns for field, columns in self.fields.items() if field in asked and field in options.fields]
+        return [column for part in parts for column in part.columns]
 
 
 @cache
@@ -69,7 +79,7 @@ def make_plan(names: tuple[str, ...], options: ReadOptions, keyed: bool = False)
     """`keyed` names are those of JSON records, each of which may have only some."""
     # Fields that differ only in case are equal, and a cached plan must not change how one is spelled.
     own = tuple((field, field.name) for field in options.named_columns)
-    return _plan(names, tuple(options.columns.items()), own, options.rtt_unit, keyed)
+    return _plan(names, tuple(options.columns.items()), own, options.chosen, options.rtt_unit, keyed)
 
 
 @lru_cache(maxsize=16)  # a folder's files mostly share one header, and planning takes longer than reading a small one
@@ -77,6 +87,7 @@ def _plan(
     names: tuple[str, ...],
     settings: tuple[tuple[str, str | int], ...],
     named_columns: tuple[tuple[Field, str], ...],
+    chosen: tuple[Field, ...],
     rtt_in: RttUnit | None,
     keyed: bool,
 ) -> Plan:
@@ -98,12 +109,25 @@ def _plan(
         by_name = isinstance(dict(settings).get(role), str)
         named_fields += role in NAMING_ROLES and bool(found or (role in given and by_name))
     fields = {field: roles.pop(role) for role, field in _FIELD_OF_ROLE.items() if role in roles}
-    for field, name in named_columns:
-        if (column := _column_named(name, names, positions)) >= 0:
-            fields[field] = Columns((column,))
-            named_fields += 2  # the user has said that this is a column, so it makes a header alone
+    if dialect.multiplied and "sampling_rate" not in given:
+        roles.pop("sampling_rate", None)
+    own = {field: column for field, name in named_columns if (column := _column_named(name, names, positions)) >= 0}
+    # In a table of journeys, `source` is no address.
+    claimed = {field for field, found in fields.items() if set(found.columns) & set(own.values())}
+    asked = len(own) + len(fields.keys() & chosen)
+    of_flows = not asked or len((fields.keys() & DEFAULT) - claimed) >= 2
+    guessed = frozenset(
+        field
+        for field, found in fields.items()
+        if (field in claimed or not of_flows)
+        and field.name not in given
+        and fold(names[found.columns[0]]) != fold(field.name)
+    )
+    fields |= {field: Columns((column,)) for field, column in own.items()}
+    named_fields += 2 * asked  # the user has said that these are columns, so one makes a header alone
     rtt_unit = (rtt_in or fields[RTT].unit) if RTT in fields else None
-    return Plan(dialect, fields, roles, named_fields, rtt_unit, _settle_time(roles, names, dialect, given))
+    starts_flow = _settle_time(roles, names, dialect, given)
+    return Plan(dialect, fields, roles, named_fields, rtt_unit, starts_flow, of_flows, guessed)
 
 
 def _settle_time(roles: dict[str, Columns], names: tuple[str, ...], dialect: Dialect, given: Mapping[str, int]) -> bool:

@@ -1,22 +1,22 @@
 """Lines cut into cells, with a verdict on each."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
+from flowminer.formats.cells import TextCells, csv_text, json_text
 from flowminer.formats.dialects import FOOTERS
 from flowminer.formats.kernels.delimited import split_delimited
 from flowminer.formats.kernels.keyed import NEW_KEY, UNUSED_KEY, split_json, triage
-from flowminer.formats.kernels.machine import Spans, Status, Text, padded
+from flowminer.formats.kernels.machine import Status, Text, padded
 from flowminer.formats.layout import JSON, Header, Layout
-from flowminer.formats.names import KEY_FOLDED, name_hash, name_table
+from flowminer.formats.names import key_hash, name_hash, name_table
 from flowminer.formats.options import ReadOptions
 from flowminer.formats.plan import NAMING_ROLES, known_names
 from flowminer.formats.verdicts import MAX_COLUMNS
-from flowminer.schema.fields import DST_IP, SRC_IP
 
 _MAX_LINES = 250_000
 _SHORT_LINE = 16  # room is made for lines of this size; where they are shorter, a table takes only the first
@@ -28,13 +28,13 @@ class Table:
     text: Text
     starts: NDArray[np.uint32]  # of each line, and of the one after the last
     status: Status
-    cells: dict[int, Spans]  # by column. Only a line whose status is FLOW has any.
+    cells: dict[int, TextCells]  # by column. Only a line whose status is FLOW has any.
 
     def line(self, number: int) -> bytes:
         return self.text[self.starts[number] : self.starts[number + 1]].tobytes()
 
     def head(self, lines: int) -> "Table":
-        cells = {column: spans[:lines] for column, spans in self.cells.items()}
+        cells = {column: replace(each, spans=each.spans[:lines]) for column, each in self.cells.items()}
         return Table(self.text, self.starts[: lines + 1], self.status[:lines], cells)
 
 
@@ -54,8 +54,13 @@ def split(data: memoryview, layout: Layout, options: ReadOptions) -> Table:
         named = (column for column in reversed(range(len(header.names))) if header.names[column])
         least = max([next(named, 0), *wanted]) + 1
         most = len(header.names) if header.line else MAX_COLUMNS
-        lines = split_delimited(text, len(data), ord(header.delimiter), least, most, columns, spans, starts, status)
-    return Table(text, starts, status, dict(zip(wanted, spans, strict=True))).head(lines)
+        needed = max(layout.plan.needed(options) if layout.plan else [], default=-1)
+        comments = layout.plan is None or layout.plan.of_flows  # a row of any other table may start with #
+        shape = ord(header.delimiter), least, most, needed, comments
+        lines = split_delimited(text, len(data), *shape, columns, spans, starts, status)
+    unescape = json_text if header.delimiter == JSON else csv_text
+    cells = {column: TextCells(text, each, unescape) for column, each in zip(wanted, spans, strict=True)}
+    return Table(text, starts, status, cells).head(lines)
 
 
 def classify(table: Table, lines: NDArray[np.intp], layout: Layout, options: ReadOptions) -> Status:
@@ -63,9 +68,7 @@ def classify(table: Table, lines: NDArray[np.intp], layout: Layout, options: Rea
     found = np.zeros(len(lines), np.uint8)
     header = np.frombuffer(bytearray(layout.header.line if layout.header else "", "latin-1"), np.uint8)
     totals = layout.plan.dialect.totals if layout.plan else 0
-    # Where rows hold no addresses, one may well begin with a word like "total".
-    footers = _FOOTERS if layout.plan is None or layout.plan.fields.keys() & {SRC_IP, DST_IP} else name_table({})
-    triage(table.text, table.starts, lines, header, _field_table(_given_names(options)), footers, totals, found)
+    triage(table.text, table.starts, lines, header, _field_table(_given_names(options)), _FOOTERS, totals, found)
     return found
 
 
@@ -81,7 +84,7 @@ def _field_table(given: tuple[str, ...]) -> NDArray[np.int64]:
 
 def _key_hashes(name: str) -> set[int]:
     """A writer may escape all that is not ASCII."""
-    return {name_hash(spelling, KEY_FOLDED) for spelling in (name, json.dumps(name))}
+    return {key_hash(spelling) for spelling in (name, json.dumps(name))}
 
 
 @lru_cache(maxsize=16)

@@ -1,18 +1,16 @@
 """From cells to the values of a field."""
 
-import json
-from contextlib import suppress
-
 import numpy as np
 from numpy.typing import NDArray
 
+from flowminer.formats.cells import Cells, TextCells
 from flowminer.formats.kernels.addresses import parse_addresses
-from flowminer.formats.kernels.cells import mark_missing, spell_words
-from flowminer.formats.kernels.decimals import AMBIGUOUS, Notation, parse_numbers
-from flowminer.formats.kernels.machine import Spans, Status, Text
+from flowminer.formats.kernels.cells import spell_words
+from flowminer.formats.kernels.machine import Status
 from flowminer.formats.verdicts import AMBIGUOUS_COMMA, BAD_ADDRESS, BAD_PORT, BAD_PROTO, BAD_RTT
 from flowminer.schema import registry
 from flowminer.schema.fields import RTT, Field, Type
+from flowminer.schema.numbers import AMBIGUOUS, Notation
 from flowminer.schema.parsing import MAX_NUMBER, MAX_PORT, flags_text
 from flowminer.schema.values import KEY_SHIFT, Form, Values, tag, text_values
 
@@ -20,42 +18,28 @@ from flowminer.schema.values import KEY_SHIFT, Form, Values, tag, text_values
 _NO_TEXT = frozenset(("-", "null", "NULL", "(empty)", "\\N", "N/A", "#N/A", "NaN", "<NA>", "<nil>"))
 
 
-def missing_cells(text: Text, spans: Spans, skip: Status) -> NDArray[np.bool_]:
-    """Which cells say that there is no value, or are skipped."""
-    missing = np.empty(len(spans), np.bool_)
-    mark_missing(text, spans, skip, missing)
-    return missing
-
-
-def parse_texts(field: Field, text: Text, spans: Spans, is_json: bool) -> tuple[Values, dict[str, str]]:
+def parse_texts(field: Field, cells: Cells) -> tuple[Values, dict[str, str]]:
     """Each cell's value, and the long texts among them. No text is bad."""
-    data, texts = text.data, []
-    for start, end in spans.tolist():
-        cell = str(data[start:end], "utf-8", "backslashreplace")
-        if is_json and "\\" in cell:
-            with suppress(ValueError):
-                cell = json.loads(f'"{cell}"', strict=False)
-        elif not is_json and '""' in cell:
-            cell = cell.replace('""', '"')
-        cell = "" if (cell := cell.strip()) in _NO_TEXT else cell
-        texts.append(flags_text(cell) if field.type is Type.FLAGS else cell)
-    return text_values(field, texts)
+    texts = ["" if text in _NO_TEXT else text for text in map(str.strip, cells.written().strings())]
+    return text_values(field, list(map(flags_text, texts)) if field.type is Type.FLAGS else texts)
 
 
-def parse_cells(field: Field, text: Text, spans: Spans, notation: Notation) -> tuple[Values, Status]:
+def parse_cells(field: Field, cells: Cells, notation: Notation) -> tuple[Values, Status]:
     """Each cell's value, with a tag of zero where it has none; and a verdict on each: FLOW unless it is bad."""
-    none = np.zeros(len(spans), np.uint8)
+    none = np.zeros(len(cells), np.uint8)
     reason: int | Status
     if field.type is Type.PORT:
-        values, reason = _ports(field, text, spans, parse_numbers(text, spans, none, notation)), BAD_PORT
+        values, reason = _ports(field, cells, cells.numbers(none, notation)), BAD_PORT
     elif field.type is Type.PROTOCOL:
-        values, reason = _protocols(field, text, spans, parse_numbers(text, spans, none, notation)), BAD_PROTO
+        values, reason = _protocols(field, cells, cells.numbers(none, notation)), BAD_PROTO
     elif field.type is Type.NUMBER:
-        numbers = parse_numbers(text, spans, none, notation)
+        numbers = cells.numbers(none, notation)
         values, reason = rtt_values(numbers), rtt_verdicts(numbers, notation)
     else:
-        values, reason = parse_addresses(text, spans, field.key << KEY_SHIFT).view(np.uint64), BAD_ADDRESS
-    excused = missing_cells(text, spans, (values[:, 0] != 0).view(np.uint8))
+        written = cells.written()
+        values = parse_addresses(written.text, written.spans, field.key << KEY_SHIFT).view(np.uint64)
+        reason = BAD_ADDRESS
+    excused = cells.missing((values[:, 0] != 0).view(np.uint8))
     return values, np.where(excused, none, reason)
 
 
@@ -87,27 +71,28 @@ def _fits_16_bits(numbers: NDArray[np.float64]) -> NDArray[np.bool_]:
     return np.asarray((numbers >= 0) & (numbers <= MAX_PORT) & (numbers == np.floor(numbers)))
 
 
-def _words(text: Text, spans: Spans) -> NDArray[np.bytes_]:
+def _words(cells: TextCells, rows: NDArray[np.bool_] | slice) -> NDArray[np.bytes_]:
+    spans = cells.spans[rows]
     letters = np.zeros((len(spans), registry.WORD.itemsize), np.uint8)
-    spell_words(text, spans, letters)
+    spell_words(cells.text, spans, letters)
     return letters.view(registry.WORD).ravel()
 
 
-def _ports(field: Field, text: Text, spans: Spans, numbers: NDArray[np.float64]) -> Values:
+def _ports(field: Field, cells: Cells, numbers: NDArray[np.float64]) -> Values:
     named = np.isnan(numbers)
     if named.any():
-        named = ~missing_cells(text, spans, (~named).view(np.uint8))  # "null" is also a name of port 9
-        numbers[named] = registry.services().get(_words(text, spans[named]), np.nan)
+        named = ~cells.missing((~named).view(np.uint8))  # "null" is also a name of port 9
+        numbers[named] = registry.services().get(_words(cells.written(), named), np.nan)
     return port_values(field, numbers)
 
 
-def _protocols(field: Field, text: Text, spans: Spans, numbers: NDArray[np.float64]) -> Values:
-    words = _words(text, spans)
-    words[missing_cells(text, spans, (~np.isnan(numbers)).view(np.uint8))] = b""
+def _protocols(field: Field, cells: Cells, numbers: NDArray[np.float64]) -> Values:
+    words = _words(cells.written(), slice(None))
+    words[cells.missing((~np.isnan(numbers)).view(np.uint8))] = b""
     numbered = _fits_16_bits(numbers)  # Argus gives the EtherType of what is not IP
     words[numbered] = numbers[numbered].astype(np.int64).astype(registry.WORD)
     names = registry.protocols().get(words, words)
-    values = np.empty((len(spans), 3), np.uint64)
+    values = np.empty((len(cells), 3), np.uint64)
     values[:, 0] = (words != b"") * np.uint64(tag(field, Form.TEXT))
     values[:, 1:] = names.view(">u8").reshape(-1, 2)
     return values

@@ -1,20 +1,39 @@
 """One value from its text, as a user types it in a filter or a setting."""
 
+import math
 import re
 import struct
 from contextlib import suppress
-from decimal import Decimal
 from ipaddress import IPv4Address, ip_address
 
 import numpy as np
 
 from flowminer.schema import registry
 from flowminer.schema.fields import Field, Type
+from flowminer.schema.numbers import UNIT_EXPONENTS, Notation, read_number
 from flowminer.schema.values import TCP_FLAGS, Form, Value, tag, text_values
 
 MAX_PORT = 65535
 MAX_NUMBER = 1e15  # over a week in nanoseconds
-UNIT_EXPONENTS = {"s": 0, "ms": -3, "us": -6, "ns": -9}
+# What says that there is no address, port, protocol or number, in any case.
+NO_VALUE = (
+    "-",
+    "--",
+    "?",
+    "*",
+    "na",
+    "n/a",
+    "#n/a",
+    "<na>",
+    "nan",
+    "nat",
+    "null",
+    "none",
+    "nil",
+    "\\n",
+    "(empty)",
+    "<nil>",
+)
 _FLAG_LETTERS = {letter: bit for bit, letter in enumerate("FSRPAUECN")} | {"W": TCP_FLAGS.index("CWR")}
 _FLAG_NAMES = {name: bit for bit, name in enumerate(TCP_FLAGS)} | {"PUSH": 3, "RESET": 2, "ECN": 6, "NS": 8}
 
@@ -22,7 +41,7 @@ _FLAG_NAMES = {name: bit for bit, name in enumerate(TCP_FLAGS)} | {"PUSH": 3, "R
 def parse_value(field: Field, text: str) -> Value | None:
     """None if the text is no value of that field."""
     text = text.strip()
-    with suppress(ValueError, ArithmeticError):
+    with suppress(ValueError):
         match field.type:
             case Type.ADDRESS:
                 return _address(field, text)
@@ -54,20 +73,23 @@ def flags_text(text: str) -> str:
 
 
 def _address(field: Field, text: str) -> Value:
-    if re.fullmatch(r"[\da-f]{2}([:-][\da-f]{2}){5}", text, re.IGNORECASE):
+    if re.fullmatch(r"[\da-f]{2}([:-])[\da-f]{2}(\1[\da-f]{2}){4}", text, re.IGNORECASE | re.ASCII):
         return tag(field, Form.MAC), 0, int(re.sub("[:-]", "", text), 16)
     # Leading zeros are padding, as exporters write them, and not octal.
-    address = ip_address(text.strip("[]") if ":" in text else re.sub(r"\b0{1,2}(?=\d)", "", text))
+    address = (
+        ip_address(text[1:-1] if text[:1] + text[-1:] == "[]" else text)
+        if ":" in text
+        else ip_address(re.sub(r"\b0{1,2}(?=\d)", "", text))
+    )
     if isinstance(address := getattr(address, "ipv4_mapped", None) or address, IPv4Address):
         return tag(field, Form.IPV4), 0, int(address)
     return tag(field, Form.IPV6), *divmod(int(address), 1 << 64)
 
 
 def _port(text: str) -> int:
-    if text[:1].isdecimal():
-        number = float(int(text, 16) if text[:2].lower() == "0x" else text)
-    else:
-        number = float(registry.services().get(np.array([text.lower().encode()]), np.nan)[0])
+    number = read_number(text, Notation(whole=True))
+    if math.isnan(number) and text.lower() not in NO_VALUE:
+        number = float(registry.services().get(np.array([text.lower().removesuffix(".").encode()]), np.nan)[0])
     if not (0 <= number <= MAX_PORT and number.is_integer()):
         raise ValueError
     return int(number)
@@ -75,17 +97,17 @@ def _port(text: str) -> int:
 
 def _number(text: str) -> float:
     """One that names a unit of time is in milliseconds."""
-    digits = text.lower().replace("\N{MICRO SIGN}", "u").rstrip("smun")
-    unit = text.lower().replace("\N{MICRO SIGN}", "u")[len(digits) :] or "ms"
-    number = float(Decimal(digits).scaleb(UNIT_EXPONENTS[unit] + 3)) if unit in UNIT_EXPONENTS else -1
+    number = read_number(text, Notation(unit=UNIT_EXPONENTS["ms"]))
     if not 0 <= number < MAX_NUMBER:
         raise ValueError
-    return number + 0.0
+    return number
 
 
 def _protocol(text: str) -> str:
-    word = str(_port(text)) if re.fullmatch(r"[\d.]+|0x\w+", text) else text.lower()
-    if not re.fullmatch(r"[a-z\d][a-z\d_./+-]{0,15}", word):
+    word = text.lower().removesuffix(".")
+    if not math.isnan(read_number(text, Notation(whole=True))):
+        word = str(_port(text))
+    elif not re.fullmatch(r"(?=.*[a-z])[a-z\d][a-z\d_./+-]{0,15}", word, re.ASCII) or text.lower() in NO_VALUE:
         raise ValueError
     words = np.array([word], registry.WORD)
     return bytes(registry.protocols().get(words, words)[0]).decode()

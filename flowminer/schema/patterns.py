@@ -10,7 +10,7 @@ import numpy as np
 from flowminer.schema.fields import Field, place_of
 from flowminer.schema.values import KEY_SHIFT, Texts, Values, value_text
 
-_NEEDS_QUOTES = re.compile(r"""[\s,"\x00-\x1f]|^['=]|^$""")
+_NEEDS_QUOTES = re.compile(r"""[\s,"]|^['=]|^$""")
 
 
 class Item(NamedTuple):
@@ -39,13 +39,19 @@ def as_pattern(items: Iterable[Item]) -> dict[str, str]:
     return {item.field: item.text for item in sorted(items, key=lambda item: place_of(item.field))}
 
 
+def _in_quotes(text: str) -> str:
+    """With JSON's escapes for all that a terminal would act on, or would not show."""
+    written = json.dumps(text, ensure_ascii=False)
+    return "".join(letter if letter.isprintable() else json.dumps(letter)[1:-1] for letter in written)
+
+
 def quoted(text: str) -> str:
     """As a filter reads it."""
-    return json.dumps(text, ensure_ascii=False) if _NEEDS_QUOTES.search(text) else text
+    return _in_quotes(text) if _NEEDS_QUOTES.search(text) or not text.isprintable() else text
 
 
 def term_text(field: str, value: str) -> str:
-    return f"{json.dumps(field, ensure_ascii=False) if re.search('[=!]', field) else quoted(field)}={quoted(value)}"
+    return f"{_in_quotes(field) if re.search('[=!]', field) else quoted(field)}={quoted(value)}"
 
 
 def pattern_text(pattern: Mapping[str, str]) -> str:

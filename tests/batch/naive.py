@@ -32,13 +32,13 @@ def values_of(field, text, exact):
     return [text]
 
 
-def counted(rows, exact=False, fields=FIELDS, weight="flows"):
+def counted(rows, exact=False, fields=FIELDS, weight="flows", order=FIELDS):
     """Every pattern's count, and the total. A pattern is a tuple of (field, value), in the order it is written."""
     counts, total = Counter(), 0
     for row in rows:
         amount = 1 if weight == "flows" else int(row[weight] or 0)
         total += amount
-        choices = [[None, *((f, v) for v in values_of(f, row.get(f), exact))] for f in FIELDS if f in fields]
+        choices = [[None, *((f, v) for v in values_of(f, row.get(f), exact))] for f in order if f in fields]
         for choice in product(*choices):
             counts[tuple(filter(None, choice))] += amount
     del counts[()]

@@ -67,7 +67,7 @@ def test_any_text_can_be_an_item():
     "keywords",
     [{"min_support": bad} for bad in (0, -0.1, 5, "x", True, math.nan)]
     + [{"min_count": 0}, {"min_count": 1.5}, {"kind": "max"}, {"max_length": 0}, {"algorithm": "eclat"}]
-    + [{"fields": "nope"}, {"where": "dstPort"}, {"weight": "kilos"}, {"since": "then"}],
+    + [{"fields": ","}, {"sampling": 0}, {"where": "dstPort"}, {"weight": "kilos"}, {"since": "then"}],
     ids=str,
 )
 def test_a_bad_keyword_is_named(keywords):

@@ -121,3 +121,18 @@ def test_the_samples_equal_brute_force(cli, sample):
     rows = [row for file in (list(path.glob("*.csv")) or [path]) for row in naive.read_rows(file)]
     expected = naive.in_order(naive.of_kind(naive.frequent(*naive.counted(rows), 0.1), "maximal"))
     assert [(tuple(line["pattern"].items()), line["count"]) for line in cli("mine", path, "--json").json] == expected
+
+
+def test_a_pattern_of_any_text_is_printed_as_text_and_is_a_filter(cli):
+    rows = 'no\x1bte,n\n"\x1b]0;x\x07 \x9b\u202e[red]""",1\n'.encode()
+    flags = "-", "--fields", "no\x1bte,n"
+    pattern = r'n=1 "no\u001bte"="\u001b]0;x\u0007 \u009b\u202e[red]\""'
+    assert f"100.00%  {pattern}\n" in cli("mine", *flags, "--where", pattern, stdin=rows).out
+    assert cli("rules", *flags, stdin=rows).out.replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize("flags", [("--fields", "+dstPrt"), ("--where", "dstPrt=53")])
+def test_a_misspelt_field_is_a_bad_flag(cli, flags):
+    code, out, err = cli("mine", "-", *flags, stdin=b"srcIP,dstPort\n10.0.0.1,53\n")
+    assert (code, out) == (2, "")
+    assert "did you mean dstPort? The columns are srcIP, dstPort" in err

@@ -26,7 +26,11 @@ def uncommented(text):
 
 
 def in_force(config):
-    derived = {"fields": set(config.fields), "min_support": config.support}
+    derived = {
+        "fields": config.encoding.fields,
+        "min_support": config.support,
+        "sensitivity": config.level_for("surge", {}),
+    }
     return dict(config) | derived | dict(zip(("window", "slide"), config.extents(rows=False), strict=True))
 
 

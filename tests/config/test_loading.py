@@ -7,9 +7,10 @@ import pytest
 from flowminer.config import load
 from flowminer.config.loading import MAX_FILE_BYTES
 from flowminer.config.schedule import Schedule
-from flowminer.config.values import Extent
+from flowminer.config.values import Extent, FieldChoice
 from flowminer.errors import ConfigError, UsageError
 from flowminer.files.discovery import find_files
+from flowminer.schema.fields import DEFAULT, DST_IP, DST_PORT, KNOWN, Field, field_named
 
 
 @pytest.mark.parametrize(
@@ -23,7 +24,13 @@ from flowminer.files.discovery import find_files
         ("learning", "250ms", 250),
         ("window", "20,000 rows", Extent(20_000, rows=True)),
         ("exact", "yes", True),
-        ("fields", "dstip, DSTPORT", ("dstIP", "dstPort")),
+        ("fields", "dstip, DSTPORT", FieldChoice((DST_IP, DST_PORT))),
+        ("fields", "dstIP dstPort", FieldChoice((DST_IP, DST_PORT))),
+        ("fields", "+Site name, +dstip", FieldChoice(added=(Field("Site name"), DST_IP))),
+        ("fields", "['a,b']", FieldChoice((Field("a,b"),))),
+        ("sampling", "1000", 1000),
+        ("sampling", "1:512", 512),
+        ("sampling", "{192.0.2.0/24: 1 in 100, '2001:db8::1': 7}", {"192.0.2.0/24": 100, "2001:db8::1": 7}),
         ("listen", "9000", ("127.0.0.1", 9000)),
         ("listen", "'[::1]:9000'", ("::1", 9000)),
         ("columns", "{srcIP: 3, dstIP: no}", {"srcIP": 3, "dstIP": "no"}),
@@ -38,6 +45,38 @@ def test_values_as_people_write_them(loaded, key, text, value):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_files_saved_on_windows(loaded, encoding):
     assert loaded("names:\r\n  10.0.0.1: Büro\r\n".encode(encoding)).names == {"10.0.0.1": "Büro"}
+
+
+def test_a_plus_adds_to_each_default(loaded):
+    config, site = loaded("fields: +site, +action\nwhere: rack=7"), Field("site")
+    assert config.encoding.fields == (*DEFAULT, site, field_named("action"))
+    assert config.incident_encoding.fields == (*KNOWN, site)
+    assert config.reading_to_mine.named_columns == (site, Field("rack"))
+    assert loaded("fields: dstIP, +site").incident_encoding.fields == (DST_IP, site)
+
+
+@pytest.mark.parametrize(
+    ("text", "measure", "a_second"),
+    [
+        ("2Gbps", "bytes", 250e6),
+        ("1.5 Mbit/s", "bytes", 187_500),
+        ("500kpps", "packets", 5e5),
+        ("9flows/s", "flows", 9),
+    ],
+)
+def test_a_watch_with_a_limit(loaded, text, measure, a_second):
+    config = loaded(f"watch: [{{match: dstIP=10.2.0.0/16, per: tenant, above: {text}}}]")
+    (watch,) = config.watch
+    assert (watch.above.measure, watch.above.a_second, watch.per) == (measure, a_second, Field("tenant"))
+    assert config.reading.named_columns == (Field("tenant"),) and not config.share_watches
+
+
+def test_the_first_entry_that_holds_gives_the_sensitivity(loaded):
+    config = loaded("sensitivity: [{match: dstPort=53, level: low}, {match: proto=udp, kinds: surge, level: high}]")
+    dns, ntp = {"dstPort": "53", "proto": "udp"}, {"dstPort": "123", "proto": "udp"}
+    asked = [("surge", dns), ("surge", ntp), ("drop", ntp), ("surge", None), ("drop", None)]
+    assert [config.level_for(*each) for each in asked] == ["low", "high", "normal", "high", "normal"]
+    assert loaded("sensitivity: [{kinds: slow, level: high}]", sensitivity="low").level_for("slow", dns) == "low"
 
 
 def test_one_value_stands_for_a_list(loaded):
@@ -66,6 +105,18 @@ def test_one_value_stands_for_a_list(loaded):
         ("mute: [{reason: x}]", "mute[0]: would mute everything"),
         ("mute: [{schedule: 22:00-24:30}]", "mute[0].schedule: '22:00-24:30' is not a schedule"),
         ("watch: [{severity: info}]", "watch[0].match: is required"),
+        ("watch: [{match: proto=udp, per: dstIP}]", "watch[0]: per needs a limit in above"),
+        ("watch: [{match: proto=udp, above: 1kpps, min_support: 1%}]", "watch[0]: give min_support or above, not both"),
+        ("watch: [{match: proto=udp, above: 2GB}]", "watch[0].above: '2GB' is not a rate"),
+        ("sampling: 0.001", "sampling: '0.001' is not a sampling rate"),
+        ("sampling: {core: 100}", "sampling: 'core' is not a value"),
+        ("sensitivity: loud", "sensitivity: must be 'low', 'normal' or 'high'"),
+        ("sensitivity: [{match: proto=udp}]", "sensitivity[0].level: is required"),
+        ("sensitivity: [{kinds: stale, level: low}]", "sensitivity[0].kinds[0]: must be"),
+        (
+            f"fields: {','.join(f'c{n}' for n in range(46))}",
+            "name 46 columns besides the known fields, and the limit is 45",
+        ),
         ("http: {username: a}", "http: username and password_file go together"),
         ("alertmanagers: [{urls: []}]", "alertmanagers[0].urls: needs at least one URL"),
         ("exact: true\nexact: false", "line 2: exact is given twice"),

@@ -4,16 +4,16 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from flowminer.formats.text import value_text
-
 from flowminer.formats.layout import Layout
 from flowminer.formats.options import ReadOptions
 from flowminer.formats.reader import finish, read_lines
-from flowminer.schema.values import FIELDS
+from flowminer.schema.values import value_text
 
 HEADER = "srcIP,srcPort,dstIP,dstPort,rtt,erspanip"
 LINES = ["10.0.0.1,40000,10.0.1.1,443,12.5,10.9.0.1", "2001:db8::1,40001,2001:db8::2,53,0.25,10.9.0.2"]
 ROWS = [dict(zip(HEADER.split(","), line.split(","), strict=True)) for line in LINES]
+
+NUMBERS = ("flows", "bytes", "packets", "sampling", "duration")
 
 
 def ms(iso):
@@ -27,7 +27,7 @@ MID_2026 = ms("2026-06-15") / 1000
 class Outcome:
     rows: list = field(default_factory=list)
     times: list = field(default_factory=list)
-    weights: list = field(default_factory=list)
+    numbers: dict = field(default_factory=dict)
     skipped: int = 0
     rejected: Counter = field(default_factory=Counter)
     layout: Layout = field(default_factory=Layout)
@@ -36,11 +36,12 @@ class Outcome:
         flows = batch.flows
         assert batch.lines == len(flows) + sum(batch.rejected.values()) + batch.skipped
         assert not flows.values[0].any() and flows.values[1:, 0].all() and flows.codes.flags.c_contiguous
-        texts = [None, *(value_text(*value) for value in flows.values[1:].tolist())]
+        texts = [None, *(value_text(value, flows.texts) for value in flows.values[1:].tolist())]
         for row in flows.codes.T.tolist():
-            self.rows.append({name: texts[code] for name, code in zip(FIELDS, row, strict=True) if code})
+            self.rows.append({each.name: texts[code] for each, code in zip(flows.fields, row, strict=True) if code})
         self.times += [] if flows.time is None else flows.time.tolist()
-        self.weights += [] if flows.weight is None else flows.weight.tolist()
+        for name in NUMBERS:
+            self.numbers.setdefault(name, []).extend(flows.number(name).tolist())
         self.skipped += batch.skipped
         self.rejected.update(batch.rejected)
         self.layout = batch.layout

@@ -69,7 +69,7 @@ def test_bad_measures():
     lines = ["1772359200,::1,1,1,200", "soon,::1,2,5", ",::1,3,5", "1772359200,::1,4,-5", "1772359200,::1,5,"]
     outcome = read("time,srcIP,dstPort,bytes", *lines, '1772359200,::1,6,"1,200"', weight="bytes")
     assert outcome.rejected == {"too_many_columns": 1, "bad_time": 2, "bad_weight": 1}
-    assert outcome.weights == [0, 1200]
+    assert outcome.numbers["bytes"] == [0, 1200]
 
 
 def test_examples_are_few_short_and_printable():

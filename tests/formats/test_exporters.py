@@ -1,11 +1,10 @@
-import json
 import random
 from itertools import pairwise
 from pathlib import Path
 
 import pytest
 
-from flowminer.formats.layout import Layout
+from flowminer.formats.layout import Learned
 from flowminer.formats.options import ReadOptions
 from tests.formats.reading import ms, read, read_pieces
 
@@ -50,12 +49,12 @@ def test_exporter(name):
     outcome = read(fixture(name), weight="bytes")
     assert outcome.rows == [{key: value for key, value in row.items() if value} for row in (TCP | first, UDP | second)]
     assert outcome.times == [ms("2026-03-01 10:00:02"), ms("2026-03-01 10:00:01")]
-    assert outcome.weights == [1500, 84]
+    assert outcome.numbers["bytes"] == [1500, 84]
     assert (outcome.layout.dialect, outcome.layout.rtt_unit, outcome.rejected) == (dialect, unit, {})
     if dialect != "tshark":
-        assert read(fixture(name), weight="packets").weights == [10, 1]
+        assert read(fixture(name), weight="packets").numbers["packets"] == [10, 1]
 
-    restored = Layout.restore(json.loads(json.dumps(outcome.layout.state())), ReadOptions())
+    restored = Learned(outcome.layout.header, outcome.layout.calendar).under(ReadOptions())
     assert restored == outcome.layout
     assert restored.plan == outcome.layout.plan
 

@@ -10,6 +10,8 @@ from flowminer.errors import InputError
 from flowminer.formats import frames
 from flowminer.formats.frames import read_frame, read_parquet
 from flowminer.formats.options import ReadOptions
+from flowminer.formats.reader import Reject
+from flowminer.schema.fields import field_named
 from tests.formats.reading import ROWS, gather, ms
 
 OPTIONS = ReadOptions()
@@ -51,7 +53,11 @@ def test_nulls_and_bad_cells(library):
 def test_datetimes(library, moment, hour):
     columns = {"time": [moment, None], "srcIP": ["::1"] * 2, "rtt": [timedelta(milliseconds=3)] * 2, "bytes": [7, 8]}
     outcome = gather(read_frame(library.DataFrame(columns), ReadOptions(timezone="Europe/Berlin", weight="bytes")))
-    assert (outcome.times, outcome.weights, outcome.rows[0]["rtt"]) == ([ms(f"2026-03-01 {hour}:00")], [7], "3")
+    assert (outcome.times, outcome.numbers["bytes"], outcome.rows[0]["rtt"]) == (
+        [ms(f"2026-03-01 {hour}:00")],
+        [7],
+        "3",
+    )
 
 
 @pytest.mark.parametrize("library", [pl, pd])
@@ -70,6 +76,28 @@ def test_parquet_is_read_in_slices(tmp_path, monkeypatch):
             batches = list(read_parquet(source, OPTIONS))
             assert gather(batches).rows == ROWS * 5
             assert max(batch.lines for batch in batches) == 4
+
+
+def test_typed_columns_as_fields_of_text():
+    frame = pl.DataFrame({"vlan": [7.0, None], "up": [True, None], "day": [NOON.date()] * 2, "note": [" a\nb", '""']})
+    options = ReadOptions(fields=tuple(map(field_named, frame.columns)))
+    assert gather(read_frame(frame, options)).rows == [
+        {"vlan": "7", "up": "true", "day": "2026-03-01", "note": "a\nb"},
+        {"day": "2026-03-01", "note": '""'},
+    ]
+
+
+@pytest.mark.parametrize("time", [1772366400, 1772366400.0, 1772366400 * 10**9, 46082.5, "2026-03-01 12:00", NOON])
+def test_times_and_units_of_any_type(time):
+    frame = pl.DataFrame({"start": [time], "duration_ms": [1500], "srcIP": ["::1"], "rtt_s": [0.0137]})
+    outcome = gather(read_frame(frame, ReadOptions(rtt_unit="us")))
+    assert (outcome.times, outcome.rows[0]["rtt"]) == ([ms("2026-03-01 12:00:01.5")], "13700")
+
+
+def test_a_bad_row_is_shown_and_a_total_is_skipped():
+    frame = pl.DataFrame({"srcIP": ["::1", "::1", None, "Total"], "dstPort": [1, 70000, None, 3]})
+    (batch,) = read_frame(frame, OPTIONS)
+    assert (len(batch.flows), batch.skipped, batch.examples) == (1, 2, [Reject(2, "bad_port", "::1,70000")])
 
 
 def test_a_cut_parquet_file_is_refused(tmp_path):

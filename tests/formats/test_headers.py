@@ -104,7 +104,7 @@ def test_a_successor_keeps_the_header_until_it_has_its_own():
     ],
 )
 def test_no_flow_columns(data, seen):
-    with pytest.raises(InputError, match=f"saw {seen}.*wanted .*srcIP, srcPort"):
+    with pytest.raises(InputError, match=f"saw {seen}.*wanted .*srcIP, dstIP"):
         read(data)
 
 

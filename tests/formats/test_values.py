@@ -1,19 +1,34 @@
+import random
 import struct
 from ipaddress import ip_address
 
+import numpy as np
 import pytest
-from flowminer.formats.text import parse_value, value_text
 from hypothesis import given
 from hypothesis import strategies as st
 
 from flowminer.formats.baskets import read_baskets
-from flowminer.schema.values import DST_PORT, PROTO, RTT, SRC_IP, Form, tag
+from flowminer.formats.cells import TextCells
+from flowminer.formats.kernels.machine import one_cell
+from flowminer.formats.typed import parse_cells
+from flowminer.schema.fields import DST_PORT, PROTO, RTT, SRC_IP
+from flowminer.schema.numbers import Notation, read_number
+from flowminer.schema.parsing import parse_value
+from flowminer.schema.values import Form, tag, value_text
 from tests.formats.reading import read
 
 
+def value_of(field, text):
+    """What a file's cell is read as, which must be what the same text means in a filter."""
+    notation = Notation(unit=-3) if field == RTT else Notation(whole=True)
+    value = tuple(parse_cells(field, TextCells(*one_cell(text)), notation)[0][0].tolist())
+    assert (value if value[0] else None) == parse_value(field, text), text
+    return value if value[0] else None
+
+
 def canonical(field, text):
-    value = parse_value(field, text)
-    return value and value_text(*value)
+    value = value_of(field, text)
+    return value and value_text(value, {})
 
 
 @pytest.mark.parametrize(
@@ -56,8 +71,8 @@ def test_minus_one_is_an_rtt_not_measured():
 
 
 def test_prefix_text():
-    assert value_text(tag(SRC_IP, Form.IPV4, 24), 0, 0x0A020900) == "10.2.9.0/24"
-    assert value_text(tag(SRC_IP, Form.IPV6, 48), 0x20010DB8 << 32, 0) == "2001:db8::/48"
+    assert value_text((tag(SRC_IP, Form.IPV4, 24), 0, 0x0A020900), {}) == "10.2.9.0/24"
+    assert value_text((tag(SRC_IP, Form.IPV6, 48), 0x20010DB8 << 32, 0), {}) == "2001:db8::/48"
 
 
 @given(st.lists(st.sampled_from(["", "", "0", "1", "ffff", "aB", "12345", "g", "1.2.3.4"]), max_size=10).map(":".join))
@@ -77,9 +92,23 @@ def test_any_ipv6_address(address):
 
 @given(st.floats(0, 1e14).map(abs))
 def test_an_rtt_keeps_every_bit(number):
-    value = parse_value(RTT, repr(number))
+    value = value_of(RTT, repr(number))
     assert value[2].to_bytes(8) == struct.pack(">d", number)
-    assert parse_value(RTT, value_text(*value)) == value
+    assert value_of(RTT, value_text(value, {})) == value
+
+
+@pytest.mark.parametrize("field", [SRC_IP, DST_PORT, PROTO, RTT], ids=lambda field: field.name)
+def test_filters_and_kernels_read_a_text_alike(field):
+    rng = random.Random(field.name)
+    pieces = [*"0011259..,:: -+e[]x", "10.0.0.", "255", "00", "fe80", "::", "ms", "s", "tcp", "0x", "http", "NA", "%a"]
+    texts = ["".join(rng.choices(pieces, k=rng.randrange(1, 6))) for _ in range(3000)]
+    assert sum(value_of(field, text) is not None for text in texts) > 20
+
+
+@given(st.from_regex(r"[0-9]{1,9}([.,][0-9]{0,8})?", fullmatch=True), st.booleans(), st.booleans(), st.integers(-9, 9))
+def test_the_kernel_reads_plain_numbers_as_the_general_reader_does(text, whole, decimal_comma, shift):
+    notation = Notation(whole, decimal_comma, shift)
+    assert TextCells(*one_cell(text)).numbers(np.zeros(1, np.uint8), notation)[0] == read_number(text, notation)
 
 
 def baskets(data):

@@ -9,11 +9,13 @@ from flowminer.formats.layout import Layout
 from flowminer.formats.options import ReadOptions
 from flowminer.formats.reader import read_lines
 from flowminer.projection.tally import Tally
-from flowminer.schema.encoding import Encoding, item_text
+from flowminer.schema.encoding import Encoding
+from flowminer.schema.fields import SRC_IP, field_named
 from flowminer.schema.filters import Filter
 from flowminer.schema.names import Names
 from flowminer.schema.patterns import percent
 from flowminer.schema.table import KeyTable
+from flowminer.schema.values import value_text
 from tests.batch import naive
 
 
@@ -23,7 +25,7 @@ def flows_of(field, cells):
 
 
 def texts(items):
-    return [item_text(*item)[1] for item in items.tolist() if item[0]]
+    return [value_text(item, {}) for item in items.tolist() if item[0]]
 
 
 @pytest.mark.parametrize(
@@ -41,8 +43,9 @@ def texts(items):
     ],
 )
 def test_a_value_yields_items_that_select_it(field, cell, items):
-    flows, encoding = flows_of(field, [cell]), Encoding((field,))
-    assert [text for depth in range(3) for text in texts(encoding.items(flows.values, depth))] == items
+    flows, encoding = flows_of(field, [cell]), Encoding((field_named(field),))
+    value = flows.values[flows.column(field_named(field))]
+    assert [text for depth in range(3) for text in texts(encoding.items(value, depth))] == items
     assert all(Filter.of({field: item}).mask(flows)[0] for item in items)
 
 
@@ -82,7 +85,7 @@ def test_filters_on_patterns(text, covers):
 
 @pytest.mark.parametrize(
     "text",
-    ["", "443", "port=443", "dstPort=", "dstPort=70000", "dstPort=9-1", "dstIP=10.0.0.0/33", "rtt>5", "dstIP=\udcff"],
+    ["", "443", "dstPort=", "dstPort=70000", "dstPort=9-1", "dstIP=10.0.0.0/33", "rtt>5", "dstIP=\udcff"],
 )
 def test_bad_filters(text):
     with pytest.raises(ValueError, match=r"is not|needs|is empty"):
@@ -110,7 +113,7 @@ def test_a_tally_forgets_rare_items_and_no_frequent_one(seed):
     cells.sort(key=lambda cell: cell[: seed * 2])  # frequent items then come in bursts
     true = Counter(item for cell in cells for item in naive.values_of("srcIP", cell, exact=False))
     parts = [
-        Tally.of(flows_of("srcIP", cells[at : at + 400]), Encoding(("srcIP",)), error) for at in range(0, 4000, 400)
+        Tally.of(flows_of("srcIP", cells[at : at + 400]), Encoding((SRC_IP,)), error) for at in range(0, 4000, 400)
     ]
     tally = Tally.merged([Tally.merged(parts[:3], error), *parts[3:]], error)
     counted = dict(zip(texts(tally.items.keys), tally.items.counts.tolist(), strict=True))

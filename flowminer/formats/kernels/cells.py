@@ -5,6 +5,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from flowminer.formats.kernels.machine import Spans, Status, Text, byte_at, inner, prefetch, signed, word_at
+from flowminer.schema.parsing import NO_VALUE
 
 _AHEAD = 128
 _MIX = 0x2545F4914F6CDD1D
@@ -12,13 +13,7 @@ _MIX = 0x2545F4914F6CDD1D
 _KEEP = np.array(
     [[(1 << 8 * min(size, 8)) - 1, (1 << 8 * min(max(size - 8, 0), 7)) - 1] for size in range(17)], np.uint64
 ).view(np.int64)
-_NO_VALUE = np.array(
-    [
-        int.from_bytes(word, "little")
-        for word in b"- -- ? * na n/a #n/a <na> nan nat null none nil \\n (empty) <nil>".split()
-    ],
-    np.int64,
-)
+_NO_VALUE = np.array([int.from_bytes(word.encode(), "little") for word in NO_VALUE], np.int64)
 _UPPER_A, _UPPER_Z, _LOWER_A, _LOWER_Z, _ZERO, _NINE, _COMMA, _DOT = b"AZaz09,."
 _NAME_SIGNS = tuple(b"-_./+")
 

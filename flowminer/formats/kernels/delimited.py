@@ -112,6 +112,8 @@ def split_delimited(
     delimiter: int,
     least: int,
     most: int,
+    last_needed: int,
+    comments: bool,
     wanted: NDArray[np.int64],
     spans: NDArray[np.uint32],
     starts: NDArray[np.uint32],
@@ -122,9 +124,6 @@ def split_delimited(
     A row has from `least` to `most` cells, and then only empty ones. `wanted` is each slot's column.
     """
     cuts = np.empty(MAX_COLUMNS + 2 * VECTOR, np.int64)  # cell n lies between cuts n and n + 1
-    last_wanted = -1
-    for column in wanted:
-        last_wanted = max(last_wanted, column)
     at = line = 0
     while at < size and line < len(status):
         starts[line] = at
@@ -155,10 +154,10 @@ def split_delimited(
         verdict = FLOW
         if end - at > MAX_LINE_BYTES:
             verdict = LINE_TOO_LONG
-        elif byte_at(text, at) == _HASH and word_at(text, at) & 0xFFFFFFFF not in CELL_ERRORS:
+        elif comments and byte_at(text, at) == _HASH and word_at(text, at) & 0xFFFFFFFF not in CELL_ERRORS:
             verdict = SKIPPED
-        elif not closed and (cells != most or cells == last_wanted + 1):
-            # A last cell that is not wanted may be a note of several lines, and the row is whole without it.
+        elif not closed and (cells != most or cells == last_needed + 1):
+            # A last cell that is not needed may be a note of several lines, and the row is whole without it.
             verdict = BAD_QUOTE
         elif cells < least:
             verdict = TOO_FEW_COLUMNS
@@ -168,7 +167,9 @@ def split_delimited(
             for slot in range(len(wanted)):
                 column = wanted[slot]
                 first, last = cuts[np.uint64(column)] + 1, cuts[np.uint64(column + 1)]
-                if _may_be_wrapped(text, first, last):
+                if not closed and column + 1 == cells:
+                    last = first
+                elif _may_be_wrapped(text, first, last):
                     first, last = _trim(text, first, last)
                     if last - first > 1 and byte_at(text, first) == byte_at(text, last - 1) == _QUOTE:
                         first, last = first + 1, last - 1

@@ -17,7 +17,7 @@ from flowminer.formats.kernels.machine import (
     signed,
     word_at,
 )
-from flowminer.formats.names import FOLDED, HASH_FACTOR, HASH_MASK, KEY_FOLDED
+from flowminer.formats.names import FOLDED, HASH_FACTOR, HASH_MASK, KEY_FOLDED, KEY_START
 from flowminer.formats.verdicts import BAD_JSON, FLOW, HEADER, LINE_TOO_LONG, MAX_LINE_BYTES, SKIPPED
 
 UNUSED_KEY, NEW_KEY = -1, -2  # in a table of keys, in place of a slot
@@ -146,7 +146,7 @@ def split_json(
     status: Status,
 ) -> int:
     """Like `split_delimited`. An absent key is an empty cell; a line with a NEW_KEY is a HEADER, and is split too."""
-    paths = np.zeros(MAX_DEPTH, np.int64)
+    paths = np.full(MAX_DEPTH, KEY_START)
     at = line = 0
     while at < size and line < len(status):
         starts[line] = end = at
