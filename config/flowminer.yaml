@@ -20,6 +20,9 @@
 # The unit of a bare rtt column: s, ms, us or ns (example). Without it, no unit is printed.
 #rtt_unit: ms
 
+# The sampling rate of rows that state none. By exporter: {192.0.2.1: 1000, 198.51.100.0/24: 512}
+#sampling: 1
+
 # ---- Which flows count (examples)
 
 #where: dstIP=10.0.0.0/8
@@ -30,7 +33,8 @@
 
 # ---- Patterns
 
-#fields: [srcIP, srcPort, dstIP, dstPort, proto, rtt, erspanip]
+# The fields or columns that patterns may hold (example). A name with + is added to the default, and others replace it.
+#fields: [+action]
 
 # true takes values as they are, with no prefixes and no rtt buckets.
 #exact: false
@@ -61,7 +65,8 @@
 
 # ---- Incidents
 
-# How small a change pages: low, normal or high.
+# How small a change pages: low, normal or high. In a list, the first entry that holds decides:
+# [{match: dstIP=10.2.9.0/24, kinds: [slow], level: high}, {level: low}]
 #sensitivity: normal
 
 # How much traffic the baseline sees before anything pages.
@@ -80,11 +85,14 @@
 #    until: 2026-03-01T08:00
 #    reason: switch is being replaced
 
-# Frequent patterns that page, even if they are usual (example).
+# Shares and rates that page, even if they are usual (examples).
 #watch:
 #  - match: dstPort=23
 #    min_support: 1%
 #    severity: critical
+#  - match: dstIP=10.2.0.0/16
+#    per: dstIP
+#    above: 2Gbps
 
 # Shown beside addresses (examples).
 #names:
@@ -112,7 +120,7 @@
 # One JSON line for each change of an alert. Without a path it goes to standard output, so to the journal under systemd.
 #feed:
 #  path: /var/log/flowminer/feed.jsonl
-#  kinds: [frequent, surge, slow, drop, stale]
+#  kinds: [frequent, surge, slow, drop, stale, input]
 #  min_severity: info
 
 # Receivers (examples). Each takes kinds, min_severity (warning by default), labels, ca_file and credentials.

@@ -173,7 +173,7 @@ class Config(Section):
     @cached_property
     def incident_encoding(self) -> Encoding:
         """A mute tests patterns, so it can work only if they may hold its fields."""
-        matches = (entry.match for entry in (*self.mute, *self.sensitivity) if entry.match)
+        matches = filter(None, [*(mute.match for mute in self.mute), *(rule.match for rule in self.sensitivity)])
         muted = (field for match in matches for field in match.fields if field not in KNOWN)
         return Encoding(tuple(dict.fromkeys((*self.fields.over(KNOWN), *muted))), self.exact)
 

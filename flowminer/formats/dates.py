@@ -20,7 +20,7 @@ _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM
 _FILLERS = "t at st nd rd th mon tue wed thu fri sat sun".split()  # noqa: SIM905
 _HALF_DAYS = {"am": 0, "pm": 12 * HOUR}
 _LONGEST = 100  # characters
-_OFFSET = re.compile(r"(?<!\d)([+-])(0?\d|1[0-4])(?::?([0-5]\d))?(?![\d:])")
+_OFFSET = re.compile(r"(?<!\d)([+-])(0\d|1[0-4]|\d(?!\d))(?::?([0-5]\d))?(?![\d:])")
 _PARTS = re.compile(r"[a-z\d /.,:_\\-]*", re.ASCII)  # JSON may write \/
 
 

@@ -109,6 +109,8 @@ def _from_names(text: str, line: bytes, layout: Layout, options: ReadOptions) ->
 
 def _is_prose(header: Header, plan: Plan, mark: re.Match[str] | None, layout: Layout) -> bool:
     """Titles and comments, too, speak of sources and destinations."""
+    if not plan.of_flows and header.names.count("") >= max(2, len(header.names) / 2):  # as a spreadsheet pads a title
+        return True
     if plan.dialect is not GENERIC:
         return False
     if mark and layout.known and fold(header.names[0]) not in known_names():

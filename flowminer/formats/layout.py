@@ -31,7 +31,7 @@ class Learned:
 
     def under(self, options: ReadOptions) -> Layout:
         """As these settings read it."""
-        plan = self.header and make_plan(self.header.names, options, keyed=self.header.delimiter == JSON)
+        plan = make_plan(self.header.names, options, keyed=self.header.delimiter == JSON) if self.header else None
         return Layout(self.header, self.calendar, self.searched, self.seen, plan)
 
 

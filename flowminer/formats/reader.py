@@ -178,9 +178,10 @@ def _follow_keys(table: Table, layout: Layout, options: ReadOptions) -> tuple[Ta
 
 def unnamed_rows(flows: Flows, rows: NDArray[np.intp]) -> NDArray[np.intp]:
     """Those of these rows that have no address, port or protocol, and so are no flows."""
-    rows = rows[(flows.column(SRC_IP) | flows.column(DST_IP))[rows] == 0]
+    rows = rows.compress((flows.column(SRC_IP) | flows.column(DST_IP))[rows] == 0)
     naming = [field in (*CONNECTION, EXPORTER) for field in flows.fields]
-    return rows[~flows.codes.take(rows, axis=1)[naming].any(axis=0)]
+    named: NDArray[np.bool_] = np.asarray(flows.codes.take(rows, axis=1)[naming].any(axis=0))
+    return rows[~named]
 
 
 def _settle_odd_lines(table: Table, flows: Flows, layout: Layout, options: ReadOptions) -> tuple[Table, Layout] | None:
@@ -203,13 +204,16 @@ def _settle_odd_rows_of_table(
     status, names = table.status, KeyTable()
     for field in flows.fields:
         names.add(text_values(field, list(layout.header.names))[0])
-    has_name = (names.find(flows.values) != 0)[flows.codes].any(axis=0)
+    has_name = np.flatnonzero((names.find(flows.values) != 0)[flows.codes].any(axis=0))
+    # Reading a line as a header is slow, and a value may well be some column's name in many rows.
+    written = [name.replace('"', '""').encode() for name in layout.header.names]
+    reordered = has_name.compress([all(map(table.line(row).__contains__, written)) for row in has_name.tolist()])
     odd = np.flatnonzero((status != FLOW) | ~flows.codes.any(axis=0))
     kinds = classify(table, odd, layout, options)
     for number in odd[kinds == SKIPPED].tolist():  # a whole row that looks like a comment or a total is still a row
         if status[number] != FLOW or not table.line(number).strip(_BLANK):
             status[number] = SKIPPED
-    return _next_header(table, np.union1d(odd[kinds == HEADER], np.flatnonzero(has_name)), layout, options)
+    return _next_header(table, np.union1d(odd[kinds == HEADER], reordered), layout, options)
 
 
 def _next_header(

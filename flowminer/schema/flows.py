@@ -45,7 +45,8 @@ class Flows:
 
     @property
     def nbytes(self) -> int:
-        arrays = [self.codes, self.values, *self.numbers.values(), *([] if self.time is None else [self.time])]
+        arrays: list[NDArray[np.generic]] = [self.codes, self.values, *self.numbers.values()]
+        arrays += [] if self.time is None else [self.time]
         return sum(array.nbytes for array in arrays) + sum(len(text) + 200 for text in self.texts.values())
 
     def column(self, wanted: Field) -> NDArray[np.int32]:
@@ -81,7 +82,7 @@ class Flows:
         if (duration := self.numbers.get("duration")) is None or duration.max(initial=0) <= span:
             return self
         part = span / np.maximum(duration, span)
-        volumes = {
+        volumes: dict[str, Int64s] = {
             name: np.rint(self.numbers[name] * part).astype(np.int64) for name in MEASURES[1:] if name in self.numbers
         }
         return replace(self, numbers={**self.numbers, **volumes, "duration": np.minimum(duration, span)})

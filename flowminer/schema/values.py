@@ -11,6 +11,7 @@ from functools import lru_cache
 from hashlib import blake2b
 from ipaddress import IPv4Address, IPv6Address
 from typing import TypeAlias
+from unicodedata import normalize
 
 import numpy as np
 
@@ -60,7 +61,7 @@ def text_values(field: Field, texts: list[str]) -> tuple[Values, dict[str, str]]
     """The value of each text, of which an empty one is missing."""
     words, long_rows, long_texts = [], [], {}
     for row, text in enumerate(texts):
-        data = text.encode(errors="backslashreplace")
+        data = normalize("NFC", text).encode(errors="backslashreplace")  # macOS writes accents as separate characters
         if len(data) > _SHORT_BYTES or b"\0" in data:
             digest = blake2b(data, digest_size=_SHORT_BYTES).digest()
             long_texts[digest.hex()], data = data.decode(), digest

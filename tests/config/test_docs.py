@@ -31,7 +31,8 @@ def in_force(config):
         "min_support": config.support,
         "sensitivity": config.level_for("surge", {}),
     }
-    return dict(config) | derived | dict(zip(("window", "slide"), config.extents(rows=False), strict=True))
+    settings = {key: getattr(config, key) for key in Config.model_fields}
+    return settings | derived | dict(zip(("window", "slide"), config.extents(rows=False), strict=True))
 
 
 def test_every_key_is_described():

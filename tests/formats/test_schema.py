@@ -70,7 +70,12 @@ def record(header, row):
             "::1,::2,1, e s ,7,1,2",
             {"vlan": "7", "srcAS": "1", "dstAS": "2"},
         ),
-        ("tshark", "ip.src,ip.dst,frame.len,tcp.flags,vlan.id", "::1,::2,60,0x0002,7", {"tcpFlags": "SYN", "vlan": "7"}),
+        (
+            "tshark",
+            "ip.src,ip.dst,frame.len,tcp.flags,vlan.id",
+            "::1,::2,60,0x0002,7",
+            {"tcpFlags": "SYN", "vlan": "7"},
+        ),
         ("zeek", "id.orig_h,id.resp_h,service,vlan", "::1,::2,dns,-", {"app": "dns"}),
         ("aws-vpc", "srcaddr,dstaddr,vpc-id,action,tcp-flags", "::1,::2,v,REJECT,0", {"action": "REJECT"}),
         (
@@ -158,6 +163,10 @@ def test_a_named_column_is_text_whatever_its_name_suggests():
     assert read("srcIP,site", "Oslo,a", **named("site")).rejected == {"bad_address": 1}
 
 
+def test_an_accent_is_one_value_however_it_is_encoded():
+    assert read("city", "Z\xfcrich", "Zu\u0308rich", **named("city")).rows == [{"city": "Z\xfcrich"}] * 2
+
+
 def test_a_table_of_one_column_or_with_a_new_header():
     assert read("home town", "Oslo", "home town", "New York", **named("home town")).rows == [
         {"home town": town} for town in ("Oslo", "New York")
@@ -168,7 +177,7 @@ def test_a_table_of_one_column_or_with_a_new_header():
     ]
 
 
-def test_a_title_that_names_a_column_gives_way_to_the_header():
-    assert read("site,ams", "srcIP,dstIP,site", "::1,::2,fra", **named("site")).rows == [
-        {"srcIP": "::1", "dstIP": "::2", "site": "fra"}
-    ]
+@pytest.mark.parametrize("title", ["site,ams", "Site,ams,,", "site"])
+def test_a_title_that_names_a_column_gives_way_to_the_header(title):
+    outcome = read(title, "srcIP,dstIP,site,note", "::1,::2,fra,", **named("site"))
+    assert outcome.rows == [{"srcIP": "::1", "dstIP": "::2", "site": "fra"}]

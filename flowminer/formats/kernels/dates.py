@@ -31,20 +31,19 @@ def _digits(text: Text, at: int, end: int) -> tuple[int, int]:
 @inner
 def _clock_start(text: Text, start: int, end: int) -> int:
     """Where h:mm starts, or the hhmm[ss] that follows a whole date; else `end`."""
-    at, digits = start, 0
+    at, digits, parts = start, 0, 0
     while at < end:
         number, stop = _digits(text, at, end)
         size = stop - at
-        if (1 <= size <= 2 and stop < end and byte_at(text, stop) == _COLON) or (
-            digits == _DATE_DIGITS and size in (4, 6)
-        ):
+        dated = digits == _DATE_DIGITS or parts == 3
+        if (1 <= size <= 2 and stop < end and byte_at(text, stop) == _COLON) or (dated and size in (4, 6)):
             return at
         # As milliseconds, yyyymmddhhmm would be in 1976, and yyyymmddhhmmss in the 27th century.
         if at == start and size in (12, 14) and 199 <= number // 10 ** (size - 3) <= 209:
             return at + _DATE_DIGITS
         if size > _DATE_DIGITS:
             break
-        at, digits = stop + 1, digits + size
+        at, digits, parts = stop + 1, digits + size, parts + (size > 0)
     return end
 
 
