@@ -122,7 +122,8 @@ class Config(Section):
         except ValueError as error:
             yield str(error)
         if len(self.schema_fields) > MAX_FIELDS:
-            yield f"fields: with the {len(KNOWN)} known ones there are {len(self.schema_fields)}, and the limit is {MAX_FIELDS}"
+            named, most = len(self.schema_fields) - len(KNOWN), MAX_FIELDS - len(KNOWN)
+            yield f"fields: the settings name {named} columns besides the known fields, and the limit is {most}"
         times = {"since": self.since, "until": self.until}
         times |= {f"mute[{number}].until": mute.until for number, mute in enumerate(self.mute)}
         moments = {}
@@ -172,7 +173,7 @@ class Config(Section):
     @cached_property
     def incident_encoding(self) -> Encoding:
         """A mute tests patterns, so it can work only if they may hold its fields."""
-        matches = (entry.match for entry in (*self.mute, *self.sensitivity) if entry.match)
+        matches = filter(None, [*(mute.match for mute in self.mute), *(rule.match for rule in self.sensitivity)])
         muted = (field for match in matches for field in match.fields if field not in KNOWN)
         return Encoding(tuple(dict.fromkeys((*self.fields.over(KNOWN), *muted))), self.exact)
 
@@ -192,7 +193,8 @@ class Config(Section):
     def reading(self) -> ReadOptions:
         """All that incidents need."""
         spelling = self.columns, self.timezone, self.date_order, self.rtt_unit
-        return ReadOptions(*spelling, self.weight, self.sampling, self.schema_fields, all_numbers=True)
+        chosen = tuple(field for field in self.encoding.fields if field in KNOWN and field not in DEFAULT)
+        return ReadOptions(*spelling, self.weight, self.sampling, self.schema_fields, all_numbers=True, chosen=chosen)
 
     @cached_property
     def reading_to_mine(self) -> ReadOptions:
