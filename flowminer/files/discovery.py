@@ -16,7 +16,7 @@ from flowminer.files.names import age_of, has_flow_extension, is_rotated, series
 OnError = Callable[[str, OSError], None]
 
 _COMPARED_BYTES = 1 << 20
-_LEFT_ALONE = re.compile(
+LEFT_ALONE = re.compile(
     r"^[.~#]|^_(?:temporary|tmp|success|spark_metadata|delta_log)\b|^(?:lost\+found|__pycache__|__macosx)$"
     r"|\.(?:tmp|temp|part|partial|filepart|crdownload|inprogress|swp)(?:\.[a-z][a-z0-9.]*)?$|~$"
     r"|^nfcapd\.current\b|\.truth\.json$|\.(?:md|md5|sha256)$"
@@ -54,7 +54,7 @@ def walk(path: str, exclude: Collection[Path], on_error: OnError) -> Iterator[tu
     any_kind = os.path.basename(path).strip("*") == ""
     for match in sorted(glob.iglob(path, recursive=True)):
         name = os.path.basename(match)
-        if not _LEFT_ALONE.search(name) and (not any_kind or has_flow_extension(name) or os.path.isdir(match)):
+        if not LEFT_ALONE.search(name) and (not any_kind or has_flow_extension(name) or os.path.isdir(match)):
             yield from walker.visit(match, named=False)
 
 
@@ -132,7 +132,7 @@ class _Walker:
             entries = sorted(listing, key=lambda entry: (entry.is_symlink(), entry.name))
         prefix = os.path.join(real, "")
         for entry in entries:
-            if not _LEFT_ALONE.search(entry.name) and (has_flow_extension(entry.name) or os.path.isdir(entry)):
+            if not LEFT_ALONE.search(entry.name) and (has_flow_extension(entry.name) or os.path.isdir(entry)):
                 yield from self.visit(entry.path, False, None if entry.is_symlink() else prefix + entry.name)
 
     def _is_excluded(self, real: str) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, TypeAlias
@@ -14,7 +14,7 @@ from flowminer.projection.projection import Projection
 from flowminer.projection.tally import Counts, Tally, tally_error
 from flowminer.schema.columns import concatenate
 from flowminer.schema.encoding import Encoding
-from flowminer.schema.flows import Flows
+from flowminer.schema.flows import Flows, Measure
 from flowminer.schema.patterns import Items, as_values
 from flowminer.schema.values import Form, Texts, Values, form_of
 from flowminer.windows.panes import Pane
@@ -24,26 +24,35 @@ Map: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 _FEW_ROWS = 20_000  # below this, a call for each pane would cost more than the rows
 _MANY_ROWS = 200_000  # worth several threads
+_LEAST_SAVING = 8  # a pane's projection is kept if it has so many times fewer rows than the pane
+
+
+def total_within(pane: Pane, weight: Measure, span: int) -> int:
+    """What the pane adds to the total of a window. Of a flow that is longer than the window, only that part counts."""
+    durations = (part.flows.numbers["duration"] for part in pane.parts if "duration" in part.flows.numbers)
+    if weight == "flows" or all(duration.max(initial=0) <= span for duration in durations):
+        return pane.total(weight)
+    return pane.minable(span).total(weight)
 
 
 @dataclass
 class _Known:
-    flows: Flows | None  # held only where they are few
     total: int
     rows: int
+    flows: Flows | None  # held only where they are few
     tally: Tally | None = None
-    projected: Counts | None = None
+    projected: Counts | None = None  # onto the projector's catalog
 
 
 class Projector:
     def __init__(self, encoding: Encoding, support: Fraction, spread: Map = map) -> None:
-        self._encoding, self._error, self._spread = encoding, tally_error(support), spread
+        self._encoding, self._support, self._spread = encoding, support, spread
         self._known: dict[Pane, _Known] = {}
         self._catalog: Catalog | None = None
         self._span = 0
 
     def total(self, window: Window) -> int:
-        """What supports are shares of. Of a flow that is longer than the window, only that part counts."""
+        """What supports are shares of."""
         known = self._known if window.span == self._span else {}
         self._span = window.span
         self._known = {pane: known.get(pane) or self._meet(pane) for pane in window.panes}
@@ -54,51 +63,48 @@ class Projector:
         total, items = self.total(window), [item for items in also for item in items]
         asked = as_values(items)
         texts = {f"{item.high:016x}{item.low:016x}": item.text for item in items if form_of(item.tag) == Form.LONG_TEXT}
-        # Where a least count is more than the support asks for, it says how much a tally may forget.
-        error = max(self._error, tally_error(Fraction(least, max(least, total))))
-        rows = sum(known.rows for known in self._known.values())
-        if rows < _FEW_ROWS:
+        rows, is_projected = sum(known.rows for known in self._known.values()), window.panes[0].is_projected
+        if rows < _FEW_ROWS or is_projected:
             flows = concatenate([self._flows(pane) for pane in window.panes])
-            tally = Tally.of(flows, self._encoding, Fraction(0) if any(p.is_projected for p in window.panes) else error)
-            catalog = Catalog(
-                np.concatenate([tally.candidates(max(least, tally.slack + 1)), asked]),
-                self._encoding,
-                tally.texts,
-                texts,
-            )
+            error = Fraction(0) if is_projected else error_for(least, flows.total(self._encoding.weight))
+            tally = Tally.of(flows, self._encoding, error)
+            if is_projected:  # a prefix was counted once where it stands as a value, and once more for its hosts
+                tally = Tally.merged([tally])
+            catalog = Catalog(np.concatenate([tally.candidates(least), asked]), self._encoding, tally.texts, texts)
             return Projection(catalog, catalog.project(flows))
-        tally = self._tally(error)
-        if tally.slack >= least:  # the panes were tallied for other windows
+        tally = self._tally(max(tally_error(self._support), error_for(least, total)))
+        if 2 * tally.slack >= least:  # the panes were tallied for other windows, or thinning has made them heavier
             for known in self._known.values():
                 known.tally = None
-            tally = self._tally(error)
-        # Only a thinned pane's weight, which is an estimate, can lift the slack to the threshold.
-        wanted = np.concatenate([tally.candidates(max(least, tally.slack + 1)), asked])
-        catalog = self._catalog_for(wanted, tally.candidates(max(least // 2, tally.slack + 1)), tally.texts, texts)
+            tally = self._tally(error_for(least, tally.total))
+        wanted = np.concatenate([tally.candidates(least), asked])
+        catalog = self._catalog_for(wanted, tally.candidates((least + 1) // 2), tally.texts, texts)
 
         def project(pane: Pane) -> Counts:
             known = self._known[pane]
             counts = known.projected or catalog.project(self._flows(pane))
-            if known.projected is None and 8 * len(counts.keys) < known.rows:
+            if known.projected is None and _LEAST_SAVING * len(counts.keys) < known.rows:
                 known.projected = Counts(counts.keys.copy(), counts.counts)
             return counts
 
-        return Projection(
-            catalog, Counts.merged(list((self._spread if rows > _MANY_ROWS else map)(project, window.panes)))
-        )
+        each = self._spread if rows > _MANY_ROWS else map
+        return Projection(catalog, Counts.merged(list(each(project, window.panes))))
 
     def _meet(self, pane: Pane) -> _Known:
-        flows, total = pane.minable(self._span), pane.total(self._encoding.weight)
-        if "duration" in flows.numbers or pane.is_projected:
-            total = flows.total(self._encoding.weight) if self._encoding.weight != "flows" else total
-        known = _Known(flows if len(flows) < _FEW_ROWS else None, total, len(flows))
-        if known.flows is None:
-            known.tally = Tally.of(flows, self._encoding, Fraction(0) if pane.is_projected else self._error)
-        return known
+        weight, is_held = self._encoding.weight, pane.kept < _FEW_ROWS and not pane.is_projected
+        total = pane.total(weight) if weight == "flows" else pane.derived(total_within, weight, self._span)
+        return _Known(total, pane.kept, pane.minable(self._span) if is_held else None)
 
     def _flows(self, pane: Pane) -> Flows:
         flows = self._known[pane].flows
         return pane.minable(self._span) if flows is None else flows
+
+    def _tally(self, error: Fraction) -> Tally:
+        tallies = []
+        for pane, known in self._known.items():
+            known.tally = known.tally or Tally.of(self._flows(pane), self._encoding, error)
+            tallies.append(known.tally)
+        return Tally.merged(tallies)
 
     def _catalog_for(self, wanted: Values, nearly: Values, *texts: Texts) -> Catalog:
         """Items that are not needed change no result. So the last catalog serves, with the panes projected onto it,
@@ -112,11 +118,7 @@ class Projector:
             known.projected = None
         return self._catalog
 
-    def _tally(self, error: Fraction) -> Tally:
-        tallies: Sequence[Tally] = []
-        for pane, known in self._known.items():
-            known.tally = known.tally or Tally.of(
-                self._flows(pane), self._encoding, Fraction(0) if pane.is_projected else error
-            )
-            tallies = [*tallies, known.tally]
-        return Tally.merged(tallies)
+
+def error_for(least: int, total: int) -> Fraction:
+    """The share of the total that a tally may forget, if it is to find the items that weigh `least`."""
+    return tally_error(Fraction(least, max(least, total)))

@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 
 import flowminer
-from flowminer.batch.spark import archive, dataset
+from flowminer.batch.spark import archive, folding
 from flowminer.batch.spark.archive import Archive
-from tests.spark.traffic import VICTIM, traffic
+from tests.spark.traffic import TENANT, VICTIM, enriched, traffic
 
 FLOWS = traffic(40, 100, flood=(10, 30))
 
@@ -16,6 +16,10 @@ FLOWS = traffic(40, 100, flood=(10, 30))
 def outcome(result):
     account = vars(result.encoded.account)
     return list(result), result.total, account
+
+
+def spark_frame(spark, flows):
+    return spark.createDataFrame(flows.cast({pl.selectors.integer(): pl.Int64}).to_arrow())
 
 
 @pytest.fixture(scope="module")
@@ -82,24 +86,47 @@ def test_a_least_count_alone_keeps_rare_addresses_from_the_driver(master, spark,
 
 
 def test_rules_by_bytes_with_results_merged_on_the_executors(master, tmp_path, monkeypatch):
-    monkeypatch.setattr(dataset, "_SENT_AT_ONCE", 2)
+    monkeypatch.setattr(folding, "SENT_AT_ONCE", 2)
     monkeypatch.setattr(archive, "_TASK_BYTES", 1 << 19)
-    FLOWS.with_columns(bytes=pl.int_range(pl.len()) % 1500).write_csv(path := tmp_path / "flows.csv")
+    enriched(FLOWS).write_csv(path := tmp_path / "flows.csv")
     assert Archive([str(path)], master).map(list).getNumPartitions() > 2
     alone = flowminer.rules(path, "5%", weight="bytes")
     assert len(alone) and list(flowminer.rules(path, "5%", weight="bytes", spark=master)) == list(alone)
 
 
-def test_diff(master, tmp_path):
-    traffic(40, 100).write_csv(before := tmp_path / "before.csv")
-    FLOWS.write_csv(after := tmp_path / "after.csv")
-    changes = list(flowminer.diff(before, after, spark=master))
-    assert changes == list(flowminer.diff(before, after)) and changes[0].pattern["dstIP"] == VICTIM
+@pytest.mark.parametrize("support", ["5%", "0.5%"])  # below 1%, items are summed on the executors
+@pytest.mark.parametrize("as_frame", [False, True])
+def test_named_columns_known_fields_and_sampled_bytes(spark, master, tmp_path, as_frame, support):
+    flows = enriched(FLOWS)
+    flows.write_csv(path := tmp_path / "flows.csv")
+    options = {"fields": "dstIP,action,tenant", "weight": "bytes", "kind": "closed"}
+    source, where = (spark_frame(spark, flows), None) if as_frame else (path, master)
+    found = flowminer.mine(source, support, spark=where, **options)
+    assert outcome(found) == outcome(flowminer.mine(flows if as_frame else path, support, **options))
+    assert found.total == (flows["bytes"] * flows["sampling_rate"]).sum()
+    assert {"tenant": TENANT.format(2), "action": "allow"} in [row.pattern for row in found]
+
+
+def test_a_misspelt_field_gets_the_columns(spark, master, tmp_path):
+    flows = enriched(FLOWS.head(10))
+    flows.write_csv(path := tmp_path / "flows.csv")
+    for source, where in ((path, master), (spark_frame(spark, flows), None)):
+        with pytest.raises(flowminer.UsageError, match=r"'tenent'.* did you mean tenant\? .* sampling_rate"):
+            flowminer.mine(source, fields="+tenent", spark=where)
+
+
+def test_diff_with_a_task_that_finds_no_rows(master, tmp_path):
+    enriched(traffic(40, 100)).write_csv(before := tmp_path / "before.csv")
+    enriched(FLOWS.head(2500)).write_parquet(after := tmp_path / "after.parquet")
+    (empty := tmp_path / "empty.csv").touch()
+    changes = list(flowminer.diff(before, [after, empty], fields="+tenant", spark=master))
+    assert changes == list(flowminer.diff(before, after, fields="+tenant"))
+    assert any(change.pattern.get("dstIP") == VICTIM for change in changes)
 
 
 def test_a_spark_frame_is_mined_in_the_callers_session(spark):
     flows = FLOWS.with_columns(pl.col("time").cast(pl.Datetime("ms", "UTC")), note=pl.lit("two\nlines"))
-    frame = spark.createDataFrame(flows.cast({pl.selectors.integer(): pl.Int64}).to_arrow())
+    frame = spark_frame(spark, flows)
     since = flows["time"][1000]
     assert outcome(flowminer.mine(frame, "3%", since=since)) == outcome(flowminer.mine(flows, "3%", since=since))
     with pytest.raises(flowminer.InputError, match="note"):

@@ -10,15 +10,16 @@ if TYPE_CHECKING:
     from flowminer.batch.encoded import Encoded
     from flowminer.batch.replay import Replay
     from flowminer.config import Config
+    from flowminer.formats.options import ReadOptions
 
 
-def spark_dataset(source: Sequence[str] | Any, config: Config, master: str | None) -> Dataset:
+def spark_dataset(source: Sequence[str] | Any, config: Config, options: ReadOptions, master: str | None) -> Dataset:
     """`source` is a list of paths or a Spark DataFrame."""
     from flowminer.batch.spark.archive import Archive
     from flowminer.batch.spark.dataset import SparkFlows
     from flowminer.batch.spark.frames import Frame
 
-    return SparkFlows(Archive(source, master) if isinstance(source, list | tuple) else Frame(source), config)
+    return SparkFlows(Archive(source, master) if isinstance(source, list | tuple) else Frame(source), config, options)
 
 
 def spark_baskets(paths: Sequence[str], config: Config, master: str) -> Encoded:

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
-from typing import Any, TypeAlias, TypeVar
 
 from flowminer.batch import files
-from flowminer.batch.datasets import options_for
+from flowminer.batch.datasets import Result
+from flowminer.batch.spark.folding import Folded, Gather, Merge, gathered
 from flowminer.batch.spark.hadoop import Hadoop, Task
-from flowminer.batch.spark.parts import Part, Reading, Receipt, divided, with_head
+from flowminer.batch.spark.parts import Part, Reading, Receipt, Receipts, divided, with_head
 from flowminer.batch.spark.session import Rdd, plain_failures, session_for
 from flowminer.config import Config
 from flowminer.engine.intake import Account
@@ -22,14 +22,9 @@ from flowminer.errors import InputError, UsageError
 from flowminer.files.discovery import find_files
 from flowminer.files.names import age_of, is_rotated, series_of
 from flowminer.formats.layout import Layout
+from flowminer.formats.options import ReadOptions
 from flowminer.formats.reader import read_lines
 from flowminer.schema.flows import Flows
-
-Result = TypeVar("Result")
-Key: TypeAlias = tuple[str, int]
-Receipts: TypeAlias = dict[Key, Receipt]
-# What a task makes of its batches, each with the key of its part. The receipts are complete when they have been read.
-Digest: TypeAlias = Callable[[Iterator[tuple[Key, Flows]], Receipts], Iterable[Any]]
 
 PART_BYTES = 32 << 20
 _TASK_BYTES = 256 << 20
@@ -66,34 +61,37 @@ class Archive:
             rdds += self._hadoop.map([part for part in parts if not os.path.isabs(part.path)], task, self._tasks_for)
         return rdds[0] if len(rdds) == 1 else self.context.union(rdds)
 
-    def digested(self, config: Config, times: bool, digest: Digest, parts: Sequence[Part] | None = None) -> Rdd:
-        return self.map(partial(_digest, config, times, digest), parts)
-
     def scan(
-        self, config: Config, times: bool, digest: Digest, gather: Callable[[Rdd], tuple[Receipts, Result]]
+        self,
+        config: Config,
+        options: ReadOptions,
+        work: Callable[[Part, Flows], Result],
+        merge: Merge[Result],
+        gather: Gather[Result] = gathered,
     ) -> tuple[Account, Result]:
         """One pass over all the flows.
 
         A part cannot wait for those before it, so it is read on the guess that they leave the layout as the file's
         head has it. The receipts show whether they did. If not, the guesses are mended and the pass is made again.
         """
+        task = partial(_fold, config, options, work, merge)
         if not self._settled:
-            self._guess(config, times)
-        receipts, result = gather(self.digested(config, times, digest))
+            self._guess(options)
+        folded = gather(self.map(task), merge)
         if not self._settled:
-            read, self._settled = self.parts, True
+            read, receipts, self._settled = self.parts, folded.receipts, True
             while mended := self._mend(receipts):
-                for more in self.digested(config, times, _receipts_alone, mended).collect():
+                for more in self.map(task, mended).map(lambda of_task: of_task.receipts).collect():
                     receipts |= more
             if self.parts != read:
-                receipts, result = gather(self.digested(config, times, digest))
+                folded = gather(self.map(task), merge)
         account = Account()
         for name, parts in groupby(self.parts, key=lambda part: part.name):
             lines = 0
-            for receipt in (receipts[part.key] for part in parts if part.key in receipts):
+            for receipt in (folded.receipts[part.key] for part in parts if part.key in folded.receipts):
                 receipt.enter(account, name, lines)
                 lines += receipt.lines
-        return account, result
+        return account, folded.results[0] if folded.results else merge([])
 
     def _tasks_for(self, parts: Sequence[Part]) -> int:
         """As few as keep every core busy to the end, since a task costs as much as a million rows."""
@@ -116,7 +114,7 @@ class Archive:
             return parts + [part for file in large for part in divide(file)]
         return parts + list(self.context.parallelize(large).flatMap(divide).collect())
 
-    def _guess(self, config: Config, times: bool) -> None:
+    def _guess(self, options: ReadOptions) -> None:
         """Take it that each file ends as its head does."""
         parts = []
         forerunners: dict[str, Layout] = {}
@@ -124,13 +122,13 @@ class Archive:
             start = guess = forerunners.get(series_of(name), Layout()).inherited()
             if first.head:
                 with suppress(InputError):
-                    guess = read_lines(first.head, start, options_for(config, times), first.modified).layout
+                    guess = read_lines(first.head, start, options, first.modified).layout
             parts += [replace(first, layout=start, head=b""), *(replace(part, layout=guess) for part in others)]
             if guess.known and is_rotated(name):
                 forerunners[series_of(name)] = guess
         self.parts = parts
 
-    def _mend(self, receipts: Mapping[Key, Receipt]) -> list[Part]:
+    def _mend(self, receipts: Receipts) -> list[Part]:
         """Start each part as the one before it ended, and return those for which that is news.
 
         The first of them is then right for certain, and as a rule so are all.
@@ -154,20 +152,18 @@ class Archive:
         return mended
 
 
-def _digest(config: Config, times: bool, digest: Digest, readings: Iterator[Reading]) -> Iterable[Any]:
+def _fold(
+    config: Config,
+    options: ReadOptions,
+    work: Callable[[Part, Flows], Result],
+    merge: Merge[Result],
+    readings: Iterator[Reading],
+) -> Iterator[Folded[Result]]:
     receipts: Receipts = {}
 
-    def batches() -> Iterator[tuple[Key, Flows]]:
+    def results() -> Iterator[Result]:
         for reading in readings:
-            key = reading.part.key
-            receipts[key] = Receipt(reading.part.layout)
-            for flows in reading.flows(config, times, receipts[key]):
-                yield key, flows
+            receipt = receipts[reading.part.key] = Receipt(reading.part.layout)
+            yield from (work(reading.part, flows) for flows in reading.flows(config, options, receipt))
 
-    return digest(batches(), receipts)
-
-
-def _receipts_alone(batches: Iterator[tuple[Key, Flows]], receipts: Receipts) -> Iterator[Receipts]:
-    for _ in batches:
-        pass
-    yield receipts
+    yield Folded.of(merge, results(), receipts)

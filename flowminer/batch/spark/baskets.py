@@ -14,7 +14,7 @@ import numpy as np
 from flowminer.batch.datasets import CHANGED, merge_all, report
 from flowminer.batch.encoded import Encoded, whole_baskets
 from flowminer.batch.spark.archive import Archive
-from flowminer.batch.spark.dataset import reduced
+from flowminer.batch.spark.folding import reduced
 from flowminer.batch.spark.parts import Reading
 from flowminer.batch.spark.session import plain_failures
 from flowminer.config import Config
@@ -22,7 +22,6 @@ from flowminer.engine.intake import Account
 from flowminer.errors import InputError
 from flowminer.formats.baskets import Baskets, read_baskets
 from flowminer.mining.transactions import Transactions, merged
-from flowminer.projection.projection import least_count
 from flowminer.schema.columns import sum_by_code
 
 
@@ -46,7 +45,7 @@ def encode_baskets(archive: Archive, config: Config) -> Encoded:
         total = sum(baskets for note, baskets in notes.items() if is_read(note.name, note.start))
         account = Account(lines=total, flows=total, refused={name: faults[name].error for name in sorted(faults)})
         report(account)
-        least = least_count(config, total)
+        least = config.least_count(total)
         names = sorted(counts.filter(lambda pair: isinstance(pair[0], str) and pair[1] >= least).keys().collect())
         numbers = {name: number for number, name in enumerate(names)}
         parts = [part for part in archive.parts if is_read(*part.key)]

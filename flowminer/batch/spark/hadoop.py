@@ -17,7 +17,7 @@ from flowminer.batch.spark.parts import HEAD_BYTES, PARQUET_MAGIC, Part, Reading
 from flowminer.batch.spark.session import Rdd, Session, map_in_arrow
 from flowminer.errors import InputError
 from flowminer.files.content import open_content
-from flowminer.files.discovery import _LEFT_ALONE, is_glob
+from flowminer.files.discovery import LEFT_ALONE, is_glob
 from flowminer.files.lines import TextFormat, cut, text_format_of
 from flowminer.files.names import has_flow_extension, uncompressed
 
@@ -48,7 +48,7 @@ class Hadoop:
 
         def visit(status: Any, named: bool, any_name: bool) -> Iterator[Part]:
             path = status.getPath()
-            if not named and _LEFT_ALONE.search(path.getName()):
+            if not named and LEFT_ALONE.search(path.getName()):
                 return
             if status.isDirectory():
                 for entry in system.listStatus(path):

@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import BinaryIO
+from typing import BinaryIO, TypeAlias
 
 import numpy as np
 
-from flowminer.batch.datasets import options_for, selected
+from flowminer.batch.datasets import selected
 from flowminer.config import Config
 from flowminer.engine.intake import Account, stamp_time
 from flowminer.errors import InputError
@@ -23,7 +23,9 @@ from flowminer.formats.layout import Layout
 from flowminer.formats.options import ReadOptions
 from flowminer.formats.reader import MAX_EXAMPLES, Batch, Reject, finish, read_lines
 from flowminer.schema.flows import Flows
-from flowminer.schema.values import FIELDS
+from flowminer.schema.values import no_values
+
+Key: TypeAlias = tuple[str, int]  # of a part: its file's name and its start
 
 HEAD_BYTES = 1 << 16
 PARQUET_MAGIC = b"PAR1"
@@ -43,7 +45,7 @@ class Part:
     layout: Layout = field(default_factory=Layout)  # before its first line, as far as is known
 
     @property
-    def key(self) -> tuple[str, int]:
+    def key(self) -> Key:
         return self.name, self.start
 
     @property
@@ -56,6 +58,7 @@ class Receipt:
     """What reading one part came to."""
 
     layout: Layout  # after its last line
+    earlier: list[Layout] = field(default_factory=list)  # with other columns, which messages may name
     lines: int = 0
     flows: int = 0
     kept: int = 0
@@ -67,6 +70,8 @@ class Receipt:
     def take(self, batch: Batch, kept: int) -> None:
         examples = batch.examples[: MAX_EXAMPLES - len(self.examples)]
         self.examples += [replace(example, line=self.lines + example.line) for example in examples]
+        if self.lines and self.layout.header != batch.layout.header:
+            self.earlier.append(self.layout)
         self.layout = batch.layout
         self.lines += batch.lines
         self.flows += len(batch.flows)
@@ -75,15 +80,16 @@ class Receipt:
         self.rejected.update(batch.rejected)
 
     def enter(self, account: Account, name: str, lines_before: int) -> None:
-        batch = Batch(blank_flows(self.flows), self.layout, self.lines, self.skipped, self.rejected, self.examples)
+        for layout in self.earlier:
+            account.note(layout)
+        counted = Flows((), np.empty((0, self.flows), np.int32), no_values())  # the account needs only their number
+        batch = Batch(counted, self.layout, self.lines, self.skipped, self.rejected, self.examples)
         account.take(batch, self.kept, name, lines_before)
         if self.error is not None:
             account.refused[name] = self.error
 
 
-def blank_flows(rows: int) -> Flows:
-    """Rows with no values, which take no memory."""
-    return Flows(np.broadcast_to(np.int32(0), (len(FIELDS), rows)), np.zeros((1, 3), np.uint64))
+Receipts: TypeAlias = dict[Key, Receipt]
 
 
 class _Clipped(Content):
@@ -153,12 +159,12 @@ class Reading:
             hint = "; every executor must see it at this path" if isinstance(error, FileNotFoundError) else ""
             raise InputError(f"{part.name}: {error.strerror}{hint}") from None
 
-    def flows(self, config: Config, times: bool, receipt: Receipt) -> Iterator[Flows]:
+    def flows(self, config: Config, options: ReadOptions, receipt: Receipt) -> Iterator[Flows]:
         """The selected flows of each batch. All else goes on the receipt."""
         name = self.part.name
         stamp = stamp_time(stamp_of(name), config)
         try:
-            for batch in self._batches(options_for(config, times)):
+            for batch in self._batches(options):
                 flows = selected(batch, config, stamp)
                 receipt.take(batch, len(flows))
                 yield flows

@@ -3,142 +3,110 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
-from fractions import Fraction
+from collections import defaultdict
+from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import groupby
-from operator import itemgetter
+from itertools import chain, groupby, zip_longest
+from typing import Any, NamedTuple, TypeAlias
 
-from flowminer.alerts.judge.judge import Judge
-from flowminer.batch.replay import Replay, Survey, closings
-from flowminer.batch.spark import building
-from flowminer.batch.spark.archive import Archive, Key, Receipts
-from flowminer.batch.spark.outline import Outline, Range, Sketch
-from flowminer.batch.spark.panes import RemotePane, Shards, shard_starts
-from flowminer.batch.spark.session import Rdd, for_executors, plain_failures
+from flowminer.batch.plan import Cutter, Outline, Piece, Plan, Survey, timed
+from flowminer.batch.replay import Replay
+from flowminer.batch.spark.archive import Archive
+from flowminer.batch.spark.panes import RemotePanes
+from flowminer.batch.spark.parts import Key, Part, Reading, Receipt
+from flowminer.batch.spark.session import for_executors, plain_failures
 from flowminer.config import Config
-from flowminer.engine.slider import Slider
-from flowminer.projection.projection import Projector
-from flowminer.projection.tally import Tally
+from flowminer.engine.intake import Account
+from flowminer.errors import InputError
 from flowminer.schema.flows import Flows
-from flowminer.windows.clock import Clock, Closed
+from flowminer.windows.open_panes import OpenPanes
 from flowminer.windows.panes import Pane
-from flowminer.windows.window import Window
+
+SHARD_PANES, SHARD_ROWS = 128, 4_000_000  # a shard is consecutive panes, which one task makes
+
+Outlines: TypeAlias = list[tuple[Key, Outline]]
+Placed: TypeAlias = tuple[tuple[int, int], Piece]  # with its pane's key and its batch's position, to be sorted by
 
 
-class _ExactProjector(Projector):
-    """Summaries are small, so no item need be forgotten. None may be: in them a prefix also stands as a value."""
+class _Position(NamedTuple):
+    """Of a batch, among all rows in the order of the plan."""
 
-    def _tally(self, panes: Sequence[Pane], error: Fraction) -> Tally:
-        return super()._tally(panes, Fraction(0))
-
-
-class _Slider(Slider):
-    def _configure(self, config: Config) -> None:
-        super()._configure(config)
-        self._projector = _ExactProjector(config.encoding, Fraction(0))
-
-
-class _AbsentJudge(Judge):
-    """The clock runs to its end before any pane is judged. This notes what the judge would have been told, and when."""
-
-    def __init__(self, outline: Outline) -> None:
-        self._outline = outline
-        self.fresh_starts: set[int] = set()
-
-    def start_over(self) -> None:
-        self.fresh_starts.add(len(self._outline.closed))
+    first: int
+    rows: int
 
 
 class SparkReplay(Replay):
     def __init__(self, config: Config, master: str) -> None:
-        self._archive = Archive(config.paths, master)
-        self._slider = _Slider(config, live=False)
-        self._config = for_executors(config)
-        slide = config.extents(rows=False)[1]
-        self._slide = None if slide.rows else slide.size
-        self._batches: list[tuple[Key, Sketch]] = []
-        self._firsts = [0]  # each batch's first position
-        self._of_file: dict[str, range] = {}  # its batches
+        super().__init__(config)
+        self._archive, self._config = Archive(config.paths, master), for_executors(config)
+        self._parts: dict[str, list[Key]] = {}  # for each file, the part that each of its batches is in
 
-    def _surveys(self) -> list[Survey]:
+    def surveys(self) -> tuple[Account, list[Survey]]:
+        config = self._config
         with plain_failures():
-            digest = partial(building.sketch, self._slide)
-            self._slider.account, sketches = self._archive.scan(self._config, True, digest, _gathered)
-        surveys = []
-        for name, parts in groupby(self._archive.parts, key=lambda part: part.name):
-            batches = [(part.key, sketch) for part in parts for sketch in sketches.get(part.key, ())]
-            self._of_file[name] = range(len(self._batches), len(self._batches) + len(batches))
-            self._batches += batches
-            for _, sketch in batches:
-                self._firsts.append(self._firsts[-1] + sketch.rows)
-            rows = sum(sketch.rows for _, sketch in batches)
-            surveys.append(Survey.of(name, name, rows, [sketch.floor for _, sketch in batches], self._config))
-        return surveys
+            account, outlines = self._archive.scan(config, config.reading, partial(_outline, config), _chained)
+        surveys = {part.name: list[Outline]() for part in self._archive.parts}
+        for (name, start), outline in sorted(outlines, key=lambda entry: entry[0]):
+            surveys[name].append(outline)
+            self._parts.setdefault(name, []).append((name, start))
+        return account, [Survey(name, name, batches) for name, batches in surveys.items()]
 
-    def _closed(self, clock: Clock, surveys: Sequence[Survey]) -> Iterator[Closed]:
-        slider, by_rows = self._slider, clock.name == "rows"
-
-        def read(survey: Survey) -> Iterator[Flows]:
-            return (self._batches[n][1].stand_ins(self._firsts[n], by_rows) for n in self._of_file[survey.name])
-
-        outline = clock.open = Outline(clock.open.cap)
-        judge, absent = slider.judge, _AbsentJudge(outline)
-        slider.judge = absent
-        outlined = list(closings(slider, surveys, read))
-        slider.judge = judge
-        if not outlined:
-            return
-        shards = self._shards(clock, outlined, outline.closed)
-        for number, closed in enumerate(outlined):
-            if number in absent.fresh_starts:
-                judge.start_over()
-            summary = shards.summary(number, slider.frequent.patterns)
-            end = summary.last_time if by_rows and summary.last_time >= 0 else closed.pane.end
-            yield Closed(RemotePane(closed.pane, end, summary, shards), closed.whole)
-
-    def _shards(self, clock: Clock, outlined: Sequence[Closed], ranges: Sequence[Sequence[Range]]) -> Shards:
+    def panes(self, plan: Plan) -> Iterator[Pane]:
+        if not plan.rows:
+            return iter(())
+        positions = defaultdict[Key, list[_Position]](list)
+        for turn in plan.turns:
+            positions[self._parts[turn.survey.name][turn.batch]].append(_Position(turn.first, turn.outline.rows))
         config, context = self._config, self._archive.context
-        rows = [closed.pane.rows for closed in outlined]
-        starts = shard_starts(rows, context.defaultParallelism)
-        window, reach, shards_spanned = Window(clock.span, clock.step, stretches=clock.name != "rows"), 1, 1
-        for number, closed in enumerate(outlined):
-            window = window.slid([closed.pane])
-            oldest = min(int(pane.name) for pane in window.panes)
-            reach = max(reach, number - oldest + 1)
-            shards_spanned = max(shards_spanned, bisect_right(starts, number) - bisect_right(starts, oldest) + 1)
-        least = config.min_count or 1
-        support = self._slider.frequent.lowest_support
-        bar = building.Bar(config.encoding, support, -(-least // reach), -(-least // shards_spanned))
+        starts = _shard_starts(plan.rows, context.defaultParallelism)
+
+        def shard_of(key: int) -> int:
+            return bisect_right(starts, key) - 1
+
         with plain_failures():
-            cuts, slide = self._cuts(outlined, ranges, starts), self._slide
-            parts, shared = [part for part in self._archive.parts if part.key in cuts], context.broadcast(cuts)
-            pieces = self._archive.digested(
-                config, True, lambda *read: building.pieces(shared.value, slide, *read), parts
-            ).repartitionAndSortWithinPartitions(len(starts), itemgetter(0))
-        return Shards(pieces, starts, rows, clock.open.cap, reach, bar)
-
-    def _cuts(
-        self, outlined: Sequence[Closed], ranges: Sequence[Sequence[Range]], starts: Sequence[int]
-    ) -> building.Cuts:
-        of_batch: list[list[building.Cut]] = [[] for _ in self._batches]
-        for pane, of_pane in enumerate(ranges):
-            shard, stride = bisect_right(starts, pane) - 1, outlined[pane].pane.stride
-            for turn, (first, stop, key, series) in enumerate(of_pane):
-                batch = bisect_right(self._firsts, first) - 1
-                offset = self._firsts[batch]
-                cut = building.Cut(first - offset, stop - offset, shard, pane, turn, stride, key, series)
-                of_batch[batch].append(cut)
-        cuts: dict[Key, list[tuple[int, Sequence[building.Cut]]]] = {}
-        for (part, sketch), some in zip(self._batches, of_batch, strict=True):
-            cuts.setdefault(part, []).append((sketch.rows, some))
-        return cuts
+            shared = context.broadcast((plan.cutter, dict(positions)))
+            pieces = self._archive.map(partial(_pieces, config, shared))
+            shards = pieces.repartitionAndSortWithinPartitions(len(starts), lambda place: shard_of(place[0]))
+        return RemotePanes(shards, shard_of, partial(_panes, plan.cutter), self.engine).in_order(list(plan.rows))
 
 
-def _gathered(sketched: Rdd) -> tuple[Receipts, dict[Key, list[Sketch]]]:
-    receipts: Receipts = {}
-    sketches: dict[Key, list[Sketch]] = {}
-    for more_receipts, more_sketches in sketched.collect():
-        receipts |= more_receipts
-        sketches |= more_sketches
-    return receipts, sketches
+def _outline(config: Config, part: Part, flows: Flows) -> Outlines:
+    outline = Outline.of(timed(flows, part.name, part.modified, config), config)
+    return [(part.key, outline)] if outline.rows else []
+
+
+def _chained(parts: Sequence[Outlines]) -> Outlines:
+    return list(chain.from_iterable(parts))
+
+
+def _shard_starts(rows: Mapping[int, int], cores: int) -> list[int]:
+    """The key of each shard's first pane."""
+    most = min(SHARD_ROWS, sum(rows.values()) // cores + 1)
+    starts, held, panes = list[int](), most, 0
+    for key, count in rows.items():
+        if held >= most or panes >= SHARD_PANES:
+            starts.append(key)
+            held = panes = 0
+        held, panes = held + count, panes + 1
+    return starts
+
+
+def _pieces(config: Config, shared: Any, readings: Iterator[Reading]) -> Iterator[Placed]:
+    cutter, positions = shared.value
+    for reading in (reading for reading in readings if reading.part.key in positions):
+        part = reading.part
+        read = reading.flows(config, config.reading, Receipt(part.layout))
+        batches = (timed(flows, part.name, part.modified, config) for flows in read)
+        for batch, position in zip_longest((batch for batch in batches if len(batch.flows)), positions[part.key]):
+            if batch is None or position is None or len(batch.flows) != position.rows:
+                raise InputError(f"{part.name}: changed while it was being read")
+            for piece in cutter.pieces(batch, part.name, position.first):
+                yield (piece.key, position.first), piece
+
+
+def _panes(cutter: Cutter, wanted: Container[int], shard: Iterator[Placed]) -> Iterator[tuple[int, Pane]]:
+    for key, pieces in groupby((piece for _, piece in shard if piece.key in wanted), key=lambda piece: piece.key):
+        unfinished = OpenPanes()
+        for piece in pieces:
+            cutter.add(unfinished, piece)
+        yield key, cutter.close(unfinished, key)

@@ -104,8 +104,10 @@ def plain_failures() -> Iterator[None]:
 
 
 def for_executors(config: Config) -> Config:
-    """Without the settings that may hold a secret."""
-    return config.model_copy(update={"webhooks": (), "alertmanagers": (), "http": Config().http})
+    """Without the settings that may hold a secret, and with times such as -20m as the driver reads them."""
+    return config.model_copy(
+        update={"webhooks": (), "alertmanagers": (), "http": Config().http, "period": config.period}
+    )
 
 
 def map_in_arrow(frame: Any, task: Callable[[Iterator[Any]], Iterable[Any]]) -> Rdd:
