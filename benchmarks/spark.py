@@ -32,7 +32,7 @@ from pyspark.sql import SparkSession
 from pyspark.sql import functions as sql
 
 import flowminer
-from flowminer.batch.replay import Replay
+from flowminer.batch.replay import LocalReplay
 from flowminer.batch.spark import spark_replay
 from flowminer.config import load
 from flowminer.synthetic.events import Flood
@@ -194,7 +194,7 @@ def mine_through_hadoop(path: Path, master: str | None) -> list[flowminer.Patter
 
 def replay(path: Path, master: str | None) -> list[Any]:
     config = load(None, {"paths": [str(path)]})
-    return list((Replay(config) if master is None else spark_replay(config, master)).alerts())
+    return list((LocalReplay(config) if master is None else spark_replay(config, master)).alerts())
 
 
 JOBS = {

@@ -82,8 +82,7 @@ def test_extra_fields_long_sampled_flows_watches_and_a_wrong_clock(both, tmp_pat
 def test_a_prefix_that_is_frequent_only_with_its_busy_host(both, tmp_path):
     """In a projected pane the host stands as itself, and its neighbours as their prefix."""
     sources = [f"10.1.1.{1 if n % 2 else 2 + n}" if n < 16 else f"{20 + n}.0.0.1" for n in range(100)]
-    busy = ["10.1.1.1"] * 15 + sources[15:]  # makes the host a candidate
-    rows = [*busy, *sources * 30]
+    rows = [*sources * 10, *sources[:-2], "10.1.1.1", "10.1.1.1"]  # the host has 10% of one pane, and of no window
     pl.DataFrame({"srcIP": rows, "dstPort": range(len(rows))}).write_csv(tmp_path / "flows.csv")
     _, view = both(window="400rows", slide="100rows")
     assert [pattern.text for pattern in view.patterns] == ["srcIP=10.1.1.0/24"]
