@@ -21,7 +21,6 @@ def without_trends(view):
 def both(master, tmp_path, monkeypatch):
     """Replays the folder both ways, with few panes to a job, and returns the one feed and view."""
     monkeypatch.setattr(replay, "SHARD_PANES", 25)
-    monkeypatch.setattr(panes, "FIRST_ROUND_PANES", 30)
     monkeypatch.setattr(panes, "ROUND_PANES", 40)
 
     def run(**settings):

@@ -29,7 +29,7 @@ from flowminer.schema.flows import Flows
 from flowminer.schema.patterns import as_values
 from flowminer.windows.panes import Clock, Pane, Summary
 
-FIRST_ROUND_PANES, ROUND_PANES = 64, 1024  # the first round shows how many bytes a pane sends
+FIRST_ROUND_PANES, ROUND_PANES = 16, 1024  # the first round shows what the engine asks, and how large that is
 _ROUND_BYTES = 128 << 20  # well within the 1 GB that Spark lets a job return
 _LEAST_AHEAD_PANES, _MOST_AHEAD_ROWS = 8, 2_000_000  # that are fetched whole in one job
 

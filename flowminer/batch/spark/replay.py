@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import partial
 from itertools import chain, groupby, zip_longest
 from typing import Any, NamedTuple, TypeAlias
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 from flowminer.batch.plan import Cutter, Outline, Piece, Plan, Survey, timed
 from flowminer.batch.replay import Replay
 from flowminer.batch.spark.archive import Archive
-from flowminer.batch.spark.panes import RemotePanes
+from flowminer.batch.spark.panes import FIRST_ROUND_PANES, RemotePanes
 from flowminer.batch.spark.parts import Key, Part, Reading, Receipt
 from flowminer.batch.spark.session import for_executors, plain_failures
 from flowminer.config import Config
@@ -58,7 +58,9 @@ class SparkReplay(Replay):
         for turn in plan.turns:
             positions[self._parts[turn.survey.name][turn.batch]].append(_Position(turn.first, turn.outline.rows))
         config, context = self._config, self._archive.context
-        starts = _shard_starts(plan.rows, context.defaultParallelism)
+        # The first round is made again for each kind of request, so it has small shards of its own.
+        rows, cores = list(plan.rows.items()), context.defaultParallelism
+        starts = _shard_starts(rows[:FIRST_ROUND_PANES], cores) + _shard_starts(rows[FIRST_ROUND_PANES:], cores)
 
         def shard_of(key: int) -> int:
             return bisect_right(starts, key) - 1
@@ -79,11 +81,11 @@ def _chained(parts: Sequence[Outlines]) -> Outlines:
     return list(chain.from_iterable(parts))
 
 
-def _shard_starts(rows: Mapping[int, int], cores: int) -> list[int]:
-    """The key of each shard's first pane."""
-    most = min(SHARD_ROWS, sum(rows.values()) // cores + 1)
+def _shard_starts(rows: Sequence[tuple[int, int]], cores: int) -> list[int]:
+    """From each pane's key and rows, the key of each shard's first pane."""
+    most = min(SHARD_ROWS, sum(count for _, count in rows) // cores + 1)
     starts, held, panes = list[int](), most, 0
-    for key, count in rows.items():
+    for key, count in rows:
         if held >= most or panes >= SHARD_PANES:
             starts.append(key)
             held = panes = 0
