@@ -70,6 +70,13 @@ def report(account: Account, fields: Iterable[Field] = ()) -> None:
         log.warning("%s", message)
 
 
+def handed_on(before: Layout, name: str, layout: Layout) -> Layout:
+    """What the next file of a series inherits, once this one has ended with `layout`."""
+    if not layout.known:
+        return before
+    return layout if is_rotated(name) else before.after(layout)
+
+
 class StoredFlows:
     """Files on this machine."""
 
@@ -109,9 +116,7 @@ class StoredFlows:
         for file in self.files:
             self._starts.setdefault(file, layouts.get(file.series, Layout()).inherited())
             yield file
-            if file.layout.known:
-                before = layouts.get(file.series, Layout())
-                layouts[file.series] = file.layout if is_rotated(file.name) else before.after(file.layout)
+            layouts[file.series] = handed_on(layouts.get(file.series, Layout()), file.name, file.layout)
 
     def tell(self, stage: str) -> None:
         if self._progress is not None:

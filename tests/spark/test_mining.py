@@ -142,3 +142,12 @@ def test_baskets(master, tmp_path):
     found = flowminer.mine(tmp_path, min_count=300, kind="frequent", baskets=True, spark=master)
     assert outcome(found) == outcome(flowminer.mine(tmp_path, min_count=300, kind="frequent", baskets=True))
     assert found.encoded.transactions.item_count == 8
+
+
+def test_the_repeated_autumn_hour_across_files(master, tmp_path):
+    for number, clock in enumerate(["01:55", "02:20", "02:45", "02:05", "02:30", "03:00"]):
+        rows = f"2025-10-26 {clock}:00,10.0.0.{number},10.1.0.1\n" * 20
+        (tmp_path / f"flows-2025102600{number}0.csv").write_text("time,srcIP,dstIP\n" + rows)
+    options = {"timezone": "Europe/Berlin", "since": "2025-10-26T01:00:00Z"}
+    alone = flowminer.mine(tmp_path, **options)
+    assert alone.total == 60 and outcome(flowminer.mine(tmp_path, spark=master, **options)) == outcome(alone)

@@ -11,7 +11,7 @@ from functools import partial
 from itertools import groupby
 
 from flowminer.batch import files
-from flowminer.batch.datasets import Result
+from flowminer.batch.datasets import Result, handed_on
 from flowminer.batch.spark.folding import Folded, Gather, Merge, gathered
 from flowminer.batch.spark.hadoop import Hadoop, Task
 from flowminer.batch.spark.parts import Part, Reading, Receipt, Receipts, divided, with_head
@@ -124,8 +124,7 @@ class Archive:
                 with suppress(InputError):
                     guess = read_lines(first.head, start, options, first.modified).layout
             parts += [replace(first, layout=start, head=b""), *(replace(part, layout=guess) for part in others)]
-            if guess.known and is_rotated(name):
-                forerunners[series_of(name)] = guess
+            forerunners[series_of(name)] = handed_on(forerunners.get(series_of(name), Layout()), name, guess)
         self.parts = parts
 
     def _mend(self, receipts: Receipts) -> list[Part]:
@@ -146,8 +145,7 @@ class Archive:
                     layout = receipt.layout
                 if receipt.error is not None and not mended:
                     break
-            if layout.known and is_rotated(name):
-                forerunners[series_of(name)] = layout
+            forerunners[series_of(name)] = handed_on(forerunners.get(series_of(name), Layout()), name, layout)
         self.parts = parts
         return mended
 
