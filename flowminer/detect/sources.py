@@ -90,6 +90,12 @@ class Sources:
         if series is None:
             self._forget(pane.at)
             series = self.series[name] = _Series(pane.at, pane.at)
+            exporter = totals[0].source.exporter
+            for other, shared in self.series.items():
+                if Source(other, exporter).own_series == name:  # it writes in batches, and has left that series
+                    series.panes = _HANDOVER_PANES + 1
+                    if exporter in shared.exporters:
+                        series.exporters[exporter] = shared.exporters.pop(exporter)
         if series.panes <= _HANDOVER_PANES and (earlier := self._predecessor(name, series, totals, pane, step)):
             earlier.successor, series.panes = name, _HANDOVER_PANES + 1
             series.gaps, series.exporters = list(earlier.gaps), dict(earlier.exporters)

@@ -21,10 +21,12 @@ from flowminer.formats.layout import Layout, Learned
 from flowminer.formats.reader import read_lines
 from flowminer.schema.flows import Flows
 from flowminer.schema.times import SECOND, time_text
-from flowminer.windows.closing import Closed, Limits, TimePanes
+from flowminer.windows import closing
 from flowminer.windows.panes import Clock, Source
 from flowminer.windows.row_panes import RowPanes
-from flowminer.windows.series import LEAST_SILENCE, AllSeries, Delivery
+from flowminer.windows.series import LEAST_SILENCE, AllSeries, Series
+from flowminer.windows.skew import rows_of
+from flowminer.windows.time_panes import Closed, Limits, TimePanes
 from flowminer.windows.window import ROW_SLIDE
 
 log = logging.getLogger(__name__)
@@ -106,11 +108,11 @@ class Pipeline:
         if file.refused and len(batch.flows):
             file.refused = False
             account.refused.pop(file.path, None)
-        file.layout, passed, flows = batch.layout, batch.flows, batch.flows
-        if len(passed):
+        file.layout, kept = batch.layout, 0
+        if len(batch.flows):
             state.series_layouts[chunk.series] = batch.layout
-            flows = self._add(passed, chunk, file, now)
-        self._log(account.take(batch, len(flows), chunk.path, file.lines), now)
+            kept = self._add(batch.flows, chunk, file, now)
+        self._log(account.take(batch, kept, chunk.path, file.lines), now)
         file.lines += batch.lines
 
     def advance(self, now: float, waiting: Collection[str]) -> list[Alert]:
@@ -150,34 +152,50 @@ class Pipeline:
         config, window = self._engine.config, self.state.engine.window
         return Limits(self.state.slide, window.span if window else 0, config.max_pane_flows, config.max_lateness)
 
-    def _add(self, passed: Flows, chunk: Chunk, file: FileState, now: float) -> Flows:
-        """Give each row its time, and put those that the settings ask for in panes. Returns those."""
+    def _add(self, passed: Flows, chunk: Chunk, file: FileState, now: float) -> int:
+        """Give each row its time, and put those that the settings ask for in panes. Returns how many those are."""
         state, config = self.state, self._engine.config
         stamp, clock = stamp_time(chunk.stamp, config), self._clock_of(passed, chunk, file)
         if not state.series.series and self._engine.detector.learned < 1:
             log.info(
                 "learning the baseline: incidents are judged after %g minutes of traffic", config.learning / 60_000
             )
-        series = state.series.heard(Delivery(chunk.series, now, chunk.modified, clock), 0)
-        flows = select(passed := series.skew.corrected(passed, int(chunk.modified * SECOND)), config, stamp)
-        series.flows += len(flows)
-        if state.by_rows is not None:
-            state.by_rows.add(flows, state.slide, config.max_pane_flows)
-        elif state.by_time is not None:
-            if clock != "event":
-                time = stamp if clock == "stamp" else int(now * SECOND)
-                flows, passed = (replace(some, time=np.full(len(some), time)) for some in (flows, passed))
-            # Rows that have piled up in a file did not arrive when they are read.
-            piled_up = clock == "arrival" and (not series.watermark.caught_up or now - chunk.modified > LEAST_SILENCE)
-            state.by_time.add(
-                flows,
-                passed,
-                series,
-                Delivery(chunk.series, now, chunk.modified, "rows" if piled_up else clock),
-                self._limits,
-            )
-        self._last_read, self._unshown = now, True
-        return flows
+        self._last_read, self._unshown, kept = now, True, 0
+        for series, rows in self._by_series(passed, state.series.heard(chunk.series, clock, chunk.modified, now), file):
+            flows = select(rows, config, stamp)
+            series.flows, kept = series.flows + len(flows), kept + len(flows)
+            if state.by_rows is not None:
+                state.by_rows.add(flows, state.slide, config.max_pane_flows)
+            elif state.by_time is not None:
+                # Rows that have piled up in a file did not arrive when they are read.
+                piled_up = not series.watermark.caught_up or now - chunk.modified > LEAST_SILENCE
+                if rows.time is None:
+                    times = np.full(len(rows), stamp if clock == "stamp" else int(now * SECOND))
+                    flows = replace(flows, time=times[: len(flows)])
+                else:  # rows that the settings leave out also show the time
+                    times = rows.time[~rows_of(rows, off)] if (off := series.skew.undecided) else rows.time
+                if len(times):
+                    series.observe(times, config.max_lateness)
+                origin = "rows" if clock == "arrival" and piled_up else clock
+                state.by_time.add(flows, series.name, origin, series.offset, self._limits)
+        return kept
+
+    def _by_series(self, flows: Flows, series: Series, file: FileState) -> Iterator[tuple[Series, Flows]]:
+        """With its exporters' clocks corrected. One that writes in batches gets a series, and so a watermark."""
+        everyone = self.state.series
+        if not file.lines:
+            series.skew.begin_file()
+        flows = series.skew.corrected(flows, int(series.written * SECOND))
+        # In a file that came whole, one batch of each exporter is only the order of its rows.
+        batched = series.skew.batched(1 if series.written - file.modified > _APPENDED_AFTER else 2)
+        for exporter in series.skew.exporters if self.state.by_time and flows.time is not None else ():
+            name = Source(series.name, exporter).own_series
+            if (exporter in batched or name in everyone.series) and (own := rows_of(flows, [exporter])).any():
+                apart = everyone.heard(name, series.clock, series.written, series.cadence.last_read)
+                apart.within = series.name
+                yield apart, flows.where(own)
+                flows = flows.where(~own)
+        yield series, flows
 
     def _clock_of(self, flows: Flows, chunk: Chunk, file: FileState) -> Clock:
         """A row's time is its own, else its file's stamp, else its arrival. A stamp does not date what is appended."""
@@ -197,21 +215,18 @@ class Pipeline:
         if state.by_rows is not None:
             yield from map(Closed, state.by_rows.due(state.slide, self._limits.cap))
         elif state.by_time is not None:
-            yield from state.by_time.due(state.series, now, waiting, self._limits)
+            yield from closing.due(state.by_time, state.series, now, waiting, self._limits)
             state.engine.late, state.by_time.late = state.engine.late + state.by_time.late, 0
 
     def _start_panes(self, slide: int, by_rows: bool) -> None:
         """The open panes close, and the new ones go on from where they end."""
-        state, shift = self.state, 0
+        state, closed = self.state, list[Closed]()
         if state.by_rows is not None:
-            closed: Iterator[Closed] = map(Closed, state.by_rows.due(state.slide, self._limits.cap, everything=True))
-        else:
-            closed = (
-                state.by_time.close_all(self._limits, state.by_time.open.keys(), state.series)
-                if state.by_time
-                else iter(())
-            )
-            shift = state.by_time.shift if state.by_time else 0
+            closed += map(Closed, state.by_rows.due(state.slide, self._limits.cap, everything=True))
+        if state.by_time is not None:
+            closed += state.by_time.close_all(state.series, self._limits)
+            state.engine.late += state.by_time.late
+        shift = state.by_time.shift if state.by_time else 0
         for pane, whole in closed:
             self._engine.slide(pane, whole)
         for series in state.series.series.values():
@@ -224,7 +239,7 @@ class Pipeline:
     def _offsets(self) -> dict[Source, int]:
         offsets = {}
         for series in self.state.series.series.values():
-            offsets[Source(series.name, "")] = series.offset
+            offsets[Source(series.name, "")] = series.offset if series.clock != "arrival" else 0
             offsets |= {Source(series.name, name): offset for name, offset in series.skew.offsets.items() if name}
         return offsets
 

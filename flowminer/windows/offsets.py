@@ -1,44 +1,111 @@
-"""Which series has the right time, and which are too far from it."""
+"""Which series has the right time. One that stays far from it is shifted, and if all have gone back, time follows."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from flowminer.schema.times import MINUTE, SECOND
-from flowminer.windows.series import Series
+from flowminer.windows.series import AllSeries, Doubt, Series
+from flowminer.windows.time_panes import Closed, Limits, TimePanes
+from flowminer.windows.watermark import Watermark
+
+log = logging.getLogger(__name__)
 
 WRONG_CLOCK = 2 * MINUTE  # a source that is further off is reported
-_STEADY_FOR = 30 * SECOND
+_STEADY_FOR = 30 * SECOND  # of the flows' time, before a series is shifted
 
 
-def reference_lead(delivering: Sequence[Series], previous: int | None) -> int | None:
-    """How far the true time of the flows is ahead of the wall clock: the middle series says.
+def agree_on_time(panes: TimePanes, everyone: AllSeries, now: float, limits: Limits) -> Iterator[Closed]:
+    timed = [series for series in everyone.series.values() if series.watermark.high is not None]
+    delivering = [series for series in timed if everyone.is_delivering(series, now)]
+    if delivering:
+        reference = _reference(delivering, panes.reference)
+        panes.reference = reference.lead
+        for series in delivering:
+            _compare(series, reference, panes, limits)
+    trusted = [series for series in timed if series.doubt is None]
+    for series in timed:
+        if series.doubt and not everyone.is_delivering(series, now):
+            # It stopped while far off, as a stray file does. Rows of the future must not move the others' time.
+            is_ahead = series.high // limits.slide > (panes.latest or 0)
+            others_go_on = any(s.cadence.last_read > series.cadence.last_read or s in delivering for s in trusted)
+            series.doubt = series.doubt if is_ahead and others_go_on else None
+    # A short silence must not hand the time over to those that were outvoted.
+    if expected := [series for series in trusted if everyone.is_expected(series, now)]:
+        if common := min((series.offset for series in expected), key=abs):
+            for series in expected:
+                _shift(series, series.offset - common, panes, limits)
+        if panes.latest is not None and max(s.high for s in expected) < panes.latest * limits.slide - WRONG_CLOCK:
+            yield from _follow_back(expected, panes, everyone, limits)
+
+
+def is_set_back(series: Series, limits: Limits) -> bool:
+    """Whether its time lies well before panes that it has closed."""
+    return series.watermark.high is not None and series.has_closed((series.high + WRONG_CLOCK) // limits.slide + 1)
+
+
+def _reference(delivering: Sequence[Series], previous: int | None) -> Series:
+    """The middle one by time, of those that have been delivering for a while.
 
     Of two in the middle, one that agrees with the wall clock is believed, or else the nearer to the last answer.
     """
-    voters = [series for series in delivering if series.cadence.established] or delivering
-    leads = sorted(lead for series in voters if (lead := series.lead) is not None)
-    if not leads:
-        return previous
-    middle = leads[(len(leads) - 1) // 2], leads[len(leads) // 2]
-    return min(middle, key=lambda lead: (abs(lead) > WRONG_CLOCK, abs(lead - (previous or 0))))
+    voters = sorted((series for series in delivering if series.cadence.established), key=lambda series: series.lead)
+    if voters:
+        candidates = [voters[(len(voters) - 1) // 2], voters[len(voters) // 2]]
+    else:  # they may be old files that were just copied in, whose arrival says nothing
+        candidates = [series for series in delivering if series.clock != "arrival"] or list(delivering)
+    return min(candidates, key=lambda series: (abs(series.lead) > WRONG_CLOCK, abs(series.lead - (previous or 0))))
 
 
-def distance(series: Series, reference: int, max_lateness: int) -> int:
-    """How far a series is ahead of the reference, or 0 if lateness explains it: its own, or the reference's."""
-    if series.lead is None:
-        return 0
-    slack = int(series.cadence.seconds * SECOND)
-    latest = max(reference, 0) if reference >= -max_lateness else reference
-    return (
-        0
-        if reference - max_lateness - slack <= series.lead <= latest + WRONG_CLOCK + slack
-        else series.lead - reference
-    )
+def _compare(series: Series, reference: Series, panes: TimePanes, limits: Limits) -> None:
+    """Doubt a series that is far from the reference, and shift it once both have gone on at that distance.
+
+    A backlog that is being copied in comes nearer, and a stray file does not go on.
+    """
+    distance, doubt, cadence = series.lead - reference.lead, series.doubt, series.cadence.seconds * SECOND
+    if abs(distance) < WRONG_CLOCK // 2 or (
+        _may_be_late(series, reference, limits) and not is_set_back(series, limits)
+    ):
+        series.doubt = None
+    elif doubt is None or abs(distance - doubt.distance) > _STEADY_FOR + cadence:
+        series.doubt = Doubt(distance, series.high, reference.high)
+    else:
+        gone_on = min(series.high - doubt.own, reference.high - doubt.others)
+        if gone_on >= max(_STEADY_FOR, 2 * abs(distance - doubt.distance)):
+            offset = series.offset + round(distance, -3)
+            _shift(series, offset if abs(offset) > WRONG_CLOCK else 0, panes, limits)
 
 
-def is_steady(series: Series, off_by: int) -> bool:
-    """Whether it has gone on at that distance, as a wrong clock does and a backlog that is being copied in does not."""
-    high, since = series.watermark.high or 0, series.off_since
-    if since is None or abs(off_by - since[0]) > _STEADY_FOR + series.cadence.seconds * SECOND:
-        series.off_since = off_by, high
-        return False
-    return high - since[1] >= _STEADY_FOR and abs(off_by - since[0]) < (high - since[1]) / 2
+def _may_be_late(series: Series, reference: Series, limits: Limits) -> bool:
+    """Whether late delivery explains the distance: the series' own, or the reference's behind the wall clock."""
+    cadence = series.cadence.seconds * SECOND
+    present = max(reference.lead, 0) if reference.lead >= -limits.max_lateness else reference.lead
+    earliest = reference.lead - (WRONG_CLOCK if series.offset else limits.max_lateness)
+    return earliest - cadence <= series.lead <= present + WRONG_CLOCK + cadence
+
+
+def _shift(series: Series, offset: int, panes: TimePanes, limits: Limits) -> None:
+    step, mark = offset - series.offset, series.watermark
+    panes.move(series, step, limits)
+    series.offset, series.doubt = offset, None
+    series.watermark = replace(mark, high=series.high - step, tail=[time - step for time in mark.tail], leap=None)
+    if is_set_back(series, limits):  # it had closed panes by its wrong time
+        series.closed_before = None
+
+
+def _follow_back(expected: list[Series], panes: TimePanes, everyone: AllSeries, limits: Limits) -> Iterator[Closed]:
+    """The time that the series agree on lies before panes that have closed. Those of the old time close first."""
+    log.warning("the flows' clock was set back; windows follow it")
+    assert panes.latest is not None
+    reached, last = max(series.high for series in expected), panes.latest * limits.slide
+    for key in panes.open.keys():
+        if (reached + last) // 2 < key * limits.slide <= last + limits.span + limits.max_lateness:
+            yield from panes.close(key, list(panes.open.panes[key]), everyone, limits)
+    keys = {key for series in expected for key in panes.open.keys(series.name)} - panes.wild(limits)
+    panes.go_back(min([*keys, reached // limits.slide]), limits)
+    for series in everyone.series.values():
+        series.closed_before = None
+        if series not in expected and series.doubt is None:  # its time is the old one, until it is heard again
+            series.watermark = Watermark()

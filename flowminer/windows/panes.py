@@ -37,6 +37,11 @@ class Source(NamedTuple):
     series: str
     exporter: str  # empty where rows name none
 
+    @property
+    def own_series(self) -> str:
+        """Its name as a series, which an exporter becomes if it writes in batches among others that do not."""
+        return f"{self.series} ({self.exporter})"
+
 
 class Total(NamedTuple):
     source: Source

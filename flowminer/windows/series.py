@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+import numpy as np
+from numpy.typing import NDArray
+
 from flowminer.schema.times import SECOND
 from flowminer.windows.cadence import MEMORY, Cadence
 from flowminer.windows.panes import Clock
@@ -16,35 +19,52 @@ _LONGEST_STALL = 120.0  # seconds between two looks at the wall clock; more is a
 
 
 @dataclass(frozen=True)
-class Delivery:
-    """Where and when some flows were read."""
+class Doubt:
+    """A series' time was found far from the others'."""
 
-    series: str
-    now: float
-    written: float  # the file's mtime
-    clock: Clock
+    distance: int
+    own: int  # the time that it had reached then
+    others: int
 
 
-@dataclass
+@dataclass(eq=False)
 class Series:
     name: str
     cadence: Cadence
+    within: str | None = None  # for an exporter that writes in batches, the series whose files it shares
     clock: Clock = "event"
-    written: float = 0.0
+    written: float = 0.0  # the mtime of its last file
     flows: int = 0
     stale: bool = False  # it has passed its timeout, and has not been heard since
     watermark: Watermark = field(default_factory=Watermark)
     closed_before: int | None = None  # the key of its first pane that is still open
     skew: Skew = field(default_factory=Skew)
     offset: int = 0  # how far its times are ahead of the other series'; this is taken off each
-    off_since: tuple[int, int] | None = None  # while its time is far from theirs: how far, and what theirs was then
+    doubt: Doubt | None = None
 
     @property
-    def lead(self) -> int | None:
+    def high(self) -> int:
+        assert self.watermark.high is not None
+        return self.watermark.high
+
+    @property
+    def lead(self) -> int:
         """How far its time was ahead of the wall clock when it last delivered. A stamp starts its file's period."""
         period = min(self.cadence.periods, default=0.0) if self.clock == "stamp" else 0.0
-        high = self.watermark.high
-        return None if high is None else high + int((period - self.cadence.last_read) * SECOND)
+        return self.high + int((period - self.cadence.last_read) * SECOND)
+
+    def has_closed(self, key: int) -> bool:
+        return self.closed_before is not None and key < self.closed_before
+
+    def observe(self, times: NDArray[np.int64], max_lateness: int) -> None:
+        """Move the watermark by the times of rows that were just read."""
+        if self.clock == "event":
+            self.watermark.observe(times - self.offset, max_lateness, self.cadence.last_read)
+            return
+        high, before = int(times[-1]) - self.offset, self.watermark.high
+        if self.clock == "stamp" and before is not None and high > before:
+            self.cadence.note_period((high - before) / SECOND)
+        self.watermark = Watermark(high)
 
 
 @dataclass
@@ -62,14 +82,12 @@ class AllSeries:
                 cadence.first_read, cadence.last_read = cadence.first_read - back, cadence.last_read - back
         self.now = now
 
-    def heard(self, delivery: Delivery, flows: int) -> Series:
-        now = delivery.now
-        series = self.series.setdefault(delivery.series, Series(delivery.series, Cadence(now, now)))
-        if delivery.clock != "stamp":
+    def heard(self, name: str, clock: Clock, written: float, now: float) -> Series:
+        series = self.series.setdefault(name, Series(name, Cadence(now, now)))
+        if clock != "stamp":
             series.cadence.periods = []
         series.cadence.note(now, self.silence(series, now))
-        series.clock, series.written, series.stale = delivery.clock, delivery.written, False
-        series.flows += flows
+        series.clock, series.written, series.stale = clock, written, False
         return series
 
     def silence(self, series: Series, now: float) -> float:
@@ -77,6 +95,11 @@ class AllSeries:
 
     def is_delivering(self, series: Series, now: float) -> bool:
         return self.silence(series, now) <= max(LEAST_SILENCE, 1.5 * series.cadence.seconds)
+
+    def is_expected(self, series: Series, now: float) -> bool:
+        """Whether it delivers, or has done so for a while and is not yet past its timeout."""
+        cadence = series.cadence
+        return self.is_delivering(series, now) or (cadence.established and self.silence(series, now) <= cadence.timeout)
 
     def overdue(self, now: float) -> list[Series]:
         """The series that are stale, or on their way there."""
@@ -90,7 +113,8 @@ class AllSeries:
             )
             return cadence.established and not was_history and not self.is_delivering(series, now)
 
-        return [series for series in self.series.values() if series.stale or is_overdue(series)]
+        overdue = {name: series for name, series in self.series.items() if series.stale or is_overdue(series)}
+        return [series for series in overdue.values() if series.within not in overdue]
 
     def prune(self, now: float) -> None:
         newest_first = sorted(self.series.values(), key=lambda series: -series.cadence.last_read)[:MAX_SERIES]

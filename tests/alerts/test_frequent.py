@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from flowminer.batch.replay import Replay
+from flowminer.batch.replay import LocalReplay
 from flowminer.config import Config
 from tests.engine.driving import Live, seconds, steady
 
@@ -102,7 +102,7 @@ def test_ignored_flows_are_counted_and_in_no_window():
 
 def test_bursty_real_traffic_gives_a_readable_feed(shared):
     path, hours = shared / "data/traffic/video_rtt.csv", 6.4
-    stored = list(Replay(Config(paths=[str(path)], learning="1d")).alerts())
+    stored = list(LocalReplay(Config(paths=[str(path)], learning="1d")).alerts())
     live, lines = Live(learning="1d"), path.read_bytes().splitlines(keepends=True)
     for first in range(0, len(lines), 60):
         live.read(b"".join(lines[first : first + 60]))

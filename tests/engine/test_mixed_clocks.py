@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from flowminer.batch.replay import Replay
+from flowminer.batch.replay import LocalReplay
 from flowminer.config import load
 from flowminer.synthetic.events import Flood
 from tests.engine.driving import T0, YEAR, Live, between, stamped, traffic
@@ -86,7 +86,7 @@ def test_the_clock_waits_for_a_firing_incident_to_resolve():
 
 
 def test_replay_does_not_count_the_flows_of_a_file_that_it_refuses():
-    replay = Replay(load(None, {"paths": [str(SAMPLES)]}))
+    replay = LocalReplay(load(None, {"paths": [str(SAMPLES)]}))
     assert "surge" in [alert["kind"] for alert in replay.alerts()]
     view = replay.view()
     assert view.flows - view.ignored == sum(point.flows for point in view.traffic)

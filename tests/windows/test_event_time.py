@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from flowminer.windows import event_clock
+from flowminer.windows import closing
 from tests.engine.driving import T0, YEAR, Live, replay, rows, seconds, steady
 
 WILD = [YEAR, -YEAR, 3 * 3600, -3 * 3600, 300]
