@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import combinations
 
 import numpy as np
 
@@ -20,7 +19,10 @@ MUCH_LARGER = 2.0
 _TOGETHER = 90 * SECOND  # between the onsets of two sides of one event
 _GROWING = 20 * MINUTE
 _SAME_FLOWS = 0.7
+_SLOW_CALLS = 0.25  # of those from one host to another, for the one to be waiting
+_LONGEST_CHAIN = 5
 _SHORTEST_PERIOD = 10 * MINUTE
+_LEEWAY = 30 * MINUTE
 _SCHEDULE_MARGIN = 1.5  # a scheduled change pages once it is so many times as large or as long as before
 
 
@@ -28,13 +30,17 @@ def relation(new: Course, known: Course, comparison: Comparison) -> Relation | N
     ours, theirs = new.suspect, known.suspect
     together = abs(new.start - known.start) <= _TOGETHER
     if ours.kind == theirs.kind == "slow":
+        if not known.is_active:
+            return None
+        if _covers(known, new, comparison):
+            is_worse = not together and ours.grade > theirs.grade + 1 and not _covers(new, known, comparison)
+            return None if is_worse else "inside"
         if _covers(new, known, comparison):
             return "same host" if new.share < MUCH_LARGER * known.share or together else None
-        if ours.grade > theirs.grade + 1 and _covers(known, new, comparison):
-            return None  # it is inside that one, and much worse
         if _calls(new, known, comparison):
             return "caller"
-    elif ours.kind == theirs.kind and new.share >= MUCH_LARGER * known.share and not together:
+        return "same host" if together and share_a_host(ours.items, theirs.items) else None
+    if ours.kind == theirs.kind and new.share >= MUCH_LARGER * known.share and not together:
         return None
     if share_a_host(ours.items, theirs.items):
         return "same host"
@@ -52,23 +58,23 @@ def _covers(one: Course, other: Course, comparison: Comparison) -> bool:
 
 
 def _calls(new: Course, known: Course, comparison: Comparison) -> bool:
-    """Whether the servers of the new slowdown are the clients of the known one, and so only wait for it."""
+    """Whether the servers of the new slowdown only wait for the known one, through a chain of slow calls."""
     sample = comparison.sample
-
-    def lately_slow(course: Course) -> np.ndarray:
-        rows = sample.matching(course.suspect.items)
-        rows = rows[sample.at[sample["step"][rows]] > min(new.start, known.start)]
-        return rows[comparison.reference.grades(rows) > 0]
-
-    servers, clients = (
-        sample.table.keys[sample.column(field)[lately_slow(course)]]
-        for field, course in ((DST_IP, new), (SRC_IP, known))
+    if not any(is_host(item) for item in known.suspect.items):
+        return False
+    rows = sample.rows_in(comparison.present[sample.at[comparison.present] > new.start])
+    grades = comparison.reference.grades(rows)
+    rows, slow = rows[grades >= 0], grades[grades >= 0] > 0
+    clients, servers = (
+        np.bitwise_xor.reduce(sample.table.keys[sample.column(end)[rows], 1:], axis=1) for end in (SRC_IP, DST_IP)
     )
-    waiting = np.isin(servers[:, 1] ^ servers[:, 2], (clients[:, 1] ^ clients[:, 2])[clients[:, 0] != 0])
-    is_specific = any(
-        is_host(item_in(course.suspect.items, field)) for course in (new, known) for field in (SRC_IP, DST_IP)
-    )
-    return is_specific and bool(len(waiting)) and waiting.mean() >= _SAME_FLOWS
+    _, pairs = np.unique(np.column_stack([clients, servers]), axis=0, return_inverse=True)
+    is_slow_call = slow & (np.bincount(pairs, slow) >= _SLOW_CALLS * np.bincount(pairs))[pairs]
+    waiting = clients[slow & sample.mask(known.suspect.items, rows)]
+    for _ in range(_LONGEST_CHAIN):
+        waiting = np.union1d(waiting, clients[is_slow_call & np.isin(servers, waiting)])
+    ours = servers[slow & sample.mask(new.suspect.items, rows)]
+    return bool(len(ours)) and bool(np.isin(ours, waiting[waiting != 0]).mean() >= _SAME_FLOWS)
 
 
 def earlier_runs(course: Course, episodes: Sequence[Episode]) -> list[Episode]:
@@ -76,31 +82,26 @@ def earlier_runs(course: Course, episodes: Sequence[Episode]) -> list[Episode]:
     return [
         episode
         for episode in episodes
-        if episode.kind == suspect.kind and episode.end is not None and not episode.accepted
+        if episode.kind == suspect.kind and episode.end is not None and episode.alerted and not episode.accepted
         if bool(episode.items) == bool(suspect.items)
-        if holds(episode.items, suspect.items)
-        or holds(suspect.items, episode.items)
-        or share_a_host(episode.items, suspect.items)
+        if holds(episode.items, suspect.items) or holds(suspect.items, episode.items)
     ]
+
+
+def _is_on_time(off_by: int) -> bool:
+    """An hour off is the same local time, once the clocks have changed."""
+    return off_by <= _LEEWAY or abs(off_by - HOUR) <= 5 * MINUTE
 
 
 def schedule_of(course: Course, runs: Sequence[Episode]) -> tuple[float, float] | None:
     """If it is at least the third of a series at equal intervals, or at one time of day: the size and length allowed."""
     runs = [run for run in runs if run.measure == course.suspect.measure][-40:]
-    # Twenty-three and 25 hours are the nights when clocks change.
-    daily = [
-        run
-        for run in runs
-        if abs((course.start - run.start + DAY // 2) % DAY - DAY // 2) <= HOUR + 5 * MINUTE
-        and course.start - run.start > DAY // 2
-    ]
-    same = daily if len({(course.start - run.start + DAY // 2) // DAY for run in daily}) >= 2 else []
-    for first, second in combinations(runs, 2):
-        period = course.start - second.start
-        if period >= _SHORTEST_PERIOD and abs(second.start - first.start - period) <= min(
-            max(period // 12, MINUTE), 30 * MINUTE
-        ):
-            same += [first, second]
+    days = {run: divmod(course.start - run.start + DAY // 2, DAY) for run in runs}
+    daily = [run for run, (ago, late) in days.items() if ago and _is_on_time(abs(late - DAY // 2))]
+    same = daily if len({days[run][0] for run in daily}) >= 2 else []
+    if len(runs) >= 2 and (period := course.start - runs[-1].start) >= _SHORTEST_PERIOD:
+        leeway = min(max(period // 12, MINUTE), _LEEWAY)
+        same += runs[-2:] if abs(runs[-1].start - runs[-2].start - period) <= leeway else []
     if not same:
         return None
     longest = max(((run.end or run.start) - run.start) / SECOND for run in same)
