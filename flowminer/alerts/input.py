@@ -9,8 +9,8 @@ from flowminer.alerts.model import Evidence, Span
 from flowminer.detect.comparison import Comparison
 from flowminer.schema.fields import EXPORTER, KNOWN, RTT, field_named
 from flowminer.schema.times import MINUTE, SECOND, duration_text
-from flowminer.windows.offsets import WRONG_CLOCK
 from flowminer.windows.panes import Source
+from flowminer.windows.watermark import WRONG_CLOCK
 
 _UNFILLED_FOR = 2 * MINUTE
 _UNFILLED_ROWS = 50  # that should have had the field

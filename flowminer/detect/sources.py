@@ -82,7 +82,10 @@ class Sources:
     def _series(self, name: str, totals: list[Total], pane: Pane, step: int) -> _Series:
         series = self.series.get(name)
         if series is not None and series.successor is not None:  # it goes on after all, or its name has come round
-            if (successor := self.series.get(series.successor)) and pane.at - series.last < DAY / 2:
+            successor = self.series.get(series.successor)
+            if successor and pane.at <= successor.first + step:  # its last rows, which closed after the other's first
+                return series
+            if successor and pane.at - series.last < DAY / 2:
                 successor.exporters, successor.panes = {}, _HANDOVER_PANES + 1
                 series.successor = None
             else:

@@ -87,7 +87,7 @@ class Pipeline:
     def furthest_behind(self, waiting: Collection[str]) -> str:
         def progress(name: str) -> tuple[float, str]:
             series = self.state.series.series.get(name)
-            reached = series and (series.flows if self.state.by_rows else series.watermark.high)
+            reached = None if series is None else series.flows if self.state.by_rows else series.watermark.high
             return -np.inf if reached is None else reached, name
 
         return min(waiting, key=progress)
@@ -170,7 +170,7 @@ class Pipeline:
                 # Rows that have piled up in a file did not arrive when they are read.
                 piled_up = not series.watermark.caught_up or now - chunk.modified > LEAST_SILENCE
                 if rows.time is None:
-                    times = np.full(len(rows), stamp if clock == "stamp" else int(now * SECOND))
+                    times = np.full(len(rows), stamp if clock == "stamp" else series.arrival(now, state.slide))
                     flows = replace(flows, time=times[: len(flows)])
                 else:  # rows that the settings leave out also show the time
                     times = rows.time[~rows_of(rows, off)] if (off := series.skew.undecided) else rows.time
@@ -185,7 +185,9 @@ class Pipeline:
         everyone = self.state.series
         if not file.lines:
             series.skew.begin_file()
-        flows = series.skew.corrected(flows, int(series.written * SECOND))
+        offsets, flows = series.skew.offsets, series.skew.corrected(flows, int(series.written * SECOND))
+        if any(offset != offsets.get(exporter, 0) for exporter, offset in series.skew.offsets.items()):
+            series.watermark.forget_lateness()
         # In a file that came whole, one batch of each exporter is only the order of its rows.
         batched = series.skew.batched(1 if series.written - file.modified > _APPENDED_AFTER else 2)
         for exporter in series.skew.exporters if self.state.by_time and flows.time is not None else ():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -74,9 +73,9 @@ class Trends:
         """A pane that comes late has no `milliseconds` of its own, and joins the point of its time."""
         state, points, self._traffic = self._state, self._state.points, None
         if points and (not milliseconds or state.panes_in_last < state.panes_per_point):
-            place = (
-                -1 if milliseconds else min(bisect_left(points, pane.end, key=lambda point: point.end), len(points) - 1)
-            )
+            place = len(points) - 1
+            while not milliseconds and place and pane.end <= points[place - 1].end < points[place].end:
+                place -= 1
             end, flows, length, rtt = points[place]
             points[place] = Point(pane.end if milliseconds else end, flows + pane.rows, length + milliseconds, rtt)
             state.panes_in_last += bool(milliseconds)

@@ -3,16 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
 from flowminer.schema.times import DAY, SECOND
 from flowminer.windows.offsets import agree_on_time, is_set_back
 from flowminer.windows.series import AllSeries, Series
 from flowminer.windows.time_panes import Closed, Limits, TimePanes
+from flowminer.windows.watermark import LEAST_ALLOWANCE
 
 WAIT_SECONDS = 20.0  # the longest that a complete pane waits for another series
 MOST_OPEN_PANES = 10_000
 _SETTLING_SECONDS = 1.0  # files that are copied in come in pieces, and not at the same instant
 _NEVER = -(1 << 62)
+
+
+class _Progress(NamedTuple):
+    """Of one series, in the keys of panes."""
+
+    reached: int  # the first pane that its watermark has not passed
+    complete: int  # the first that it may still add to
+    is_awaited: bool
+    has_stopped: bool = False  # so its last rows close when the others pass them
 
 
 def due(panes: TimePanes, everyone: AllSeries, now: float, unread: Collection[str], limits: Limits) -> Iterator[Closed]:
@@ -32,29 +43,37 @@ def due(panes: TimePanes, everyone: AllSeries, now: float, unread: Collection[st
 
 
 def _close_complete(panes: TimePanes, everyone: AllSeries, now: float, limits: Limits) -> Iterator[Closed]:
-    known, following = everyone.series, _NEVER if panes.latest is None else panes.latest + 1
     # While a series' clock may be wrong, it moves no time and its panes stay open, so that they can still be moved.
-    ready = {
-        name: _ready_before(series, everyone.silence(series, now), following, now, limits)
-        for name, series in known.items()
+    progress = {
+        name: _progress(series, everyone, now, limits)
+        for name, series in everyone.series.items()
         if series.doubt is None and not is_set_back(series, limits)
     }
     # A series that was left out of the last pane is not waited for again until it has caught up.
-    awaited = [name for name, key in ready.items() if key >= following and everyone.is_delivering(known[name], now)]
-    reached = max(ready.values(), default=_NEVER)
-    keys = [key for key in panes.open.keys() if key < reached]
+    following = _NEVER if panes.latest is None else panes.latest + 1
+    awaited = [name for name, own in progress.items() if own.is_awaited and own.complete >= following]
+    reached = max((own.reached for own in progress.values()), default=_NEVER)
+    keys = sorted(key for key in panes.open.panes if key < reached)
     wild = panes.wild(limits) if keys else set()
+
+    def is_complete(name: str, key: int) -> bool:
+        if (series := everyone.series.get(name)) is None:
+            return True
+        if name not in progress:
+            return False
+        if series.has_closed(key):  # very late rows may be the first of a clock that was set back; the next will tell
+            return progress[name].has_stopped or not series.watermark.is_behind
+        return progress[name].has_stopped or key < progress[name].reached
+
     for key in keys:
-        if not (
-            complete := [name for name in panes.open.panes[key] if name not in known or ready.get(name, key) > key]
-        ):
+        if not (complete := [name for name in panes.open.panes[key] if is_complete(name, key)]):
             continue
         if key in wild:
             panes.give_up(key, complete, now, limits)
             continue
-        if missing := [name for name in awaited if ready[name] <= key]:
+        if missing := [name for name in awaited if progress[name].complete <= key]:
             panes.waiting_since = now if panes.waiting_since is None else panes.waiting_since
-            is_unread = not all(known[name].watermark.caught_up for name in missing)
+            is_unread = not all(everyone.series[name].watermark.caught_up for name in missing)
             if is_unread or abs(now - panes.waiting_since) < WAIT_SECONDS:
                 return
             awaited = [name for name in awaited if name not in missing]
@@ -64,24 +83,26 @@ def _close_complete(panes: TimePanes, everyone: AllSeries, now: float, limits: L
     panes.waiting_since = None
 
 
-def _ready_before(series: Series, silence: float, following: int, now: float, limits: Limits) -> int:
-    """The key of the first pane that a series may still add to. `following` is the key after the last that closed."""
-    mark = series.watermark
-    allowance = mark.allowance(limits.max_lateness)
+def _progress(series: Series, everyone: AllSeries, now: float, limits: Limits) -> _Progress:
+    mark, silence = series.watermark, everyone.silence(series, now)
     if mark.high is None:
-        ready = _NEVER
-    elif series.clock == "event":
-        ready = (mark.high - allowance) // limits.slide
+        return _Progress(_NEVER, _NEVER, not mark.caught_up)
+    allowance = mark.allowance(limits.max_lateness)
+    if series.clock == "event":
+        reached = (mark.high - allowance) // limits.slide
     elif series.clock == "stamp":
-        ready = mark.high // limits.slide + (mark.caught_up and silence >= _SETTLING_SECONDS)
+        reached = mark.high // limits.slide + (mark.caught_up and silence >= _SETTLING_SECONDS)
     else:
-        ready = (int(now * SECOND) - series.offset) // limits.slide
-    # The last rows of a series that has stopped close once the others are past them.
-    if silence > series.cadence.timeout:
-        return max(ready, following)
-    if mark.high is not None and silence > WAIT_SECONDS and allowance <= limits.slide:
-        return max(ready, min(following, mark.high // limits.slide + 1))
-    return ready
+        reached = (int(now * SECOND) - series.offset) // limits.slide
+    if not mark.caught_up:
+        return _Progress(reached, reached, is_awaited=True)
+    timeout = WAIT_SECONDS if allowance <= max(limits.slide, LEAST_ALLOWANCE) else series.cadence.timeout
+    is_old_file = silence >= _SETTLING_SECONDS and now - series.written > series.cadence.timeout
+    has_stopped = silence > timeout or is_old_file
+    complete = max(reached, mark.high // limits.slide + 1) if has_stopped else reached
+    if series.period and reached > mark.high // limits.slide:  # nothing comes before its next stamp
+        complete = max(complete, (mark.high + series.period) // limits.slide)
+    return _Progress(reached, complete, everyone.is_delivering(series, now) and not is_old_file, has_stopped)
 
 
 def _give_up_strays(panes: TimePanes, everyone: AllSeries, now: float, limits: Limits) -> None:

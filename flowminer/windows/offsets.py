@@ -6,14 +6,13 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from flowminer.schema.times import MINUTE, SECOND
+from flowminer.schema.times import SECOND
 from flowminer.windows.series import AllSeries, Doubt, Series
 from flowminer.windows.time_panes import Closed, Limits, TimePanes
-from flowminer.windows.watermark import Watermark
+from flowminer.windows.watermark import WRONG_CLOCK, Watermark
 
 log = logging.getLogger(__name__)
 
-WRONG_CLOCK = 2 * MINUTE  # a source that is further off is reported
 _STEADY_FOR = 30 * SECOND  # of the flows' time, before a series is shifted
 
 
@@ -25,20 +24,19 @@ def agree_on_time(panes: TimePanes, everyone: AllSeries, now: float, limits: Lim
         panes.reference = reference.lead
         for series in delivering:
             _compare(series, reference, panes, limits)
-    trusted = [series for series in timed if series.doubt is None]
-    for series in timed:
-        if series.doubt and not everyone.is_delivering(series, now):
-            # It stopped while far off, as a stray file does. Rows of the future must not move the others' time.
-            is_ahead = series.high // limits.slide > (panes.latest or 0)
-            others_go_on = any(s.cadence.last_read > series.cadence.last_read or s in delivering for s in trusted)
-            series.doubt = series.doubt if is_ahead and others_go_on else None
+    _review_stopped(timed, delivering, panes, limits)
     # A short silence must not hand the time over to those that were outvoted.
-    if expected := [series for series in trusted if everyone.is_expected(series, now)]:
-        if common := min((series.offset for series in expected), key=abs):
-            for series in expected:
-                _shift(series, series.offset - common, panes, limits)
-        if panes.latest is not None and max(s.high for s in expected) < panes.latest * limits.slide - WRONG_CLOCK:
-            yield from _follow_back(expected, panes, everyone, limits)
+    expected = [series for series in timed if everyone.is_expected(series, now)]
+    if not (trusted := [series for series in expected if series.doubt is None]):
+        return
+    if common := min((series.offset for series in trusted), key=abs):  # all have moved, one after the other
+        for series in trusted:
+            _shift(series, series.offset - common, panes, limits)
+    # Old files that were read to their end may be far apart, and none of them was set back.
+    read_on = [s for s in expected if s.clock != "arrival" and s.has_closed(panes.latest or 0)]
+    reached = max(series.high for series in (*trusted, *read_on))
+    if panes.latest is not None and reached < panes.latest * limits.slide - WRONG_CLOCK:
+        yield from _follow_back(trusted, panes, everyone, limits)
 
 
 def is_set_back(series: Series, limits: Limits) -> bool:
@@ -51,11 +49,12 @@ def _reference(delivering: Sequence[Series], previous: int | None) -> Series:
 
     Of two in the middle, one that agrees with the wall clock is believed, or else the nearer to the last answer.
     """
-    voters = sorted((series for series in delivering if series.cadence.established), key=lambda series: series.lead)
-    if voters:
-        candidates = [voters[(len(voters) - 1) // 2], voters[len(voters) // 2]]
-    else:  # they may be old files that were just copied in, whose arrival says nothing
-        candidates = [series for series in delivering if series.clock != "arrival"] or list(delivering)
+    established = [series for series in delivering if series.cadence.established]
+    # Others may be old files that were just copied in, and then their arrival says nothing.
+    timed = [series for series in delivering if series.clock != "arrival"]
+    voters = established or [series for series in timed if abs(series.lead) <= WRONG_CLOCK] or timed or delivering
+    voters = sorted(voters, key=lambda series: series.lead)
+    candidates = voters[(len(voters) - 1) // 2], voters[len(voters) // 2]
     return min(candidates, key=lambda series: (abs(series.lead) > WRONG_CLOCK, abs(series.lead - (previous or 0))))
 
 
@@ -78,6 +77,17 @@ def _compare(series: Series, reference: Series, panes: TimePanes, limits: Limits
             _shift(series, offset if abs(offset) > WRONG_CLOCK else 0, panes, limits)
 
 
+def _review_stopped(timed: Sequence[Series], delivering: Sequence[Series], panes: TimePanes, limits: Limits) -> None:
+    """One that stopped while far off, as a stray file does, is believed, unless it would move the others' time ahead."""
+    trusted = [series for series in timed if series.doubt is None]
+    go_on = any(series.doubt is None for series in delivering)
+    last_read = max((series.cadence.last_read for series in trusted), default=0.0)
+    for series in set(timed).difference(trusted, delivering):
+        is_ahead = series.high // limits.slide > (panes.latest or 0)
+        if not (is_ahead and (go_on or last_read > series.cadence.last_read)):
+            series.doubt = None
+
+
 def _may_be_late(series: Series, reference: Series, limits: Limits) -> bool:
     """Whether late delivery explains the distance: the series' own, or the reference's behind the wall clock."""
     cadence = series.cadence.seconds * SECOND
@@ -95,17 +105,17 @@ def _shift(series: Series, offset: int, panes: TimePanes, limits: Limits) -> Non
         series.closed_before = None
 
 
-def _follow_back(expected: list[Series], panes: TimePanes, everyone: AllSeries, limits: Limits) -> Iterator[Closed]:
+def _follow_back(trusted: list[Series], panes: TimePanes, everyone: AllSeries, limits: Limits) -> Iterator[Closed]:
     """The time that the series agree on lies before panes that have closed. Those of the old time close first."""
     log.warning("the flows' clock was set back; windows follow it")
     assert panes.latest is not None
-    reached, last = max(series.high for series in expected), panes.latest * limits.slide
+    reached, last = max(series.high for series in trusted), panes.latest * limits.slide
     for key in panes.open.keys():
         if (reached + last) // 2 < key * limits.slide <= last + limits.span + limits.max_lateness:
             yield from panes.close(key, list(panes.open.panes[key]), everyone, limits)
-    keys = {key for series in expected for key in panes.open.keys(series.name)} - panes.wild(limits)
+    keys = {key for series in trusted for key in panes.open.keys(series.name)} - panes.wild(limits)
     panes.go_back(min([*keys, reached // limits.slide]), limits)
     for series in everyone.series.values():
         series.closed_before = None
-        if series not in expected and series.doubt is None:  # its time is the old one, until it is heard again
+        if series not in trusted and series.doubt is None:  # its time is the old one, until it is heard again
             series.watermark = Watermark()

@@ -11,7 +11,7 @@ from flowminer.schema.times import SECOND
 from flowminer.windows.cadence import MEMORY, Cadence
 from flowminer.windows.panes import Clock
 from flowminer.windows.skew import Skew
-from flowminer.windows.watermark import Watermark
+from flowminer.windows.watermark import WRONG_CLOCK, Watermark
 
 MAX_SERIES = 2000
 LEAST_SILENCE = 30.0  # seconds, before a series counts as having stopped
@@ -48,13 +48,22 @@ class Series:
         return self.watermark.high
 
     @property
+    def period(self) -> int:
+        """The time that one of its files stands for, if its rows take their file's stamp."""
+        return int(min(self.cadence.periods, default=0.0) * SECOND)
+
+    @property
     def lead(self) -> int:
-        """How far its time was ahead of the wall clock when it last delivered. A stamp starts its file's period."""
-        period = min(self.cadence.periods, default=0.0) if self.clock == "stamp" else 0.0
-        return self.high + int((period - self.cadence.last_read) * SECOND)
+        """How far its time was ahead of the wall clock when it last delivered."""
+        return self.high + self.period - int(self.cadence.last_read * SECOND)
 
     def has_closed(self, key: int) -> bool:
         return self.closed_before is not None and key < self.closed_before
+
+    def arrival(self, now: float, slide: int) -> int:
+        """The time of rows that have none. A small step back of the wall clock does not make them late."""
+        time, first_open = int(now * SECOND), (self.closed_before or 0) * slide + self.offset
+        return first_open if 0 < first_open - time <= WRONG_CLOCK + slide else time
 
     def observe(self, times: NDArray[np.int64], max_lateness: int) -> None:
         """Move the watermark by the times of rows that were just read."""

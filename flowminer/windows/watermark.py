@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+WRONG_CLOCK = 120_000  # a source that is further off is not merely late, and is reported
 LEAST_ALLOWANCE = 2000
 STEP_ROWS = 8  # so many rows in a run move the clock a little
 JUMP_ROWS = 64  # and so many move it any distance: more than one NetFlow packet with a wrong time can hold
@@ -56,11 +57,14 @@ class Watermark:
         if not len(steps):
             self.moved = now
             return
-        too_far = max(_STEP, max_lateness if self.leap is None else self.learned)
-        if before is not None and (newest := max(self.tail[-JUMP_ROWS:])) < before - too_far:
+        last = sorted(self.tail[-JUMP_ROWS:])
+        # The last rows of an unsorted file are behind too, but far apart.
+        too_far = max(WRONG_CLOCK if self.leap is None else _STEP, 2 * (last[-1] - last[len(last) // 2]))
+        if before is not None and (newest := last[-1]) < before - too_far:
             # It followed a burst from the future, or the exporter's clock was set back.
             self.high, self.moved, self.tail, self.caught_up = newest, now, self.tail[-JUMP_ROWS:], False
             self.leap = None
+            self.forget_lateness()
             return
         proven = [int(steps[:JUMP_ROWS].min()) if before is None else before, *self._proofs(times, steps)]
         # In sparse traffic, the time that has really passed vouches for a longer step.
@@ -88,6 +92,15 @@ class Watermark:
         if self.caught_up and before is not None and not doubtful:
             self._learn(before - times, high - before, max_lateness)
         self.caught_up = False
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether the last row lies as far back as those of a clock that was set back."""
+        return self.high is not None and bool(self.tail) and self.tail[-1] < self.high - WRONG_CLOCK
+
+    def forget_lateness(self) -> None:
+        """What seemed late was a wrong clock."""
+        self.lateness, self.learned, self.disorder = [], 0, 0
 
     def allowance(self, max_lateness: int) -> int:
         if not self.caught_up:  # the rest of an unsorted file is still to be read

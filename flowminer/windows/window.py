@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ LONGEST_STRETCH = 60  # windows
 ROW_SLIDE = 10_000  # the milliseconds that a slide of rows counts as
 _USUAL_PERIOD = 5 * MINUTE  # between stamped files, until a series has had two
 _PERIODS_KEPT = 2.5
+_LONGEST_LAG = 15 * MINUTE  # a series that is further behind is not in the window
 
 
 class Stamps(NamedTuple):
@@ -30,6 +31,8 @@ class Window:
     by_rows: bool
     panes: tuple[Pane, ...] = ()  # oldest first
     stamps: Mapping[str, Stamps] = field(default_factory=dict)  # of the series whose rows take their file's stamp
+    lags: Mapping[str, int] = field(default_factory=dict)  # how far behind the others a series' panes have come
+    older: int = 0  # the first so many panes are there only as the latest of such series
 
     @property
     def end(self) -> int:
@@ -39,7 +42,8 @@ class Window:
     def start(self) -> int:
         if self.by_rows:
             return min(self.panes[0].end, self.end - self.step)
-        return self.end - max(self.span, self.panes[-1].at - self.panes[0].at + self.step)
+        stamped = (number for number in range(self.older) if "stamp" in self.panes[number].clocks.values())
+        return self.end - self._length_from(next(stamped, self.older))
 
     @property
     def estimated(self) -> bool:
@@ -53,14 +57,15 @@ class Window:
     def clock(self) -> Clock:
         """Where most of its rows got their time."""
         rows: Counter[Clock] = Counter()
-        for pane in self.panes:
+        for pane in self.panes[self.older :]:
             rows.update({clock: pane.rows for clock in pane.clocks.values()})
         clock = rows.most_common(1)[0][0]
         return "arrival" if clock == "rows" and not self.by_rows else clock
 
     def length_for(self, pane: Pane) -> int:
         """The time over which the window has the rows of a pane's series."""
-        return max([self.end - self.start, *(self.stamps[name].period for name in pane.clocks if name in self.stamps)])
+        periods = (self.stamps[name].period for name in pane.clocks if name in self.stamps)
+        return max([self._length_from(self.older), *periods])
 
     def total(self, measure: Measure) -> int:
         return sum(pane.total(measure) for pane in self.panes)
@@ -68,17 +73,41 @@ class Window:
     def slid(self, new: Iterable[Pane]) -> Window:
         """The window with these panes too, which may be late, and without those that have fallen out.
 
-        A stamped file stands for the time until the next, so the latest of each series stays while it is current.
+        A stamped file stands for the time until the next, and a series that lags has not stopped. So the latest rows
+        of each stay while they are current.
         """
-        panes, stamps = list(self.panes), dict(self.stamps)
+        panes, stamps, lags = list(self.panes), dict(self.stamps), dict(self.lags)
+        latest = {series: pane.at for pane in panes for series in pane.clocks}
+        now = panes[-1].at if panes else None
         for pane in new:
             panes.append(pane)
-            for series in (series for series, clock in pane.clocks.items() if clock == "stamp"):
-                if (known := stamps.get(series)) is None or pane.at > known.latest:
+            now = pane.at if now is None else max(now, pane.at)
+            for series, clock in pane.clocks.items():
+                known, is_latest = stamps.get(series), pane.at > latest.get(series, pane.at - 1)
+                if clock == "stamp" and (known is None or pane.at > known.latest):
                     stamps[series] = Stamps(pane.at, pane.at - known.latest if known else _USUAL_PERIOD)
-        panes.sort(key=lambda pane: pane.at)
-        if not panes:
+                elif clock != "stamp" and is_latest and pane.at < now:
+                    lags[series] = max(lags.get(series, 0), now - pane.at)
+                latest[series] = pane.at if is_latest else latest[series]
+        if now is None:
             return self
+        panes.sort(key=lambda pane: pane.at)
+        first = self._first_current(panes)
+        lags = {
+            s: lag for s, lag in lags.items() if now - latest[s] < min(_PERIODS_KEPT * lag, _LONGEST_LAG) + self.span
+        }
+        since = {series: latest[series] - self.span + 1 for series in lags}
+        since |= {s: known.latest for s, known in stamps.items() if now - known.latest < _PERIODS_KEPT * known.period}
+        older = [
+            pane.only(names)
+            for pane in panes[:first]
+            if (names := [series for series in pane.clocks if series in since and pane.at >= since[series]])
+        ]
+        stamps = {series: known for series, known in stamps.items() if now - known.latest < 100 * known.period}
+        return replace(self, panes=(*older, *panes[first:]), stamps=stamps, lags=lags, older=len(older))
+
+    def _first_current(self, panes: Sequence[Pane]) -> int:
+        """The place of the first pane of the window that ends with the last of these."""
         now, rows, first = panes[-1].at, 0, len(panes)
         while first:
             pane = panes[first - 1]
@@ -87,13 +116,7 @@ class Window:
                 break
             rows += pane.rows
             first -= 1
-        current = {
-            name: known.latest for name, known in stamps.items() if now - known.latest < _PERIODS_KEPT * known.period
-        }
-        older = [
-            pane.only(names)
-            for pane in panes[:first]
-            if (names := [s for s in pane.clocks if current.get(s) == pane.at])
-        ]
-        remembered = {name: known for name, known in stamps.items() if now - known.latest < 100 * known.period}
-        return replace(self, panes=(*older, *panes[first:]), stamps=remembered)
+        return first
+
+    def _length_from(self, first: int) -> int:
+        return max(self.span, self.panes[-1].at - self.panes[first].at + self.step)

@@ -30,8 +30,7 @@ def test_a_series_that_stops_is_one_page_and_windows_go_on(timed, stops):
     name = f"{'ab'[stops]}.csv"
     assert changes(live) == [(800, "firing"), (1010, "recovered")]
     assert [(page["kind"], page["pattern"]) for page in live.pages] == [("stale", {"series": name})] * 2
-    explained = [line for line in live.lines("drop") + live.lines("surge") if line["status"] == "firing"]
-    assert {line["evidence"].get("stale_series") for line in explained} == {name}
+    assert not live.lines("drop") + live.lines("surge")
     assert live.view.late == 0
 
 

@@ -69,7 +69,8 @@ def replay(folder, files, **settings):
     for name, frame in files.items():
         (folder / name).write_bytes(csv(frame))
     run = LocalReplay(Config(paths=[str(folder / name) for name in files], **settings))
-    return plain(list(run.alerts())), run.view()
+    lines = json.dumps(list(run.alerts())).replace(f"{folder}/", "")  # a series is named as `Live` names it
+    return plain(json.loads(lines)), run.view()
 
 
 def _stored(arrays):

@@ -1,7 +1,5 @@
 """Provisional windows, the wall clock, reloads and long runs."""
 
-import json
-
 import numpy as np
 import polars as pl
 import pytest
@@ -146,8 +144,9 @@ def test_the_state_does_not_grow_with_the_number_of_files():
                 live.advance()
             live.pipeline.forget([])
             live.read(steady(3600 * number, 3600 * number + 10, rate=2), f"flows-{number}.csv")
-        state = live.pipeline.snapshot().meta
-        sizes.append(len(json.dumps([state["series_layouts"], state["streams"], state["slider"]["clock"]])))
+        state = live.pipeline.state
+        sizes.append(len(state.series_layouts) + len(state.files) + len(state.series.series))
+        sizes[-1] += len(state.engine.detector.sources.series)
     assert sizes[-1] <= 1.1 * sizes[3]
 
 

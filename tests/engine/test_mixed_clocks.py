@@ -43,7 +43,7 @@ def test_the_samples_flood_is_found_whichever_file_comes_first(order, pause, cap
             live.read(file.read_bytes(), file.name)
         live.wait(pause)
     live.wait(3)
-    assert (live.view.clock, paged(live)) == ("event", ONE_FLOOD)
+    assert paged(live) == ONE_FLOOD
     assert caplog.text.count("learning the baseline") == 1
 
 
@@ -65,24 +65,24 @@ def test_a_series_with_times_joins_one_without_and_pages_nobody():
     assert (live.view.clock, live.view.learned, live.pages) == ("event", 1, [])
 
 
-@pytest.mark.parametrize("dropped_at", [0, 900])
-def test_a_stray_file_with_times_does_not_stop_the_windows_for_good(dropped_at):
-    live, end = Live(learning="3m"), dropped_at + 1200
-    untimed = traffic(0, end, events=flood(dropped_at + 800))
+@pytest.mark.parametrize(("dropped_at", "age"), [(0, YEAR), (400, YEAR), (400, 300), (400, -3600)])
+def test_a_stray_file_with_times_is_one_more_source(dropped_at, age):
+    live, end = Live(learning="3m"), 850
+    untimed = traffic(0, end, events=flood(460))
     follow(live, 0, dropped_at, untimed=untimed)
-    live.read(traffic(-YEAR, 300, rate=50), "stray.csv")
+    live.read(traffic(dropped_at - age, 300, rate=50), "stray.csv")
     live.restart()
     follow(live, dropped_at, end, untimed=untimed)
-    assert (live.view.clock, paged(live)) == ("arrival", ONE_FLOOD)
+    assert (live.view.clock, live.view.learned, paged(live)) == ("arrival", 1, ONE_FLOOD)
 
 
-def test_the_clock_waits_for_a_firing_incident_to_resolve():
+def test_a_series_with_times_joins_during_an_incident():
     live, untimed, timed = Live(learning="3m"), traffic(0, 800, events=flood(300)), traffic(0, 800, rate=1)
     follow(live, 0, 380, untimed=untimed)
     follow(live, 380, 400, timed, untimed)
-    assert (live.view.clock, paged(live)) == ("arrival", ONE_FLOOD[:1])
+    assert paged(live) == ONE_FLOOD[:1]
     follow(live, 400, 800, timed, untimed)
-    assert (live.view.clock, paged(live)) == ("event", ONE_FLOOD)
+    assert paged(live) == ONE_FLOOD
 
 
 def test_replay_does_not_count_the_flows_of_a_file_that_it_refuses():

@@ -27,10 +27,12 @@ def until(feed, end):
 
 
 @pytest.mark.parametrize(("seed", "series"), [(0, 1), (1, 2), (2, 3)])
-def test_reads_files_series_and_restarts_change_nothing(story, seed, series):
-    frame, expected = story
+def test_reads_files_series_and_restarts_change_nothing(story, tmp_path, seed, series):
+    frame, _ = story
     rng, live = np.random.default_rng(seed), Live(**SETTINGS)
     frame = frame.with_columns(series=rng.integers(0, series, len(frame)))
+    files = {f"{'abc'[which]}.csv": frame.filter(series=which).drop("series") for which in range(series)}
+    expected, _ = replay(tmp_path, files, **SETTINGS)
     cuts = [0, 20, *sorted(rng.uniform(20, 860, 70)), 860]
     for number, (start, end) in enumerate(pairwise(cuts)):
         for which in rng.permutation(series):
@@ -43,10 +45,11 @@ def test_reads_files_series_and_restarts_change_nothing(story, seed, series):
     assert live.feed == until(expected, 850)
 
 
-def test_a_backlog_of_several_series_merges_by_time(story):
-    frame, expected = story
+def test_a_backlog_of_several_series_merges_by_time(story, tmp_path):
+    frame, _ = story
     live = Live(**SETTINGS)
     halves = {"a.csv": (frame[::2], 900), "b.csv": (frame[1::2], 3100)}
+    expected, _ = replay(tmp_path, {name: half for name, (half, _) in halves.items()}, **SETTINGS)
     unread = {name: list(half.iter_slices(size)) for name, (half, size) in halves.items()}
     while unread:
         name = live.pipeline.furthest_behind(unread)

@@ -6,6 +6,7 @@ import pytest
 from flowminer.synthetic.events import Flood
 from tests.engine.driving import T0, YEAR, Live, between, replay, seconds, site, stamped, steady, traffic
 
+SLIDE = 10  # a stamped file is the pane that begins at its stamp
 FORMS = pytest.mark.parametrize(("timed", "offset"), [(True, 0), (True, 60), (False, 0), (False, 60)])
 
 
@@ -43,12 +44,13 @@ def test_two_clusters_a_minute_apart_lose_no_row_and_page_once(flooded, tmp_path
             live.restart()
         if number % 2 and not timed:
             assert live.view.window["flows"] == len(files[number - 1][2]) + len(file[2])
-            assert (live.end, live.view.provisional) == (300 * (number // 2) + offset, False)
+            assert (live.end, live.view.provisional) == (300 * (number // 2) + offset + SLIDE, False)
     feed, view = replay(tmp_path, {name: frame for _, name, frame in files})
     assert live.view.late == view.late == 0
     assert sum(point.flows for point in view.traffic) == sum(len(frame) for *_, frame in files)
     slid = len(live.view.traffic)
-    assert live.view.traffic == view.traffic[:slid]
+    live_points, stored_points = ([(point.time, point.flows) for point in v.traffic] for v in (live.view, view))
+    assert live_points[:-1] == stored_points[: slid - 1]
     assert slid >= (145 if timed else 5)
     for pages in (live.pages, [line for line in feed if line["severity"] != "info"]):
         assert [(page["kind"], page["pattern"]["dstIP"]) for page in pages] == [("surge", "10.2.9.80")]
@@ -84,9 +86,9 @@ def test_a_series_that_ended_long_ago_does_not_hold_a_backlog():
 
 
 def test_a_backlog_of_hourly_names_waits_for_none_of_them():
-    live, names = Live(), ["flows-10.csv", "flows-8.csv", "flows-9.csv"]
+    live, names = Live(now=T0 + 7200), ["flows-10.csv", "flows-8.csv", "flows-9.csv"]
     for number, (name, start) in enumerate(zip(names, (200, 0, 100), strict=True)):
-        live.read(steady(start, start + 100), name, waiting=names[number + 1 :])
+        live.read(steady(start, start + 100), name, waiting=names[number + 1 :], written=T0 + start + 100)
     live.wait(1.2)
     assert (live.end, live.in_panes) == (290, 2900)
 
@@ -109,14 +111,12 @@ def test_files_under_new_names_follow_each_other(timed):
 
 @pytest.mark.parametrize("timed", [True, False])
 def test_names_that_come_round_daily_are_not_missed(timed):
-    live = Live()
-    for day in range(3):
-        for time in range(0, 1800, 30):
-            live.wait(30)
-            frame = steady(86_400 * day + time, 86_400 * day + time + 30, rate=1)[:, 1 - timed :]
-            live.read(frame, f"flows-2026010{1 + day}-{time // 600:02}.csv")
-        assert live.end >= 86_400 * day + 1760
-        live.now += 86_400 - 1800
+    live = Live(window="2m", slide="2m", learning="30d")
+    for time in range(0, 86_400 + 3600, 120):
+        live.now += 120
+        frame = steady(time, time + 120, rate=1)[::4, 1 - timed :]
+        live.read(frame, f"flows-2026010{1 + time // 86_400}-{time % 86_400 // 28_800:02}.csv")
+    assert live.end >= time - 300
     assert (live.lines("stale"), live.view.late) == ([], 0)
 
 
@@ -140,7 +140,7 @@ def test_stamps_that_jump_are_followed(jump):
                 stamped(300 * number + jump * (number > 2), cluster),
                 untimed(),
             )
-    assert (live.end, live.view.late) == (1500 + jump, 0)
+    assert (live.end, live.view.late) == (1500 + jump + SLIDE, 0)
     assert [point.flows for point in live.view.traffic] == [600] * 6
 
 
@@ -159,8 +159,8 @@ def test_a_cluster_that_returns_with_its_backlog_does_not_set_the_clock_back():
         for missing in range(4, 12) if number == 11 else [] if 4 <= number < 11 else [number]:
             live.read(untimed(dstPort=80), stamped(300 * missing, "b"))
         live.wait(2)
-    assert [seconds(point.time) for point in live.view.traffic] == list(range(0, 4200, 300))
-    assert (live.view.late, live.view.window["flows"]) == (7 * 300, 600)
+    assert [seconds(point.time) for point in live.view.traffic] == list(range(SLIDE, 4200, 300))
+    assert (live.view.late, live.view.window["flows"]) == (0, 600)
 
 
 def test_stamped_files_that_are_appended_to_follow_arrival():

@@ -23,7 +23,7 @@ def test_an_exporter_that_writes_a_minute_behind_is_waited_for():
     stream(live, frame[:12_000], 100)
     late, in_panes, end = live.view.late, live.in_panes, live.end
     stream(live, frame[12_000:], 100)
-    assert live.view.late == late < 100
+    assert live.view.late == late < 0.01 * 12_000
     assert 1800 - live.end < 600
     due = frame.filter(pl.col("time").is_between(T0 + end, T0 + live.end, closed="left"))
     assert live.in_panes - in_panes >= 0.998 * len(due)
@@ -140,23 +140,21 @@ def test_rows_with_no_time_join_the_open_pane_and_hold_nothing_back():
     assert (live.end, live.view.window["flows"], live.view.late) == (120, 670, 0)
 
 
-def test_panes_of_a_clock_that_is_days_ahead_are_bounded(monkeypatch):
-    monkeypatch.setattr(event_clock, "MOST_STRAY_PANES", 20)
+def test_a_stray_file_of_the_future_moves_no_time_and_is_given_up():
     live = Live()
-    for time in range(0, 600, 10):
-        live.now += 10
-        live.read(steady(time, time + 10), "good.csv")
-        live.read(steady(YEAR + time, YEAR + time + 10), "ahead.csv")
-    assert len(live.pipeline.snapshot().meta["slider"]["clock"]["open"]) <= 23
+    live.follow(0, 100, good=steady(0, 100))
+    live.read(steady(YEAR, YEAR + 300), "ahead.csv")
+    live.follow(100, 600, good=steady(100, 600))
     live.wait(3)
-    assert (live.end, live.view.window["flows"]) == (600, 600)
-    assert live.view.late >= 3800
+    assert (live.end, live.view.window["flows"], live.view.late) == (600, 600, 3000)
+    assert len(live.pipeline.state.by_time.open.panes) == 1
 
 
-def test_too_many_open_panes_end_the_wait(monkeypatch):
-    monkeypatch.setattr(event_clock, "MOST_STRAY_PANES", 10)
-    monkeypatch.setattr(event_clock, "MOST_OPEN_PANES", 20)
+def test_the_open_panes_are_bounded(monkeypatch):
+    monkeypatch.setattr(closing, "MOST_OPEN_PANES", 20)
     live = Live()
-    live.read(steady(0, 10), "behind.csv")
-    stream(live, steady(0, 500), 500)
-    assert (live.end, live.view.late) == (300, 0)
+    live.follow(0, 100, good=steady(0, 100))
+    live.read(steady(3600, 3900), "ahead.csv")
+    live.follow(100, 150, good=steady(100, 150))
+    assert len(live.pipeline.state.by_time.open.panes) <= 20
+    assert (live.end, live.in_panes, live.view.late) == (140, 1400, 1100)

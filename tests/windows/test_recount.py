@@ -7,13 +7,9 @@ from itertools import product
 
 import numpy as np
 import pytest
-from flowminer.engine.slider import Slider
-from flowminer.windows.clock import Delivery
 
-from flowminer.config import Config
-from flowminer.formats.layout import Layout
-from flowminer.formats.reader import read_lines
-from tests.engine.driving import T0, seconds
+from flowminer.engine.engine import Engine
+from tests.engine.driving import T0, Live, seconds
 
 
 def made_up(rng):
@@ -55,33 +51,34 @@ def in_time(rows, end):
 
 @pytest.mark.parametrize("clock", ["event", "arrival", "rows"])
 @pytest.mark.parametrize("seed", range(8))
-def test_each_window_equals_a_recount(clock, seed):
+def test_each_window_equals_a_recount(clock, seed, monkeypatch):
     rng = np.random.default_rng(seed)
     rows, weighted, support = made_up(rng), seed % 2, Fraction(int(rng.integers(5, 40)), 100)
     extents = {"window": "150rows", "slide": "50rows"} if clock == "rows" else {"window": "30s", "slide": "10s"}
     threshold = {"min_support": support} if seed < 6 else {"min_support": support, "min_count": 1}
-    config = Config(weight="bytes" if weighted else "flows", **threshold, **extents)
-    slider, checked = Slider(config, live=True), 0
+    live, views, slide = Live(weight="bytes" if weighted else "flows", **threshold, **extents), [], Engine.slide
+
+    def slide_and_look(engine, *arguments):
+        slide(engine, *arguments)
+        views.append(engine.view())
+
+    monkeypatch.setattr(Engine, "slide", slide_and_look)
     cuts = set(rng.integers(1, len(rows), 30).tolist())
     if clock == "arrival":
         cuts |= {n for n in range(1, len(rows)) if rows[n][0] // 10_000 != rows[n - 1][0] // 10_000}
     cuts = sorted(cuts)
+    live.read(f"{'time' if clock == 'event' else 'note'},dstIP,dstPort,bytes\n".encode())
     for first, last in zip([0, *cuts], [*cuts, len(rows)], strict=True):
-        header = "time" if clock == "event" else "note"
-        lines = [f"{header},dstIP,dstPort,bytes"] + [f"{T0 * 1000 + t},{h},{p},{b}" for t, h, p, b in rows[first:last]]
-        flows = read_lines("\n".join([*lines, ""]).encode(), Layout(), config.reading, 0.0).flows
-        now = T0 + rows[last - 1][0] / 1000
-        slider.add(flows, Delivery("flows", now, written=now))
-        for closed in slider.clock.due(now, ()):
-            slider.slide([closed], now)
-            view, checked = slider.view(), checked + 1
-            if clock == "rows":
-                window = rows[max(0, 50 * checked - 150) : 50 * checked]
-                assert view.window["rows"] == [50 * checked - len(window) + 1, 50 * checked]
-            else:
-                window = in_time(rows, 1000 * seconds(view.window["end"]))
-            assert view.window["flows"] == len(window)
-            found = {(p.pattern.get("dstIP"), p.pattern.get("dstPort")): p.count for p in view.patterns}
-            assert found == maximal(window, weighted, support)
-    assert slider.clock.name == clock
-    assert checked >= 10
+        live.now = T0 + (rows[last - 1][0] + 0.5) / 1000
+        live.read("".join(f"{T0 * 1000 + t},{h},{p},{b}\n" for t, h, p, b in rows[first:last]).encode())
+    for number, view in enumerate(views, 1):
+        if clock == "rows":
+            window = rows[max(0, 50 * number - 150) : 50 * number]
+            assert view.window["rows"] == [50 * number - len(window) + 1, 50 * number]
+        else:
+            window = in_time(rows, 1000 * seconds(view.window["end"]))
+        assert view.window["flows"] == len(window)
+        found = {(p.pattern.get("dstIP"), p.pattern.get("dstPort")): p.count for p in view.patterns}
+        assert found == maximal(window, weighted, support)
+    assert live.view.clock == clock
+    assert len(views) >= 10
