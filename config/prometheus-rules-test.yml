@@ -4,12 +4,14 @@ rule_files:
   - prometheus-rules.yml
 
 tests:
-  - name: an incident and a stale series are one alert each, while they last
+  - name: an incident, a stale series and a wrong clock are one alert each, while they last
     interval: 1m
     input_series:
       - series: 'flowminer_page_firing{id="9f2c", kind="surge", severity="critical", pattern="dstIP=10.2.9.0/24 srcPort=53"}'
         values: 1 1 1 stale
       - series: 'flowminer_page_firing{id="57a1", kind="stale", severity="warning", pattern="series=flows.csv"}'
+        values: 1 1 1 stale
+      - series: 'flowminer_page_firing{id="c10c", kind="input", severity="warning", pattern="series=flows.csv erspanip=192.0.2.1"}'
         values: 1 1 1 stale
     alert_rule_test:
       - {alertname: FlowminerIncident, eval_time: 3m, exp_alerts: []}
@@ -27,6 +29,28 @@ tests:
           - exp_labels: {id: 57a1, kind: stale, severity: warning, pattern: "series=flows.csv"}
             exp_annotations:
               summary: "Flows have stopped coming: series=flows.csv"
+      - {alertname: FlowminerInputFaulty, eval_time: 3m, exp_alerts: []}
+      - alertname: FlowminerInputFaulty
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {id: c10c, kind: input, severity: warning, pattern: "series=flows.csv erspanip=192.0.2.1"}
+            exp_annotations:
+              summary: "A source has a wrong clock, or has stopped filling a field: series=flows.csv erspanip=192.0.2.1"
+
+  - name: an unknown field, but not one that a later file has
+    interval: 1m
+    input_series:
+      - series: 'flowminer_unknown_fields{instance="bad"}'
+        values: 1x15
+      - series: 'flowminer_unknown_fields{instance="ok"}'
+        values: 1x5 0x9
+    alert_rule_test:
+      - alertname: FlowminerUnknownFields
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning}
+            exp_annotations:
+              summary: "flowminer's settings name a field that no file has; its page says which"
 
   - name: down, but not for a restart
     interval: 1m

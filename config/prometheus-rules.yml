@@ -4,7 +4,7 @@ groups:
     rules:
       - alert: FlowminerIncident
         # The series brings the labels id, kind, severity and pattern. Muted alerts have none.
-        expr: flowminer_page_firing{kind!="stale"} == 1
+        expr: flowminer_page_firing{kind!~"stale|input"} == 1
         annotations:
           summary: "{{ $labels.kind }}: {{ $labels.pattern }}"
           description: "The evidence is on flowminer's page, and in `flowminer incidents {{ $labels.id }}`."
@@ -13,6 +13,11 @@ groups:
         expr: flowminer_page_firing{kind="stale"} == 1
         annotations:
           summary: "Flows have stopped coming: {{ $labels.pattern }}"
+
+      - alert: FlowminerInputFaulty
+        expr: flowminer_page_firing{kind="input"} == 1
+        annotations:
+          summary: "A source has a wrong clock, or has stopped filling a field: {{ $labels.pattern }}"
 
   - name: flowminer-health
     rules:
@@ -60,6 +65,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: flowminer cannot read some files; its page says which and why
+
+      - alert: FlowminerUnknownFields
+        expr: flowminer_unknown_fields > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: flowminer's settings name a field that no file has; its page says which
 
       - alert: FlowminerLagging
         expr: flowminer_lag_seconds > 60

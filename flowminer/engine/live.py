@@ -69,6 +69,7 @@ class Pipeline:
         self._last_read: float | None = None
         self._rejects_logged = self._pruned = float("-inf")
         self._unknown_logged: set[str] = set()
+        self._unread: set[str] = set()
         self.reconfigure(config)
 
     def reconfigure(self, config: Config) -> None:
@@ -120,7 +121,8 @@ class Pipeline:
         state, engine = self.state, self._engine
         if not waiting and self._looked is not None and 0 <= now - self._looked < _IDLE_SECONDS:
             return []
-        self._looked, waiting = None if waiting else now, set(waiting)
+        self._looked = None if waiting else now
+        self._unread = waiting = set(waiting)
         state.series.tick(now)
         if abs(now - self._pruned) >= _LOG_EVERY:
             self._pruned = now
@@ -140,7 +142,7 @@ class Pipeline:
             self._unshown = False
             unfinished = state.by_time.unfinished(state.series, self._limits) if state.by_time else []
             engine.show(state.by_rows.unfinished(self._limits.cap) if state.by_rows else unfinished, now)
-        self.view = self._view(now)
+        self.view = self._view()
         return engine.ledger.take_lines()
 
     def forget(self, streams_alive: Collection[int]) -> None:
@@ -264,9 +266,10 @@ class Pipeline:
                 self._unknown_logged.add(name)
                 log.error("%s", message)
 
-    def _view(self, now: float | None = None) -> View:
+    def _view(self) -> View:
         everyone, is_replaced = self.state.series, self.state.engine.detector.sources.has_successor
-        overdue = {series.name for series in everyone.overdue(now)} if now is not None else set()
+        now = everyone.now or 0.0
+        awaited = {each.name for each in everyone.overdue(now) if not is_replaced(each.name)} - self._unread
         lateness = self._engine.config.max_lateness
         series = [
             SeriesView(
@@ -275,10 +278,14 @@ class Pipeline:
                 each.cadence.last_read,
                 each.watermark.allowance(lateness) / SECOND if each.clock == "event" and self.state.by_time else 0.0,
                 each.stale,
-                each.name in overdue and not is_replaced(each.name),
+                each.name in awaited,
             )
             for each in everyone.series.values()
-            if not is_replaced(each.name) or (now is not None and now - each.cadence.last_read <= each.cadence.timeout)
+            if not is_replaced(each.name) or now - each.cadence.last_read <= each.cadence.timeout
         ]
+        # An exporter with a series of its own cannot deliver while the files that it shares do not.
+        stopped = bool(awaited) and not any(
+            everyone.is_delivering(each, now) and each.within not in awaited for each in everyone.series.values()
+        )
         offsets = {(source.series, source.exporter): offset / SECOND for source, offset in self._offsets().items()}
-        return replace(self._engine.view(), series=series, offsets=offsets)
+        return replace(self._engine.view(), series=series, input_stopped=stopped, offsets=offsets)

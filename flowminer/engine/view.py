@@ -1,4 +1,4 @@
-"""Frozen pictures of the pipeline and the daemon. Metrics, the API and the page read these and never mine."""
+"""Frozen views of the pipeline and the daemon. Metrics, the API and the page read these and never mine."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -51,6 +51,7 @@ class View:
     traffic: Sequence[TrafficPoint] = ()  # oldest first, bounded
     rtt_unit: str | None = None
     series: Sequence[SeriesView] = ()
+    input_stopped: bool = False  # some series is awaited, and none delivers
     offsets: Mapping[tuple[str, str], float] = field(default_factory=dict)  # seconds ahead, by series and exporter
     unknown_fields: Mapping[str, str] = field(default_factory=dict)  # named in the settings and in no file: the message
     unfollowed: int = 0  # small changes that came while the limit of them was being followed

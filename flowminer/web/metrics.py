@@ -1,4 +1,4 @@
-"""Prometheus metrics. Each is declared once, and read from the latest pictures when it is scraped."""
+"""Prometheus metrics. Each is declared once, and read from the latest view when it is scraped."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
@@ -17,7 +17,7 @@ from flowminer.engine.view import Health, View
 from flowminer.schema.patterns import pattern_text
 from flowminer.web.page.wording import visible
 
-MOST_SERIES = 100  # input series that get labels of their own
+MOST_SERIES = 100  # input series, and sources, that get labels of their own
 VERSION = version("flowminer")
 
 # A number, nothing yet, or a number for each label value (or tuple of them).
@@ -72,10 +72,16 @@ def _pattern_counts(weight: str) -> Declared:
 
 def _per_series(name: str, help: str, attribute: str) -> Declared:
     def read(view: View, _: Health) -> Reading:
-        chosen = sorted(view.series, key=lambda series: (not series.stale, -series.flows))[:MOST_SERIES]
+        chosen = sorted(view.series, key=lambda series: (not series.stale, not series.awaited, -series.flows))[
+            :MOST_SERIES
+        ]
         return {series.name: getattr(series, attribute) for series in chosen}
 
     return Declared(name, help, read, ("series",))
+
+
+def _offsets(view: View, _: Health) -> Reading:
+    return dict(sorted(view.offsets.items(), key=lambda entry: (-abs(entry[1]), entry[0]))[:MOST_SERIES])
 
 
 def _per_receiver(name: str, help: str, attribute: str) -> Declared:
@@ -115,7 +121,17 @@ METRICS = (
     _per_series("series_flows_total", "Flows read from a series of files.", "flows"),
     _per_series("series_last_read_timestamp_seconds", "When a series last gave a flow.", "last_read"),
     _per_series("series_allowance_seconds", "How long the late rows of a series are waited for.", "allowance_seconds"),
+    _per_series("series_awaited", "1 if a series has been silent for longer than usual.", "awaited"),
     _per_series("series_stale", "1 if a series has stopped.", "stale"),
+    Declared(
+        "clock_offset_seconds",
+        "How far a source's clock is ahead. This is taken off its times.",
+        _offsets,
+        ("series", "exporter"),
+    ),
+    Declared(
+        "unknown_fields", "Fields that the settings name and no file has.", lambda view, _: len(view.unknown_fields)
+    ),
     Declared("slides_total", "Windows mined.", lambda view, _: view.slides),
     Declared(
         "slide_duration_seconds", "From closing the last pane to publishing it.", lambda _, health: health.slide_seconds
@@ -160,6 +176,11 @@ METRICS = (
         _pages,
         ("id", "kind", "severity", "pattern"),
     ),
+    Declared(
+        "unfollowed_changes_total",
+        "Small changes that were not followed, as too many incidents were open.",
+        lambda view, _: view.unfollowed,
+    ),
     _per_receiver("delivered_alerts_total", "Alerts that a receiver accepted.", "delivered"),
     _per_receiver("delivery_failures_total", "Attempts at delivery that failed.", "failures"),
     _per_receiver("dropped_alerts_total", "Alerts refused for good, or pushed out of a full outbox.", "dropped"),
@@ -174,7 +195,7 @@ METRICS = (
 )
 
 
-class _Pictures(Collector):
+class _Latest(Collector):
     def __init__(self, view: Callable[[], View], health: Callable[[], Health]) -> None:
         self._view, self._health = view, health
 
@@ -186,6 +207,6 @@ class _Pictures(Collector):
 def registry(view: Callable[[], View], health: Callable[[], Health]) -> CollectorRegistry:
     """It keeps no sample between scrapes, so a pattern's series vanish with the pattern."""
     private = CollectorRegistry()
-    private.register(_Pictures(view, health))
+    private.register(_Latest(view, health))
     ProcessCollector(registry=private)
     return private

@@ -1,4 +1,4 @@
-"""What each path answers. All of it is read from the latest pictures; nothing here mines or changes anything."""
+"""What each path answers. All of it is read from the latest view; nothing here mines or changes anything."""
 
 import json
 from collections.abc import Callable

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
+from math import inf
 from typing import NamedTuple
 
 from flowminer.schema.times import DAY, SECOND
@@ -22,7 +23,7 @@ class _Progress(NamedTuple):
 
     reached: int  # the first pane that its watermark has not passed
     complete: int  # the first that it may still add to
-    is_awaited: bool
+    awaited_until: float  # it is waited for while no series has reached this pane
     has_stopped: bool = False  # so its last rows close when the others pass them
 
 
@@ -49,10 +50,10 @@ def _close_complete(panes: TimePanes, everyone: AllSeries, now: float, limits: L
         for name, series in everyone.series.items()
         if series.doubt is None and not is_set_back(series, limits)
     }
-    # A series that was left out of the last pane is not waited for again until it has caught up.
     following = _NEVER if panes.latest is None else panes.latest + 1
-    awaited = [name for name, own in progress.items() if own.is_awaited and own.complete >= following]
     reached = max((own.reached for own in progress.values()), default=_NEVER)
+    # A series that was left out of the last pane is not waited for again until it has caught up.
+    awaited = [name for name, own in progress.items() if own.complete >= following and reached < own.awaited_until]
     keys = sorted(key for key in panes.open.panes if key < reached)
     wild = panes.wild(limits) if keys else set()
 
@@ -86,7 +87,7 @@ def _close_complete(panes: TimePanes, everyone: AllSeries, now: float, limits: L
 def _progress(series: Series, everyone: AllSeries, now: float, limits: Limits) -> _Progress:
     mark, silence = series.watermark, everyone.silence(series, now)
     if mark.high is None:
-        return _Progress(_NEVER, _NEVER, not mark.caught_up)
+        return _Progress(_NEVER, _NEVER, _NEVER if mark.caught_up else inf)
     allowance = mark.allowance(limits.max_lateness)
     if series.clock == "event":
         reached = (mark.high - allowance) // limits.slide
@@ -95,14 +96,17 @@ def _progress(series: Series, everyone: AllSeries, now: float, limits: Limits) -
     else:
         reached = (int(now * SECOND) - series.offset) // limits.slide
     if not mark.caught_up:
-        return _Progress(reached, reached, is_awaited=True)
+        return _Progress(reached, reached, inf)
     timeout = WAIT_SECONDS if allowance <= max(limits.slide, LEAST_ALLOWANCE) else series.cadence.timeout
     is_old_file = silence >= _SETTLING_SECONDS and now - series.written > series.cadence.timeout
     has_stopped = silence > timeout or is_old_file
     complete = max(reached, mark.high // limits.slide + 1) if has_stopped else reached
     if series.period and reached > mark.high // limits.slide:  # nothing comes before its next stamp
         complete = max(complete, (mark.high + series.period) // limits.slide)
-    return _Progress(reached, complete, everyone.is_delivering(series, now) and not is_old_file, has_stopped)
+    awaited_until = inf if everyone.is_delivering(series, now) and not is_old_file else _NEVER
+    if series.cadence.last_read - series.cadence.first_read < _SETTLING_SECONDS <= silence:  # it may be a single file
+        awaited_until = min(awaited_until, reached + limits.max_lateness // limits.slide)
+    return _Progress(reached, complete, awaited_until, has_stopped)
 
 
 def _give_up_strays(panes: TimePanes, everyone: AllSeries, now: float, limits: Limits) -> None:

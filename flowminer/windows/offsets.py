@@ -68,6 +68,8 @@ def _compare(series: Series, reference: Series, panes: TimePanes, limits: Limits
         _may_be_late(series, reference, limits) and not is_set_back(series, limits)
     ):
         series.doubt = None
+    elif distance > 0 and not reference.cadence.established and panes.joins(series, reference.high, limits):
+        series.doubt = None  # of files that were just copied in, it is the one that goes on longer
     elif doubt is None or abs(distance - doubt.distance) > _STEADY_FOR + cadence:
         series.doubt = Doubt(distance, series.high, reference.high)
     else:

@@ -14,6 +14,7 @@ from flowminer.schema.times import SECOND
 from flowminer.windows.open_panes import OpenPanes, by_key, wild_keys
 from flowminer.windows.panes import Clock, Pane
 from flowminer.windows.series import AllSeries, Series
+from flowminer.windows.watermark import WRONG_CLOCK
 from flowminer.windows.window import THIN_WINDOW_FLOWS
 
 log = logging.getLogger(__name__)
@@ -60,6 +61,12 @@ class TimePanes:
         run = min(runs, key=lambda run: np.abs(run * limits.slide - (series.watermark.high or 0)).min())
         for pane in [self.open.take(key, limits.cap, [series.name]) for key in run.tolist()]:
             self.add(pane.flows(), series.name, series.clock, step, limits)
+
+    def joins(self, series: Series, time: int, limits: Limits) -> bool:
+        """Whether a series' open panes reach without a gap from this time, or the last that closed, to its own."""
+        time = max(time, (self.latest or 0) * limits.slide)
+        starts = [start for key in self.open.keys(series.name) if time < (start := key * limits.slide) < series.high]
+        return bool(np.diff([time, *starts, series.high]).max() <= WRONG_CLOCK + limits.slide)
 
     def close(self, key: int, names: Collection[str], everyone: AllSeries, limits: Limits) -> Iterator[Closed]:
         """What these series have in a pane. Rows of a series that has closed it before are latecomers."""

@@ -58,7 +58,7 @@ class Window:
         """Where most of its rows got their time."""
         rows: Counter[Clock] = Counter()
         for pane in self.panes[self.older :]:
-            rows.update({clock: pane.rows for clock in pane.clocks.values()})
+            rows.update(dict.fromkeys(pane.clocks.values(), pane.rows))
         clock = rows.most_common(1)[0][0]
         return "arrival" if clock == "rows" and not self.by_rows else clock
 

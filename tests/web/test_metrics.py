@@ -29,7 +29,7 @@ def samples(name, view, health=WELL):
 
 def test_counters_start_at_zero():
     assert samples("flows_total", View()) == samples("window_flows", View()) == {(): 0}
-    assert list(samples("alerts_firing", View()).values()) == [0] * 15
+    assert list(samples("alerts_firing", View()).values()) == [0] * 18
     assert samples("rejected_lines_total", QUIET) == {("columns",): 3, ("address",): 0}
 
 
@@ -67,6 +67,18 @@ def test_series_labels_are_capped_and_keep_the_stale():
     many = [SeriesView(f"probe{number}", number, 0, 0, number == 0) for number in range(1000)]
     stale = samples("series_stale", replace(QUIET, series=many))
     assert len(stale) == MOST_SERIES and stale["probe0",] == 1
+
+
+def test_offsets_are_capped_and_keep_the_largest():
+    offsets = {("flows.csv", f"10.0.{number // 256}.{number % 256}"): 0.0 for number in range(1000)}
+    found = samples("clock_offset_seconds", replace(QUIET, offsets=offsets | {("z.csv", ""): -3600.0}))
+    assert len(found) == MOST_SERIES and found["", "z.csv"] == -3600
+
+
+def test_what_is_awaited_unknown_or_not_followed_is_counted():
+    names = ("series_awaited", "unknown_fields", "unfollowed_changes_total")
+    assert [list(samples(name, TROUBLED).values()) for name in names] == [[1], [1], [3]]
+    assert [list(samples(name, QUIET).values()) for name in names] == [[0], [0], [0]]
 
 
 @pytest.mark.parametrize(("view", "health"), [(View(), Health()), (BUSY, WELL), (TROUBLED, UNWELL)])

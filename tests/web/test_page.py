@@ -3,13 +3,33 @@ from dataclasses import replace
 
 import pytest
 
-from flowminer.engine.view import Health, View
+from flowminer.engine.view import Health, SeriesView, View
 from flowminer.web.page import wording
 from flowminer.web.page.charts import chart, sparkline
 from flowminer.web.page.incidents import paired
 from flowminer.web.page.render import render_page
 from flowminer.web.page.report import render_report
-from tests.web.views import BUSY, DROP, END, FLOOD, FREQUENT, LEARNING, QUIET, SLOW, UNWELL, WELL, at, resolved
+from tests.engine.driving import Live, stamped, steady
+from tests.web.views import (
+    BUSY,
+    CLOCK,
+    DROP,
+    END,
+    FLOOD,
+    FREQUENT,
+    LEARNING,
+    QUIET,
+    SLOW,
+    TROUBLED,
+    UNFILLED,
+    UNWELL,
+    VOLUME,
+    WELL,
+    at,
+    resolved,
+)
+
+AWAITED = SeriesView("flows_b.csv", 9, 0.0, 2.0, stale=False, awaited=True)
 
 
 def heading(html):
@@ -28,10 +48,65 @@ def heading(html):
         (replace(QUIET, firing=[FLOOD | {"muted": "a drill"}]), WELL, "Nothing is paging"),
         (replace(QUIET, firing=[FREQUENT | {"severity": "warning"}]), WELL, "1 incident"),
         (BUSY, WELL, "3 incidents"),
+        (replace(QUIET, series=[*QUIET.series, AWAITED]), WELL, "Waiting for 1 series"),
+        (replace(BUSY, series=[*QUIET.series, AWAITED]), WELL, "3 incidents"),
+        (replace(BUSY, series=[AWAITED], input_stopped=True), WELL, "No flows are coming"),
+        (replace(QUIET, unknown_fields={"acton": "did you mean action?"}), WELL, "Needs attention"),
     ],
 )
 def test_the_heading_tells_the_state(view, health, expected):
     assert heading(render_page(view, health)) == expected
+
+
+@pytest.mark.parametrize(("period", "within"), [(10, 60), (300, 600)])
+@pytest.mark.parametrize("settings", [{}, {"window": "1000rows"}])
+def test_the_heading_says_when_some_or_all_sources_stop(period, within, settings):
+    live = Live(learning="1m", **settings)
+
+    def deliver(clusters, start, end):
+        for time in range(start, end, period):
+            live.wait(period)
+            for cluster in clusters:
+                live.read(steady(time, time + period), stamped(time // 300 * 300, cluster))
+        return heading(render_page(live.view, WELL))
+
+    assert deliver("ab", 0, 1200) == "All quiet"
+    assert deliver("a", 1200, 1200 + within) == "Waiting for 1 series"
+    assert re.search(r"flowevent_b.csv</code> <span class=\"kind\">awaited", render_page(live.view, WELL))
+    assert deliver("", 0, within) == "No flows are coming"
+
+
+def test_notices_name_what_is_awaited_unknown_or_not_followed():
+    view = replace(BUSY, series=[AWAITED], unknown_fields={"acton": "did you mean action?"}, unfollowed=2)
+    for notice in ("Silent for longer than usual", "did you mean action?", "2 small changes not followed"):
+        assert notice in render_page(view, WELL) and notice not in render_page(BUSY, WELL)
+
+
+def test_input_alerts_are_cards_on_the_page_and_in_the_report():
+    view = replace(QUIET, firing=[CLOCK, UNFILLED], history=[resolved(CLOCK, summary="is right again")])
+    for html in (render_page(view, WELL), render_report(view, [CLOCK, UNFILLED], [])):
+        assert set(re.findall(r'<article .* data-alert="(\w+)"', html)) == {CLOCK["id"], UNFILLED["id"]}
+        assert CLOCK["summary"] in html and UNFILLED["summary"] in html
+    assert "is right again" in render_page(view, WELL)
+
+
+def test_volume_is_shown_in_bits_and_packets_a_second():
+    page = render_page(replace(QUIET, firing=[VOLUME]), WELL)
+    for text in ("in bytes", "<dd>2.5 Gbit/s", "<dd>40 Mbit/s", "Packets a second", "210k/s", "Share of all bytes"):
+        assert text in page and text not in render_page(BUSY, WELL)
+
+
+def test_an_incident_says_why_it_did_not_page_and_when_it_really_ended():
+    evidence = FLOOD["evidence"] | {"info_because": "it recurs daily"}
+    quiet = FLOOD | {"severity": "info", "evidence": evidence}
+    report = render_report(QUIET, [quiet, resolved(quiet, 150, ended=at(-30))], [])
+    assert "Not paged: it recurs daily" in report and "02:58:00 to 02:59:30" in report
+
+
+def test_text_of_any_field_stays_text():
+    for html in (render_page(TROUBLED, UNWELL), render_report(TROUBLED, TROUBLED.firing, [])):
+        assert "&lt;img src=x" in html
+        assert not re.search("<img src=x|[\x1b\u202e\udcff]", html)
 
 
 def test_doubtful_figures_are_marked():
@@ -60,6 +135,7 @@ def test_the_worst_incident_comes_first():
         (wording.percent, {0: "0%", 0.0001: "<0.1%", 0.314: "31%", 0.999: ">99%", 1: "100%"}),
         (wording.duration, {-3: "0 s", 59.6: "1 min", 200: "3 min 20 s", 7210: "2 h", 273_600: "3 d 4 h"}),
         (wording.size, {0: "0 B", 999_999: "1 MB", 52_400_000: "52.4 MB"}),
+        (wording.bit_rate, {0: "0 bit/s", 999_999: "1 Mbit/s", 2.5e9: "2.5 Gbit/s"}),
         (wording.visible, {"büro 東京": "büro 東京", "a\n\x1b\u202e\udcff": r"a\n\x1b\u202e\udcff"}),
     ],
 )

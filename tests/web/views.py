@@ -1,4 +1,4 @@
-"""Made-up pictures of a pipeline, in the states that an operator meets."""
+"""Made-up views of a pipeline, in the states that an operator meets."""
 
 import math
 import time
@@ -67,6 +67,32 @@ SLOW = incident("5d1e0c77a2f4", "slow", {"erspanip": "192.0.2.2"}, usual=0.02, l
 DROP = incident("c07b9e3312aa", "drop", LONG_SIX, usual=22.0, level=0.0)
 FREQUENT = incident("0a0a0a0a0a0a", "frequent", {"dstPort": "443"}, "info", evidence={})
 STALE = incident("57a1e57a1e00", "stale", {"series": "flows_b.csv"}, evidence={"silent_seconds": 400.0})
+CLOCK = incident(
+    "c10cc10cc10c",
+    "input",
+    {"series": "flows_a.csv", "erspanip": "192.0.2.1"},
+    summary="The clock of 192.0.2.1 in flows_a.csv is 5 min ahead; its times are corrected by that",
+    evidence={"offset_seconds": 300.0},
+)
+UNFILLED = incident("f1e1df1e1d00", "input", {"field": "rtt"}, summary="flows_a.csv stopped filling rtt", evidence={})
+VOLUME = incident("b175b175b175", "surge", {"dstIP": "10.2.4.4"}, usual=4e7, level=2.5e9, measure="bytes")
+VOLUME["evidence"]["timeline"]["measure"] = "bps"
+VOLUME["evidence"]["now"] = {
+    "share": 0.01,
+    "rate": 3,
+    "bytes_share": 0.84,
+    "bps": 2.5e9,
+    "packets_share": 0.5,
+    "pps": 2.1e5,
+}
+VOLUME["evidence"]["usual"] = {
+    "share": 0.01,
+    "rate": 3,
+    "bytes_share": 0.07,
+    "bps": 4e7,
+    "packets_share": 0.02,
+    "pps": None,
+}
 
 QUIET = View(
     clock="event",
@@ -100,13 +126,22 @@ BUSY = replace(
     history=[resolved(incident("77aa00bb11cc", "surge", {"srcIP": "10.1.3.7", "dstPort": "22"}), -20)],
 )
 _NASTY = incident("badbadbadbad", "surge", {"proto": HOSTILE}, summary=HOSTILE + "x" * 200)
-_NASTY["evidence"] |= {"names": {HOSTILE: HOSTILE}, "tcpdump": HOSTILE, "stale_series": HOSTILE}
+_NASTY["evidence"] |= {"names": {HOSTILE: HOSTILE}, "tcpdump": HOSTILE, "info_because": HOSTILE}
 TROUBLED = replace(
     QUIET,
     patterns=[pattern({"proto": HOSTILE}, 0.5, {HOSTILE: HOSTILE})],
-    firing=[_NASTY, STALE, SLOW | {"muted": HOSTILE}],
+    firing=[
+        _NASTY,
+        STALE,
+        SLOW | {"muted": HOSTILE},
+        VOLUME,
+        CLOCK | {"pattern": {"series": HOSTILE, HOSTILE: HOSTILE}},
+    ],
     history=[resolved(STALE, -200, reason="accepted")],
-    series=[SeriesView(HOSTILE, 5, 0.0, 0.0, True)],
+    series=[SeriesView(HOSTILE, 5, 0.0, 0.0, True, True)],
+    offsets={(HOSTILE, HOSTILE): 300.0},
+    unknown_fields={HOSTILE: HOSTILE},
+    unfollowed=3,
     refused_files={HOSTILE: HOSTILE},
 )
 

@@ -49,7 +49,9 @@ def one_file(frame):
 
 
 def a_file_each(frame):
-    return {f"{'-abcdefgh'[int(key[0][-1])]}.csv": part for key, part in frame.group_by("erspanip", maintain_order=True)}
+    return {
+        f"{'-abcdefgh'[int(key[0][-1])]}.csv": part for key, part in frame.group_by("erspanip", maintain_order=True)
+    }
 
 
 def written(frame, start=0, end=1e9):

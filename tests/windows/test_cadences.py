@@ -46,7 +46,7 @@ def test_a_file_that_stops_delays_a_page_by_half_a_minute_at_most(stops):
 @pytest.mark.parametrize("timed", [True, False])
 @pytest.mark.parametrize("flooded", ["slow", "fast"])
 def test_each_cluster_is_judged_at_its_own_cadence(timed, flooded):
-    live, frame = Live(learning="10m"), exported(1800, 1560, 20, 3, 0.3)
+    live, frame = Live(learning="10m"), exported(1800, 1560, 40, 3, 0.3)
     cluster = pl.when(IS_FAULTY).then(pl.lit("slow")).otherwise(pl.col("erspanip").replace({"192.0.2.2": "fast"}))
     frame = frame.with_columns(
         cluster=pl.when(pl.col("dstIP") == VICTIM).then(pl.lit(flooded)).otherwise(cluster)
@@ -111,7 +111,9 @@ def test_a_collector_that_stops_is_one_stale_series():
 
 def test_files_that_are_sorted_by_exporter_are_one_series(tmp_path):
     live, frame = Live(), exported(1500, 1300, 20, 3, 0.3)
-    files = {stamped(time, "all"): written(frame, time, time + 300).sort("erspanip", "time") for time in range(0, 1500, 300)}
+    files = {
+        stamped(time, "all"): written(frame, time, time + 300).sort("erspanip", "time") for time in range(0, 1500, 300)
+    }
     for name, rows in files.items():
         live.wait(300)
         live.read(rows, name)

@@ -1,15 +1,31 @@
 """An alert from its start to its end, as the page tells it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from flowminer.alerts.model import Alert, Evidence
 from flowminer.config import SEVERITIES
 from flowminer.engine.view import View
 from flowminer.web.page.charts import Chart, chart
-from flowminer.web.page.wording import amount, epoch, percent
+from flowminer.web.page.wording import amount, bit_rate, epoch, percent
 
-MEASURES = {"rate": "flows a second", "share": "share of all flows", "slow_share": "share of its flows that are slow"}
+
+class Figure(NamedTuple):
+    label: str
+    text: Callable[[float], str]
+
+
+# Every key of a level, and so every measure of a timeline, in the order of the evidence's table.
+FIGURES = {
+    "share": Figure("Share of all flows", percent),
+    "rate": Figure("Flows a second", lambda rate: f"{amount(rate)}/s"),
+    "bytes_share": Figure("Share of all bytes", percent),
+    "bps": Figure("Bits a second", bit_rate),
+    "packets_share": Figure("Share of all packets", percent),
+    "pps": Figure("Packets a second", lambda rate: f"{amount(rate)}/s"),
+    "slow_share": Figure("Share of its flows that are slow", percent),
+}
 
 
 @dataclass(frozen=True)
@@ -36,7 +52,13 @@ class Incident:
 
     @property
     def end(self) -> float | None:
-        return epoch(self.resolution["time"]) if self.resolution else None
+        """That of the change itself, which is known only a while later."""
+        return epoch(self.resolution.get("ended", self.resolution["time"])) if self.resolution else None
+
+    @property
+    def is_by_wall_clock(self) -> bool:
+        """In `run`, these are dated by the wall clock and not by the flows'."""
+        return self.alert["kind"] == "stale" or "offset_seconds" in self.alert["evidence"]
 
     @property
     def key(self) -> str:
@@ -54,10 +76,10 @@ class Incident:
 
     @property
     def measure(self) -> str:
-        return MEASURES[self.evidence["timeline"]["measure"]]
+        return FIGURES[self.evidence["timeline"]["measure"]].label
 
     def level(self, value: float) -> str:
-        return f"{amount(value)}/s" if self.evidence["timeline"]["measure"] == "rate" else percent(value)
+        return FIGURES[self.evidence["timeline"]["measure"]].text(value)
 
     def chart(self, timed: bool) -> Chart | None:
         if (timeline := self.evidence.get("timeline")) is None:
@@ -82,7 +104,7 @@ def paired(feed: Iterable[Alert], still_firing: Iterable[Alert]) -> list[Inciden
     incidents: list[Incident] = []
     open_at: dict[str, int] = {}
     for line in feed:
-        if line["status"] == "firing" and line["id"] in open_at:  # a mute began or ended
+        if line["status"] == "firing" and line["id"] in open_at:  # its severity rose, or a mute began or ended
             incidents[open_at[line["id"]]] = Incident(line)
         elif line["status"] == "firing":
             open_at[line["id"]] = len(incidents)

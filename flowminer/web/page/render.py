@@ -13,7 +13,7 @@ from flowminer.engine.view import Health, View
 from flowminer.schema.patterns import pattern_text
 from flowminer.web.page import status, wording
 from flowminer.web.page.charts import sparkline
-from flowminer.web.page.incidents import Incident, current
+from flowminer.web.page.incidents import FIGURES, Incident, current
 from flowminer.web.page.traffic import traffic_charts
 
 MOST_HISTORY = 20
@@ -46,7 +46,7 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.globals |= {"style": Markup(STYLE), "script": Markup(SCRIPT), "policy": POLICY}
+_TEMPLATES.globals |= {"style": Markup(STYLE), "script": Markup(SCRIPT), "policy": POLICY, "level_figures": FIGURES}
 _TEMPLATES.filters |= {
     "amount": wording.amount,
     "counted": wording.count,

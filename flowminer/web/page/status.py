@@ -8,10 +8,14 @@ from flowminer.web.page.incidents import Incident
 from flowminer.web.page.wording import count, duration, size
 
 LAG_WORTH_TELLING = 30  # seconds
+_MOST_NAMED = 3
+
+
+Tone = Literal["critical", "warning", "info", "good"]
 
 
 class Statement(NamedTuple):
-    tone: Literal["critical", "warning", "info", "good"]
+    tone: Tone
     title: str
     detail: str
 
@@ -23,14 +27,21 @@ def headline(view: View, health: Health, incidents: Sequence[Incident]) -> State
         )
     if not health.ready:
         return Statement("info", "Starting", "Compiling the miner and opening the state.")
-    if pages := [incident.alert["severity"] for incident in incidents if incident.pages]:
-        parts = [f"{pages.count(severity)} {severity}" for severity in ("critical", "warning") if severity in pages]
+    pages = [incident.alert["severity"] for incident in incidents if incident.pages]
+    parts = [f"{pages.count(severity)} {severity}" for severity in ("critical", "warning") if severity in pages]
+    if view.input_stopped:
+        firing = f" Still firing: {', '.join(parts)}." if pages else ""
+        tone: Tone = "critical" if "critical" in pages else "warning"
+        return Statement(tone, "No flows are coming", f"Every source has stopped, so nothing is judged.{firing}")
+    if pages:
         return Statement(
             "critical" if "critical" in pages else "warning", count(len(pages), "incident"), ", ".join(parts)
         )
     if view.window is None:
         found = f"Following {count(health.files, 'file')}." if health.files else "No file matches the paths yet."
         return Statement("info", "Waiting for flows", found)
+    if awaited := _awaited(view):
+        return Statement("warning", f"Waiting for {count(len(awaited), 'series', 'series')}", "The others are judged.")
     if view.learned < 1:
         return Statement("info", "Learning the baseline", "Surges, slowdowns and drops are judged once it is known.")
     if any(notice.tone != "info" for notice in notices(view, health)):
@@ -56,9 +67,21 @@ def notices(view: View, health: Health) -> Iterator[Statement]:
         yield Statement(
             "warning", f"{duration(health.lag_seconds)} behind", f"{size(health.unread_bytes)} still to read."
         )
+    if awaited := _awaited(view):
+        more = f" and {count(len(awaited) - _MOST_NAMED)} more" * (len(awaited) > _MOST_NAMED)
+        yield Statement("warning", "Silent for longer than usual", ", ".join(awaited[:_MOST_NAMED]) + more)
+    for message in view.unknown_fields.values():
+        yield Statement("warning", "Unknown field", message)
+    if view.unfollowed:
+        detail = "Too many incidents were open when they came, and the larger ones were kept."
+        yield Statement("info", f"{count(view.unfollowed, 'small change')} not followed", detail)
     if view.provisional:
         yield Statement(
             "info", "Provisional", "Input has paused, so the window is still open and its figures may change."
         )
     if view.window and view.window.get("estimated"):
-        yield Statement("info", "Estimates", "There were too many flows to keep, so counts come from an even sample.")
+        yield Statement("info", "Estimates", "There were too many flows to keep, so counts come from a sample.")
+
+
+def _awaited(view: View) -> list[str]:
+    return [series.name for series in view.series if series.awaited]

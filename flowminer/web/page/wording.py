@@ -29,11 +29,19 @@ def percent(share: float) -> str:
     return sentences.percent(share).replace("under ", "<").replace("over ", ">")
 
 
-def size(number: float) -> str:
-    for scale, unit in ((1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB")):
+def _scaled(number: float, unit: str) -> str:
+    for scale, prefix in ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
         if number >= scale * 0.9995:
-            return f"{number / scale:.3g} {unit}"
-    return f"{number:.0f} B"
+            return f"{number / scale:.3g} {prefix}{unit}"
+    return f"{number:.0f} {unit}"
+
+
+def size(number: float) -> str:
+    return _scaled(number, "B")
+
+
+def bit_rate(bits_a_second: float) -> str:
+    return _scaled(bits_a_second, "bit/s")
 
 
 def duration(seconds: float) -> str:
