@@ -26,8 +26,13 @@ def uncommented(text):
 
 
 def in_force(config):
-    derived = {"fields": set(config.fields), "min_support": config.support}
-    return dict(config) | derived | dict(zip(("window", "slide"), config.extents(rows=False), strict=True))
+    derived = {
+        "fields": config.encoding.fields,
+        "min_support": config.support,
+        "sensitivity": config.level_for("surge", {}),
+    }
+    settings = {key: getattr(config, key) for key in Config.model_fields}
+    return settings | derived | dict(zip(("window", "slide"), config.extents(rows=False), strict=True))
 
 
 def test_every_key_is_described():
