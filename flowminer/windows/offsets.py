@@ -64,12 +64,13 @@ def _compare(series: Series, reference: Series, panes: TimePanes, limits: Limits
     A backlog that is being copied in comes nearer, and a stray file does not go on.
     """
     distance, doubt, cadence = series.lead - reference.lead, series.doubt, series.cadence.seconds * SECOND
+    are_new = not reference.cadence.established and series.clock != "arrival"  # as files that were just copied in
     if abs(distance) < WRONG_CLOCK // 2 or (
         _may_be_late(series, reference, limits) and not is_set_back(series, limits)
     ):
         series.doubt = None
-    elif distance > 0 and not reference.cadence.established and panes.joins(series, reference.high, limits):
-        series.doubt = None  # of files that were just copied in, it is the one that goes on longer
+    elif distance > 0 and are_new and panes.joins(series, reference.high, limits):
+        series.doubt = None  # it is the file that goes on longer
     elif doubt is None or abs(distance - doubt.distance) > _STEADY_FOR + cadence:
         series.doubt = Doubt(distance, series.high, reference.high)
     else:
@@ -80,7 +81,7 @@ def _compare(series: Series, reference: Series, panes: TimePanes, limits: Limits
 
 
 def _review_stopped(timed: Sequence[Series], delivering: Sequence[Series], panes: TimePanes, limits: Limits) -> None:
-    """One that stopped while far off, as a stray file does, is believed, unless it would move the others' time ahead."""
+    """One that stopped while far off, as a stray file does, is believed, unless it would move time ahead."""
     trusted = [series for series in timed if series.doubt is None]
     go_on = any(series.doubt is None for series in delivering)
     last_read = max((series.cadence.last_read for series in trusted), default=0.0)
@@ -112,7 +113,7 @@ def _follow_back(trusted: list[Series], panes: TimePanes, everyone: AllSeries, l
     log.warning("the flows' clock was set back; windows follow it")
     assert panes.latest is not None
     reached, last = max(series.high for series in trusted), panes.latest * limits.slide
-    for key in panes.open.keys():
+    for key in panes.open:
         if (reached + last) // 2 < key * limits.slide <= last + limits.span + limits.max_lateness:
             yield from panes.close(key, list(panes.open.panes[key]), everyone, limits)
     keys = {key for series in trusted for key in panes.open.keys(series.name)} - panes.wild(limits)

@@ -44,6 +44,9 @@ class OpenPanes:
     panes: dict[int, dict[str, Pane]] = field(default_factory=dict)
     held: int = 0  # rows
 
+    def __iter__(self) -> Iterator[int]:
+        return iter(self.keys())
+
     def keys(self, series: str | None = None) -> list[int]:
         return sorted(key for key, of_key in self.panes.items() if series is None or series in of_key)
 

@@ -91,7 +91,7 @@ class Pane:
     thresholds: tuple[int, ...] = ()  # if it is thinned: for each measure, the weight at which a row is surely kept
     end: int = 0
     at: int = 0  # its end on a scale that goes on when the flows' clock is set back
-    # Whether `minable` gives rows that are projected already. A prefix then stands as a value, so none may be forgotten.
+    # Whether `minable` gives rows that are projected already. A prefix is then a value, so none may be forgotten.
     is_projected: ClassVar[bool] = False
 
     @staticmethod

@@ -32,9 +32,9 @@ class RowPanes:
         self.rows += len(flows)
 
     def due(self, slide: int, cap: int, everything: bool = False) -> Iterator[Pane]:
-        for key in self.open.keys():
+        for key in self.open:
             if everything or key < self.rows // slide:
                 yield placed_by_rows(self.open.take(key, cap), key, self.shift)
 
     def unfinished(self, cap: int) -> list[Pane]:
-        return [placed_by_rows(self.open.peek(key, cap), key, self.shift) for key in self.open.keys()]
+        return [placed_by_rows(self.open.peek(key, cap), key, self.shift) for key in self.open]

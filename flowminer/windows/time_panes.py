@@ -88,7 +88,7 @@ class TimePanes:
         """Close what the input has reached, and give up the rest."""
         for key in self._reached(everyone, limits):
             yield from self.close(key, list(self.open.panes[key]), everyone, limits)
-        for key in self.open.keys():
+        for key in self.open:
             self.give_up(key, None, everyone.now, limits)
 
     def go_back(self, key: int, limits: Limits) -> None:

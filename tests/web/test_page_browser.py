@@ -146,7 +146,7 @@ def test_a_report_needs_no_other_file(page, tmp_path):
     page.on("request", lambda request: asked.append(request.url))
     page.goto(report.as_uri())
     page.clock.run_for(10_000)
-    expect(page.locator("article")).to_have_count(4)
+    expect(page.locator("article")).to_have_count(6)
     expect(page.locator("h1")).to_have_css("font-weight", "700")
     expect(page.locator("#sources code")).to_have_text("<b>.csv")
     page.fill("#filter", "8443")

@@ -87,7 +87,7 @@ class Incident:
         return chart(
             [epoch(point["time"]) for point in timeline["points"]],
             {timeline["measure"].replace("_", " "): [point["value"] for point in timeline["points"]]},
-            self.level,
+            amount if timeline["measure"] == "bps" else self.level,  # the unit is too long for the axis
             usual=timeline["usual"],
             timed=timed,
         )
