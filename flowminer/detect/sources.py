@@ -82,7 +82,10 @@ class Sources:
     def _series(self, name: str, totals: list[Total], pane: Pane, step: int) -> _Series:
         series = self.series.get(name)
         if series is not None and series.successor is not None:  # it goes on after all, or its name has come round
-            if (successor := self.series.get(series.successor)) and pane.at - series.last < DAY / 2:
+            successor = self.series.get(series.successor)
+            if successor and pane.at <= successor.first + step:  # its last rows, which closed after the other's first
+                return series
+            if successor and pane.at - series.last < DAY / 2:
                 successor.exporters, successor.panes = {}, _HANDOVER_PANES + 1
                 series.successor = None
             else:
@@ -90,6 +93,12 @@ class Sources:
         if series is None:
             self._forget(pane.at)
             series = self.series[name] = _Series(pane.at, pane.at)
+            exporter = totals[0].source.exporter
+            for other, shared in self.series.items():
+                if Source(other, exporter).own_series == name:  # it writes in batches, and has left that series
+                    series.panes = _HANDOVER_PANES + 1
+                    if exporter in shared.exporters:
+                        series.exporters[exporter] = shared.exporters.pop(exporter)
         if series.panes <= _HANDOVER_PANES and (earlier := self._predecessor(name, series, totals, pane, step)):
             earlier.successor, series.panes = name, _HANDOVER_PANES + 1
             series.gaps, series.exporters = list(earlier.gaps), dict(earlier.exporters)

@@ -37,6 +37,11 @@ class Source(NamedTuple):
     series: str
     exporter: str  # empty where rows name none
 
+    @property
+    def own_series(self) -> str:
+        """Its name as a series, which an exporter becomes if it writes in batches among others that do not."""
+        return f"{self.series} ({self.exporter})"
+
 
 class Total(NamedTuple):
     source: Source
@@ -86,7 +91,7 @@ class Pane:
     thresholds: tuple[int, ...] = ()  # if it is thinned: for each measure, the weight at which a row is surely kept
     end: int = 0
     at: int = 0  # its end on a scale that goes on when the flows' clock is set back
-    # Whether `minable` gives rows that are projected already. A prefix then stands as a value, so none may be forgotten.
+    # Whether `minable` gives rows that are projected already. A prefix is then a value, so none may be forgotten.
     is_projected: ClassVar[bool] = False
 
     @staticmethod
@@ -183,7 +188,7 @@ def _strides(flows: Flows, thresholds: Sequence[int]) -> NDArray[np.int64]:
     for measure, threshold in zip(MEASURES, thresholds, strict=True):
         if (weights := flows.numbers.get(measure)) is not None:
             np.minimum(strides, threshold / np.maximum(weights, 1e-9), out=strides, casting="unsafe")
-    return np.int64(1) << (np.frexp(np.maximum(strides, 1))[1] - 1)
+    return np.left_shift(1, np.frexp(np.maximum(strides, 1))[1] - 1, dtype=np.int64)
 
 
 def _thinned(part: Part, thresholds: Sequence[int]) -> Part:
