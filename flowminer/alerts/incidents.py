@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 CRITICAL_SHARE = 0.25
 CRITICAL_SLOWDOWN = 3.0
 MOST_INCIDENTS = 200
+_WARNED_EVERY = 100  # changes that are left out
 _DESCRIBED_EVERY = MINUTE
 _FLAPPING = 30 * MINUTE  # what comes back twice in this time is held for longer than it was away
 
@@ -45,6 +46,15 @@ def severity_of(course: Course, evidence: Evidence) -> Severity:
         grave = now and before and now["p50"] >= CRITICAL_SLOWDOWN * before["p50"]
         return "critical" if grave and evidence["now"]["share"] >= CRITICAL_SHARE else "warning"
     return "critical" if course.share >= CRITICAL_SHARE else "warning"
+
+
+def _why_no_page(course: Course) -> str | None:
+    if course.relation == "storm":
+        return f"it is one of many changes at once, beside {course.parent}"
+    size, seconds = course.schedule or (-1, -1)
+    if course.size <= size and (course.ended - course.onset) / SECOND <= seconds:
+        return "it recurs on a schedule, and is no larger or longer than before"
+    return None
 
 
 @dataclass
@@ -79,7 +89,7 @@ class Incidents:
             alert_id(suspect.kind, as_pattern(suspect.items)), verdict, apart, context.window.step, inside_slow
         )
         course.begin(apart, verdict, self._sensitivity(course))
-        if len(courses) >= MOST_INCIDENTS and not self._make_room(course, context, span):
+        if not self._has_room_for(course):
             return
         runs = relations.earlier_runs(course, self._detector.memory.episodes)
         course.schedule = relations.schedule_of(course, runs)
@@ -95,16 +105,11 @@ class Incidents:
         by_id, course.parent, course.relation = {other.id: other for other in self.state.courses}, None, None
         for other in self.state.courses:
             root = by_id.get(other.parent or other.id)
-            if (
-                other is not course
-                and root
-                and root is not course
-                and self._is_heard(root)
-                and other.relation != "storm"
-            ):
-                if relation := relations.relation(course, other, comparison):
-                    course.parent, course.relation = root.id, relation
-                    return
+            if other is course or root is None or root is course or other.relation == "storm":
+                continue
+            if self._is_heard(root) and (relation := relations.relation(course, other, comparison)):
+                course.parent, course.relation = root.id, relation
+                return
         others = [other for other in self.state.courses if other is not course]
         if largest := relations.storm_of(course, others, list(filter(self._has_paged, others)), comparison.now):
             course.parent, course.relation = largest.id, "storm"
@@ -117,20 +122,8 @@ class Incidents:
         course = description.course
         severity, known = severity_of(course, course.evidence), self._ledger.firing.get(course.id)
         course.evidence.pop("info_because", None)
-        if course.relation == "storm":
-            severity, course.evidence["info_because"] = (
-                "info",
-                f"it is one of many changes at once, beside {course.parent}",
-            )
-        elif (
-            course.schedule
-            and course.size <= course.schedule[0]
-            and (course.ended - course.onset) / SECOND <= course.schedule[1]
-        ):
-            severity, course.evidence["info_because"] = (
-                "info",
-                "it recurs on a schedule, and is no larger or longer than before",
-            )
+        if reason := _why_no_page(course):
+            severity, course.evidence["info_because"] = "info", reason
         if known and SEVERITIES.index(severity) <= SEVERITIES.index(known["severity"]):
             return False
         self._ledger.fire(self._draft(description, severity, span))
@@ -192,29 +185,23 @@ class Incidents:
             elif not child.calm:
                 self._place(child, comparison, context, span)
 
-    def _make_room(self, course: Course, context: Context, span: Span) -> bool:
-        """Past the limit, a change is followed only in place of a far smaller one that has not paged."""
-        quiet = [
-            other
-            for other in self.state.courses
-            if other.parent and relations.MUCH_LARGER * other.share <= course.share
-        ]
-        if not self.state.over_limit % 100:
-            log.warning(
-                "%d changes are being followed, which is the limit; one of the smallest, %s, may be left out",
-                MOST_INCIDENTS,
-                pattern_text(as_pattern(course.suspect.items)),
-            )
+    def _has_room_for(self, course: Course) -> bool:
+        """Past the limit, a change must be far larger than the median one, so their number stays bounded."""
+        shares = sorted(other.share for other in self.state.courses)
+        if len(shares) < MOST_INCIDENTS or course.share >= relations.MUCH_LARGER * shares[-MOST_INCIDENTS // 2]:
+            return True
+        if not self.state.over_limit % _WARNED_EVERY:
+            pattern = pattern_text(as_pattern(course.suspect.items))
+            log.warning("%d changes are being followed, which is the limit; %s is left out", len(shares), pattern)
         self.state.over_limit += 1
-        return bool(quiet) or course.share >= relations.MUCH_LARGER * max(other.share for other in self.state.courses)
+        return False
 
     @staticmethod
     def _apart(kind: Change, items: Items, others: Sequence[Course], comparison: Comparison) -> Comparison:
         """Without the flows of other surges and drops, which would skew its share."""
         for other in others:
-            if other.suspect.kind != "slow" and (other.parent is None and kind != "slow") | (
-                not share_a_host(other.suspect.items, items)
-            ):
+            is_a_cause = other.parent is None and kind != "slow"
+            if other.suspect.kind != "slow" and (is_a_cause or not share_a_host(other.suspect.items, items)):
                 comparison = explaining(comparison, other.suspect)
         return comparison
 

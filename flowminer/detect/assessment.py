@@ -11,9 +11,10 @@ import numpy as np
 from flowminer.detect import model
 from flowminer.detect.comparison import Comparison, Trace
 from flowminer.detect.model import Change, Floats, Sensitivity
-from flowminer.detect.naming import overlap
+from flowminer.detect.naming import both_ways, overlap
 from flowminer.detect.sample import Rows
 from flowminer.detect.season import Season
+from flowminer.detect.slowness import leading_host
 from flowminer.schema.fields import SRC_IP
 from flowminer.schema.flows import Measure
 from flowminer.schema.patterns import Items
@@ -57,7 +58,6 @@ class Verdict:
     seen: Floats  # in every step; of a slowdown, its slow flows
     expected: Floats
     seconds: Floats
-    dispersion: float
 
 
 @dataclass(frozen=True)
@@ -71,20 +71,14 @@ class Assessor:
         return self._of_slowdown(suspect) if suspect.kind == "slow" else self._of_count(suspect)
 
     def _of_count(self, suspect: Suspect) -> Verdict:
-        comparison, reference, kind = self.comparison, self.comparison.reference, suspect.kind
+        comparison, kind = self.comparison, suspect.kind
         trace = comparison.trace(suspect.items, suspect.measure)
         expected = model.nearer(kind, trace.by_rate, trace.by_share)
         if suspect.usual_share is not None:
             expected = suspect.usual_share * trace.total
-        own = min(reference.spread(trace.seen, exposure, trace.noise) for exposure in (trace.by_rate, trace.by_share))
-        lately = comparison.present if kind == "surge" else comparison.usual
-        chance = (trace.squares - trace.noise)[comparison.usual].sum() / max(trace.seen[comparison.usual].sum(), 1e-9)
-        sampling = trace.noise[lately].sum() / max(trace.seen[lately].sum(), 1e-9)
-        if (
-            kind == "drop"
-        ):  # the past is sampled more thinly, and what is missing would have been sampled as the present is
-            sampling = min(sampling, comparison.sample.mean_weight(suspect.measure, reference.rows) - 1)
-        spread = max(own, self.burst_sizes.get(suspect.measure, 0), chance, 1) + max(sampling, 0)
+        spread = self._dispersion(suspect, trace)
+        if kind == "drop" and suspect.usual_share is None:  # a usual level that rests on a few bursts is uncertain
+            expected = expected * max(0.0, 1 - np.sqrt(spread / max(trace.seen[comparison.usual].sum(), 1e-9)))
         verdict = self._counted(suspect, trace, expected, spread)
         if self.season is None or suspect.usual_share is not None:
             return verdict
@@ -100,21 +94,32 @@ class Assessor:
                 verdict = verdict if verdict.reason is Reason.INCIDENT else replace(verdict, reason=reason)
         return verdict
 
+    def _dispersion(self, suspect: Suspect, trace: Trace) -> float:
+        """The largest of its own, a typical host's and that of its records' sizes, plus what sampling adds."""
+        comparison, reference, usual = self.comparison, self.comparison.reference, self.comparison.usual
+        own = min(reference.spread(trace.seen, exposure, trace.noise) for exposure in (trace.by_rate, trace.by_share))
+        of_sizes = (trace.squares - trace.noise)[usual].sum() / max(trace.seen[usual].sum(), 1e-9)
+        lately = comparison.present if suspect.kind == "surge" else usual
+        sampling = trace.noise[lately].sum() / max(trace.seen[lately].sum(), 1e-9)
+        if suspect.kind == "drop":  # what is missing would have been sampled as the present is, not as thinly
+            sampling = min(sampling, comparison.sample.mean_weight(suspect.measure, reference.rows) - 1)
+        return float(max(own, self.burst_sizes.get(suspect.measure, 0), of_sizes, 1) + max(sampling, 0))
+
     def _counted(self, suspect: Suspect, trace: Trace, expected: Floats, spread: float) -> Verdict:
         sensitivity, least = self.sensitivity, self.sensitivity.least_share(suspect.measure) * trace.usual_total
 
         def accumulated(least: Floats, caps: Floats | None = None) -> Verdict:
             evidence = model.count_evidence(suspect.kind, trace.seen, expected, least, sensitivity.factor, spread)
-            return self._accumulated(suspect, evidence, caps, trace.seen, expected, trace.seconds, spread)
+            return self._accumulated(suspect, evidence, caps, trace.seen, expected, trace.seconds)
 
         verdict = accumulated(least)
         if verdict.reason is not Reason.INCIDENT or self.season is None:
             return verdict
         senders, records = self._independence(suspect, verdict.steps)
         if suspect.measure == "flows" and senders < _ONE_HOST:
-            verdict = accumulated(
-                least := np.maximum(least, 2 ** (suspect.kind == "drop") * sensitivity.host_rate * trace.seconds)
-            )
+            # A drop is asked only half of `least`.
+            least = np.maximum(least, (2 if suspect.kind == "drop" else 1) * sensitivity.host_rate * trace.seconds)
+            verdict = accumulated(least)
         if verdict.reason is not Reason.INCIDENT or records < _LEAST_RECORDS:
             return replace(verdict, reason=Reason.SMALL)
         times_all = (trace.seen - expected) / np.maximum(trace.usual_total, 1e-9)
@@ -128,7 +133,6 @@ class Assessor:
         seen: Floats,
         expected: Floats,
         seconds: Floats,
-        spread: float,
     ) -> Verdict:
         steps = self.comparison.present[seconds[self.comparison.present] > 0]
         for episode in self.comparison.reference.episodes:  # what has paged is no evidence again
@@ -140,9 +144,7 @@ class Assessor:
             reason = Reason.INCIDENT
         elif caps is not None:
             reason = Reason.BRIEF if evidence[-1:].sum() > 0 else Reason.OVER
-        return Verdict(
-            suspect, reason, float(evidence[run.first :].sum()), steps[run.first :], seen, expected, seconds, spread
-        )
+        return Verdict(suspect, reason, float(evidence[run.first :].sum()), steps[run.first :], seen, expected, seconds)
 
     def _independence(self, suspect: Suspect, steps: Rows) -> tuple[float, float]:
         """How many equal senders, and how many equal records, would make its traffic as uneven as it is."""
@@ -153,10 +155,9 @@ class Assessor:
         of_host = np.bincount(sample.column(SRC_IP)[rows], weights)[1:]
         own = weights * sample["count"][rows] / np.maximum(sample["flows"][rows], 1e-9)
         senders = float(of_host.sum() ** 2 / (of_host**2).sum()) if of_host.any() else np.inf
-        is_volume = suspect.measure != "flows" and weights.any()
-        return senders, float(
-            weights.sum() ** 2 / (weights * own / np.maximum(sample["count"][rows], 1)).sum()
-        ) if is_volume else np.inf
+        if suspect.measure == "flows" or not weights.any():
+            return senders, np.inf
+        return senders, float(weights.sum() ** 2 / (weights * own / np.maximum(sample["count"][rows], 1)).sum())
 
     def _just_before(self, verdict: Verdict) -> float | None:
         """A drop is abrupt. What fades, as an office does in the evening, is held to its level just before."""
@@ -187,6 +188,15 @@ class Assessor:
         rate = (season.highest if suspect.kind == "surge" else season.lowest)(suspect.items, suspect.measure)
         return rate if np.isfinite(rate) else None
 
+    def _is_one_burst(self, slow: Rows, steps: Rows, seconds: Floats) -> bool:
+        """Whether most slow flows are those of one client that is far busier than usual, and so fills its own line."""
+        sample = self.comparison.sample
+        if (host := leading_host(sample, slow[np.isin(sample["step"][slow], steps)], "client", 0.5)) is None:
+            return False
+        flows = np.sum([self.comparison.trace(way, "flows").seen for way in both_ways((host,))], axis=0)
+        now, usual = (flows[s].sum() / max(seconds[s].sum(), 1e-9) for s in (steps, self.comparison.usual))
+        return bool(now > self.sensitivity.factor * usual)
+
     def _of_slowdown(self, suspect: Suspect) -> Verdict:
         comparison, sample, reference = self.comparison, self.comparison.sample, self.comparison.reference
         rows = comparison.rows(suspect.items)
@@ -195,17 +205,14 @@ class Assessor:
         measured, slow = (sample.per_step(rows, counts * mask) for mask in (judged, is_slow))
         usual, spread = reference.slow_norm(slow, measured, suspect.grade)
         evidence = model.share_evidence(slow, measured, usual, self.sensitivity.slow_odds) / spread
-        seconds = (
-            comparison.seconds()
-            @ (mix := np.bincount(sample["source"][rows], minlength=len(sample.sources)))
-            / max(mix.sum(), 1)
-        )
-        figures = slow, usual * measured, seconds * (measured > 0), spread
+        mix = np.bincount(sample["source"][rows], minlength=len(sample.sources))
+        seconds = comparison.seconds() @ mix / max(mix.sum(), 1)
+        figures = slow, usual * measured, seconds * (measured > 0)
         verdict = self._accumulated(suspect, evidence, None, *figures)
         if verdict.reason is Reason.INCIDENT and self.season is not None:
-            verdict = self._accumulated(
-                suspect, evidence, model.caps_for(seconds, self.sensitivity.threshold, np.inf), *figures
-            )
+            senders = 1.0 if self._is_one_burst(rows[is_slow], verdict.steps, seconds) else np.inf
+            caps = model.caps_for(seconds, self.sensitivity.threshold, senders)
+            verdict = self._accumulated(suspect, evidence, caps, *figures)
         if verdict.reason is not Reason.INCIDENT:
             return verdict
         if measured[: reference.steps].sum() < _LEAST_MEASURED:

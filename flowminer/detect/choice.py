@@ -38,11 +38,13 @@ class Choice:
         near = near[np.argsort(-scores[near], kind="stable")[: _MOST_CONSIDERED if polished else 8]]
         named = {candidates.items(index): round(float(scores[index]), 6) for index in near.tolist()}
         best = max(named, key=lambda items: (named[items], items))
+        ends = {item.field for item in best if is_narrow(item)}
 
         def merit(items: Items) -> tuple[int, int, float, Items]:
-            is_enough = named[items] >= _JUST_AS_GOOD * named[best] or not any(map(is_narrow, best))
-            hosts = sum(map(is_narrow, items)) * is_enough  # a host comes with its prefix, so counts more
-            return hosts, len(items) if named[items] >= _JUST_AS_GOOD * named[best] else 0, named[items], items
+            # A second host must cost nothing. A host comes with its prefix, so counts more than the prefix alone.
+            is_free = named[items] >= _JUST_AS_GOOD * named[best]
+            hosts = sum(is_narrow(item) and (is_free or not ends or item.field in ends) for item in items)
+            return hosts, len(items) * is_free, named[items], items
 
         items = most_specific(max((items for items in named if set(best) <= set(items)), key=merit))
         if polished and self._scored.suspect.kind != "drop" and not any(map(is_narrow, items)):

@@ -27,6 +27,7 @@ _DUE = ((200, 0), (60, 30 * SECOND), (0, 60 * SECOND))
 # How far back a search looks, and how often. A long stretch changes little in one slide.
 _HORIZONS = ((30 * SECOND, 20 * SECOND), (150 * SECOND, 80 * SECOND), (PRESENT, 5 * MINUTE))
 _OUTSIZED = 3  # times the usual flows
+_LARGEST_BURST = 90.0  # flows; a larger burst is told from a surge by how long it lasts, not by its size
 _SEASON_EVERY = 10 * MINUTE
 _EPISODES_KEPT, _EPISODES_FOR = 2000, 5 * WEEK
 _MISSED_SHARE = 0.03  # of all flows, the least that the thin sample of earlier days can vouch for
@@ -41,9 +42,7 @@ class Memory:
     # The network's burst size in each measure and hour of the last day: an office is an office again in the morning.
     burst_sizes: dict[int, dict[Measure, float]] = field(default_factory=dict)
     latest: int | None = None
-    undecided: list[int] = field(
-        default_factory=list
-    )  # the horizons in which a suspect only has to last a little longer
+    undecided: list[int] = field(default_factory=list)  # horizons in which a suspect only has to last longer
     searched: list[int] = field(default_factory=lambda: [0] * (len(_HORIZONS) + 1))  # when each horizon last was
 
 
@@ -68,10 +67,8 @@ class Detector:
         memory = self.memory
         memory.waiting.append(pane)
         rows, waited = sum(each.rows for each in memory.waiting), pane.at - memory.waiting[0].at + step
-        if (
-            not any(rows >= least_rows and waited >= least_wait for least_rows, least_wait in _DUE)
-            and "stamp" not in pane.clocks.values()
-        ):
+        is_due = any(rows >= least_rows and waited >= least_wait for least_rows, least_wait in _DUE)
+        if not is_due and "stamp" not in pane.clocks.values():
             return None
         panes, memory.waiting = memory.waiting, []
         presences = [memory.sources.present(each, step) for each in panes]
@@ -80,9 +77,8 @@ class Detector:
             ahead = each.at - (memory.latest or each.at)
             covered += min(max(presence.covered.values()) or step, max(ahead, 0) if memory.latest else step)
             memory.latest = max(each.at, memory.latest or each.at)
-        if memory.baseline.add(
-            block_of(panes, presences, [each.derived(sampled, sample_size(each, step)) for each in panes]), covered
-        ):
+        samples = [each.derived(sampled, sample_size(each, step)) for each in panes]
+        if memory.baseline.add(block_of(panes, presences, samples), covered):
             self._reference = None
             self._learn_burst_sizes(pane.at)
         if not memory.baseline.recent:
@@ -116,14 +112,10 @@ class Detector:
             steps = present[(at[present] > now - length) | (present >= len(at) - comparison.new_steps)]
             is_due = abs(now - memory.searched[number]) >= every or number in undecided
             # A pane that is late, or holds far more than usual, is looked at now.
-            if (is_due or (not number and (now <= memory.searched[0] or _is_outsized(comparison)))) and len(
-                steps
-            ) > searched:
-                memory.searched[number], searched, judging.is_undecided = (
-                    max(now, memory.searched[number]),
-                    len(steps),
-                    False,
-                )
+            is_due = is_due or (not number and (now <= memory.searched[0] or _is_outsized(comparison)))
+            if is_due and len(steps) > searched:
+                memory.searched[number] = max(now, memory.searched[number])
+                searched, judging.is_undecided = len(steps), False
                 yield from judging.findings(steps)
                 memory.undecided += [number] * (judging.is_undecided and not memory.undecided)
         if abs(now - memory.searched[-1]) >= _SEASON_EVERY and comparison.has_rates and memory.baseline.in_season:
@@ -146,14 +138,12 @@ class Detector:
     def burst_sizes(self) -> dict[Measure, float]:
         """Those of the last hour, or of the day's third burstiest if they are larger."""
         hours = list(self.memory.burst_sizes.values())
-        return (
-            {m: max(size, *sorted(hour.get(m, 0) for hour in hours)[-3:][:1]) for m, size in hours[-1].items()}
-            if hours
-            else {}
-        )
+        latest = hours[-1] if hours else {}
+        return {m: max(size, *sorted(hour.get(m, 0) for hour in hours)[-3:][:1]) for m, size in latest.items()}
 
     def _learn_burst_sizes(self, now: int) -> None:
         sizes = {measure: self.reference.burst_size(measure) for measure in self.memory.baseline.sample.measures}
+        sizes["flows"] = min(sizes["flows"], _LARGEST_BURST)
         others = [(hour, known) for hour, known in self.memory.burst_sizes.items() if hour != now // HOUR]
         self.memory.burst_sizes = dict([*others[-23:], (now // HOUR, sizes)])
 

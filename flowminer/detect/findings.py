@@ -15,6 +15,7 @@ from flowminer.detect.naming import as_field, both_ways, is_host, item_in
 from flowminer.detect.sample import Rows
 from flowminer.detect.search import Scored, Search
 from flowminer.detect.season import Season
+from flowminer.detect.slowness import leading_host
 from flowminer.schema.encoding import Encoding
 from flowminer.schema.fields import DST_IP, SRC_IP
 from flowminer.schema.filters import Range
@@ -127,11 +128,8 @@ class Round:
     def _main_server(self, verdict: Verdict) -> Item | None:
         sample, rows = self.comparison.sample, self.comparison.rows(verdict.suspect.items)
         rows = rows[np.isin(sample["step"][rows], verdict.steps)]
-        slow = np.bincount(
-            sample.column(DST_IP)[rows[self.comparison.grades(rows, verdict.suspect.grade)[1]]], minlength=1
-        )
-        leaders = np.flatnonzero(slow[1:] == slow[1:].max(initial=0)) + 1
-        return sample.named(leaders)[0] if len(leaders) and slow[leaders[0]] >= _MAIN_SERVER * slow.sum() else None
+        slow = rows[self.comparison.grades(rows, verdict.suspect.grade)[1]]
+        return leading_host(sample, slow, "server", _MAIN_SERVER)
 
     def _end_of_chain(self, verdict: Verdict) -> Verdict:
         """A slow server whose own calls are slow is only waiting, and is not the cause."""

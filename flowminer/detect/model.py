@@ -76,12 +76,13 @@ def count_evidence(
 ) -> Floats:
     """Positive where `seen` is `factor` times beyond `expected`, and also differs from it by `least`."""
     if kind == "surge":
-        expected = np.maximum(expected, (expected + least) / factor)
-    else:
-        seen = seen + np.maximum(0, least / 2 - (1 - 1 / factor) * expected)
-    for_seen, for_expected = _weights(factor if kind == "surge" else 1 / factor, float(f"{dispersion:.2g}"))
-    evidence: Floats = for_seen * seen + for_expected * expected
-    return evidence
+        for_seen, for_expected = _weights(factor, float(f"{dispersion:.2g}"))
+        evidence: Floats = for_seen * seen + for_expected * np.maximum(expected, (expected + least) / factor)
+        return evidence
+    # Of all traffic with this dispersion, that which comes in bursts of one size is the likeliest to pause.
+    for_seen, for_expected = _weights(1 / factor, 1.0)
+    seen = seen + np.maximum(0, least / 2 - (1 - 1 / factor) * expected)
+    return (for_seen * seen + for_expected * expected) / dispersion
 
 
 def usual_slow_share(slow: Floats | float, measured: Floats | float, grade: int) -> Floats:

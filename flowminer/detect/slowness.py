@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 import numpy as np
 from numpy.typing import NDArray
 
 from flowminer.detect.model import SLOW_GRADES, Floats
 from flowminer.detect.sample import Rows, Sample
 from flowminer.schema.fields import DST_IP, DST_PORT, SRC_IP, SRC_PORT
+from flowminer.schema.patterns import Item
 from flowminer.schema.times import MINUTE
 
 _LEAST_READINGS, _LEAST_OF_PAIR = 8, 50
@@ -104,3 +107,14 @@ def replies_among(sample: Sample, rows: Rows) -> NDArray[np.bool_]:
     least = np.where(source < _SERVICE_PORTS, _SERVICE_PORTS, _EPHEMERAL_PORTS)
     is_reply: NDArray[np.bool_] = (source > 0) & (source < _EPHEMERAL_PORTS) & (destination >= least)
     return is_reply
+
+
+def leading_host(sample: Sample, rows: Rows, end: Literal["client", "server"], least_share: float) -> Item | None:
+    """The client or the server that has the most of these rows, and at least so large a share of them."""
+    is_reply = replies_among(sample, rows)
+    are_replies = bool(is_reply.all())  # where both directions are there, the requests suffice
+    hosts = sample.column(SRC_IP if (end == "client") != are_replies else DST_IP)[rows[is_reply == are_replies]]
+    counts = np.bincount(hosts, minlength=2)[1:]
+    if not counts.max() >= least_share * len(hosts) > 0:
+        return None
+    return sample.named(np.flatnonzero(counts == counts.max()) + 1)[0]

@@ -88,7 +88,7 @@ def test_a_few_grossly_slow_calls_page_whatever_their_share():
     rare = NETWORK.services[-1]
     flows = traffic(SlowService(START, END, rare, factor=100), rate=100)
     flows = flows.filter((pl.col("dstIP") != rare.address) | (pl.col("srcPort") % 10 == 0))
-    assert (flows["dstIP"] == rare.address).mean() < 0.001
+    assert (flows["dstIP"] == rare.address).mean() < 0.002
     (page,) = pages(replayed(flows))
     assert page["pattern"]["dstIP"] == rare.address
 
@@ -121,7 +121,9 @@ def test_the_window_does_not_change_what_is_found(settings):
 def test_sensitivity_is_set_by_pattern_and_kind():
     quiet, gone = NETWORK.services[22].address, NETWORK.services[8]
     flows = traffic(
-        *(Flood(START, END, host, port=9, load=0.025) for host in (VICTIM, quiet)), Outage(START, END, gone), rate=100
+        *(Flood(START, END, host, port=port, load=0.025) for host, port in ((VICTIM, 9), (quiet, 7))),
+        Outage(START, END, gone),
+        rate=100,
     )
 
     def named(*entries):

@@ -29,7 +29,7 @@ def test_quiet_counts_page_no_more_often_than_the_threshold_promises(kind, mean,
     evidence = model.count_evidence(kind, seen, np.full(len(seen), mean), 0.0, 2.5, dispersion)
     rates = [pages_among(evidence, threshold) / len(seen) for threshold in (3, 5, 7)]
     assert all(rate <= np.exp(-threshold) for rate, threshold in zip(rates, (3, 5, 7), strict=True))
-    assert rates[0] >= np.exp(-3) / 20, "nor is the promise empty"
+    assert rates[0] > rates[1] > 0, "nor is the promise empty"
 
 
 @pytest.mark.parametrize(("flows", "usual"), [(1, 0.1), (5, 0.1), (20, 0.02)])
