@@ -66,7 +66,8 @@ def level(comparison: Comparison, suspect: Suspect, steps: Mask | Rows) -> Level
 
 def usual_rows(comparison: Comparison, suspect: Suspect) -> Rows:
     rows = comparison.sample.matching(suspect.items)
-    return rows[comparison.usual[comparison.sample["step"][rows]]]
+    usual: Rows = rows[comparison.usual[comparison.sample["step"][rows]]]
+    return usual
 
 
 class Description:

@@ -18,11 +18,7 @@ _MOST_NAMED = 3
 
 
 def _source_text(source: Source) -> str:
-    return (
-        f"{source.exporter} in {source.series}"
-        if source.exporter and source.series
-        else source.exporter or source.series or "the input"
-    )
+    return " in ".join(filter(None, (source.exporter, source.series))) or "the input"
 
 
 def review_clocks(offsets: Mapping[Source, int], ledger: Ledger, span: Span) -> None:
@@ -33,8 +29,8 @@ def review_clocks(offsets: Mapping[Source, int], ledger: Ledger, span: Span) -> 
         name = alert_id("input", pattern)
         if abs(offset) >= (WRONG_CLOCK // 2 if name in ledger.firing else WRONG_CLOCK):
             wrong.add(name)
-            way = "ahead" if offset > 0 else "behind"
-            summary = f"The clock of {_source_text(source)} is {duration_text(abs(offset) / SECOND)} {way}; its times are corrected by that"
+            error = f"{duration_text(abs(offset) / SECOND)} {'ahead' if offset > 0 else 'behind'}"
+            summary = f"The clock of {_source_text(source)} is {error}; its times are corrected by that"
             alert = draft("input", pattern, "warning", 0, summary, span, Evidence(offset_seconds=offset / SECOND))
             (ledger.update if name in ledger.firing else ledger.fire)(alert)
     for alert in [a for a in ledger.firing.values() if "offset_seconds" in a["evidence"] and a["id"] not in wrong]:
@@ -65,7 +61,7 @@ def review_fields(comparison: Comparison, sources: Mapping[int, Source], ledger:
             summary = f"{named}{more} stopped filling {field.name}, so changes in it are not judged there"
             ledger.fire(draft("input", {"field": field.name}, "warning", 0, summary, span, {}))
         elif field.name in firing and not ceased:
-            usually = sample.filled(field)[: comparison.reference.steps].any(axis=0)
+            usually = sample.filled(field)[: comparison.reference.steps].sum(axis=0) > 0
             still = sample.unfilled(field)[steps].any(axis=0) & ~sample.filled(field)[steps].any(axis=0)
             if not (still & usually).any():
                 accepted = bool(still.any()) and not usually[still].any() and not sample.filled(field)[steps].any()

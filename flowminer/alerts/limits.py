@@ -85,7 +85,7 @@ class Limits:
             rates: Counter[str] = Counter()
             for pane, sums in self._sums.items():
                 seconds = window.length_for(pane) / SECOND
-                rates.update({value: amount / seconds for value, amount in sums[number].items()})  # type: ignore[arg-type]
+                rates.update({value: amount / seconds for value, amount in sums[number].items()})
             for value, rate in sorted(rates.items(), key=lambda entry: (-entry[1], entry[0]))[:MOST_FIRING]:
                 if rate >= RESOLVE_BELOW * watch.above.a_second:
                     yield _draft(watch, value, rate, span), rate / watch.above.a_second
@@ -94,11 +94,9 @@ class Limits:
 def _draft(watch: Watch, value: str, rate: float, span: Span) -> Alert:
     assert watch.above is not None
     pattern = watch.match.pattern | ({watch.per.name: value} if watch.per else {})
-    subject = (
-        pattern_text(pattern)
-        if len(watch.match.pattern) == len(watch.match.terms)
-        else f"{pattern_text(pattern)} in {watch.match.text}".removeprefix(" in ")
-    )
+    subject = pattern_text(pattern)
+    if len(watch.match.pattern) != len(watch.match.terms):  # it has ranges or lists, which a pattern cannot say
+        subject = f"{subject} in {watch.match.text}".removeprefix(" in ")
     summary = f"{subject} is at {rate_text(watch.above.measure, rate)}, above the limit of {watch.above.text}"
     alert = draft("frequent", pattern, watch.severity, 0, summary, span, {"tcpdump": tcpdump_filter(pattern)})
     name = alert_id("frequent", {**pattern, "in": watch.match.text, "above": watch.above.text})

@@ -9,7 +9,7 @@ import numpy as np
 from flowminer.alerts.course import Course
 from flowminer.alerts.model import Relation
 from flowminer.detect.comparison import Comparison
-from flowminer.detect.naming import holds, is_host, item_in, share_a_host
+from flowminer.detect.naming import holds, is_host, share_a_host
 from flowminer.detect.reference import Episode
 from flowminer.schema.fields import DST_IP, SRC_IP
 from flowminer.schema.times import DAY, HOUR, MINUTE, SECOND
@@ -105,7 +105,7 @@ def _is_on_time(off_by: int) -> bool:
 
 
 def schedule_of(course: Course, runs: Sequence[Episode]) -> tuple[float, float] | None:
-    """If it is at least the third of a series at equal intervals, or at one time of day: the size and length allowed."""
+    """The size and length allowed, if it is the third or later at equal intervals, or at one time of day."""
     runs = [run for run in runs if run.measure == course.suspect.measure][-40:]
     days = {run: divmod(course.start - run.start + DAY // 2, DAY) for run in runs}
     daily = [run for run, (ago, late) in days.items() if ago and _is_on_time(abs(late - DAY // 2))]

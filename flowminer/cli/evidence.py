@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from flowminer.alerts.model import Evidence, Level, Percentiles
+from flowminer.alerts.model import Evidence, Level, Percentiles, TimelineMeasure
+from flowminer.alerts.wording import rate_text
 from flowminer.cli.terminal import one_line
 from flowminer.schema.patterns import pattern_text, percent
 from flowminer.schema.times import duration_text
@@ -36,7 +37,15 @@ def _level(level: Level) -> str:
     rate = f", {level['rate']:,.4g} a second" if level["rate"] is not None and level["rate"] < 1000 else ""
     rate = rate or (f", {level['rate']:,.0f} a second" if level["rate"] else "")
     slow = f", {percent(level['slow_share'])} of them slow" if "slow_share" in level else ""
-    return f"{percent(level['share'])} of flows{rate}{slow}"
+    bps, pps = level.get("bps"), level.get("pps")
+    volume = (f", {rate_text('bytes', bps / 8)}" if bps else "") + (f", {rate_text('packets', pps)}" if pps else "")
+    return f"{percent(level['share'])} of flows{rate}{slow}{volume}"
+
+
+def _peak(value: float, measure: TimelineMeasure) -> str:
+    if measure in ("bps", "pps"):
+        return rate_text("bytes", value / 8) if measure == "bps" else rate_text("packets", value)
+    return f"{value:g} a second" if measure == "rate" else percent(value)
 
 
 def _percentiles(figures: Percentiles, unit: str | None) -> str:
@@ -47,17 +56,20 @@ def _facts(evidence: Evidence) -> Iterator[tuple[str, str]]:
     if "silent_seconds" in evidence:
         yield "silent for", duration_text(evidence["silent_seconds"])
         yield "usually at most", duration_text(evidence["cadence_seconds"])
+    if "offset_seconds" in evidence:
+        offset = evidence["offset_seconds"]
+        yield "clock", f"{duration_text(abs(offset))} {'ahead' if offset > 0 else 'behind'}"
+    if "now" not in evidence:
         return
+    if "info_because" in evidence:
+        yield "no page, as", evidence["info_because"]
     if "onset" in evidence:
         yield "onset", evidence["onset"]
     yield "level", _level(evidence["now"])
     yield "usual", _level(evidence["usual"])
     if "peak" in evidence:
-        peak, is_rate = evidence["peak"], evidence["timeline"]["measure"] == "rate"
-        yield (
-            "peak",
-            f"{format(peak['value'], 'g') + ' a second' if is_rate else percent(peak['value'])} at {peak['time']}",
-        )
+        peak = evidence["peak"]
+        yield "peak", f"{_peak(peak['value'], evidence['timeline']['measure'])} at {peak['time']}"
     rtt, names = evidence["rtt"], evidence["names"]
     for label, figures in (("rtt", rtt["now"]), ("usual rtt", rtt["usual"])):
         if figures:

@@ -1,4 +1,4 @@
-"""Whether a suspect has left its own usual range, by a margin that matters, and stayed there. Each verdict has a reason."""
+"""Whether a suspect has left its own usual range, by a margin that matters, and stayed there."""
 
 from __future__ import annotations
 

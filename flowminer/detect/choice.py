@@ -10,8 +10,8 @@ import numpy as np
 
 from flowminer.detect.assessment import Suspect
 from flowminer.detect.naming import asks, holds, is_host, is_narrow, most_specific, replies, share_a_host
-from flowminer.detect.sample import Mask
 from flowminer.detect.reference import Reference
+from flowminer.detect.sample import Mask, Rows
 from flowminer.detect.search import NEARLY_ALL, Scored
 from flowminer.schema.fields import DEFAULT, EXPORTER, field_named
 from flowminer.schema.filters import ADDRESS_BITS, Range
@@ -104,10 +104,10 @@ class Choice:
             return item
         centre = np.sort(sample.table.keys[sample.column(field)[inside], word])[len(inside) // 2]
 
-        def shared_bits(rows: Mask) -> Mask:
+        def shared_bits(rows: Rows) -> Rows:
             values = sample.table.keys[sample.column(field)[rows]]
             shared = word_bits - np.frexp((values[:, word] ^ centre).astype(np.float64))[1]
-            return np.where(values[:, 0] & np.uint64(255) == form_of(item.tag), shared, -1)  # type: ignore[no-any-return]
+            return np.where(values[:, 0] & np.uint64(255) == form_of(item.tag), shared, -1)
 
         now, pool = shared_bits(scored.now), shared_bits(scored.pool)
         lengths = range(word_bits // 4, word_bits - 1)
@@ -116,7 +116,7 @@ class Choice:
         def prefix(n: int) -> Item:
             start = int(centre) >> word_bits - n << word_bits - n
             value = (item.tag & ~(255 << LENGTH_SHIFT) | n << LENGTH_SHIFT, *((0, start) if bits == 32 else (start, 0)))
-            return Item(*value, item.field, value_text(value, {}))  # type: ignore[arg-type]
+            return Item(*value, item.field, value_text(value, {}))
 
         best = max(scores.values())
         good = [n for n in lengths if scores[n] >= _JUST_AS_GOOD * best > 0]

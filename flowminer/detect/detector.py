@@ -148,7 +148,7 @@ class Detector:
         self.memory.burst_sizes = dict([*others[-23:], (now // HOUR, sizes)])
 
     def _missing(self, judging: Round, season: Season) -> Iterator[Verdict]:
-        """What failed while it was idle has no drop to show. Only earlier days like this one tell that it is missing."""
+        """What failed while it was idle has no drop to show. Only days like this one tell that it is missing."""
         comparison, days = judging.comparison, self.memory.baseline.days
         sample, present = comparison.sample, comparison.present
         seconds = comparison.seconds()[present].max(axis=1).sum()

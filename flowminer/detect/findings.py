@@ -116,7 +116,9 @@ class Round:
                         search.comparison.totals(measure)[1].sum(), 1e-9
                     )
                 best = max(best, (merit, scored), key=lambda entry: entry[0])
-        return best[1] and Choice(search.comparison.reference, best[1], self.settings.networks).best(polished)
+        if best[1] is None:
+            return None
+        return Choice(search.comparison.reference, best[1], self.settings.networks).best(polished)
 
     def _renamed(self, verdict: Verdict, comparison: Comparison) -> Verdict:
         """Named again from all the steps since its onset."""

@@ -26,7 +26,7 @@ Level: TypeAlias = Literal["low", "normal", "high"]
 SLOW_GRADES = (1.0, 4.0, 16.0, 64.0)
 # Of usual flows, the share that is taken to reach each grade at least. The limit is set near the 90th percentile.
 SLOW_SHARES = (0.1, 0.02, 0.01, 0.01)
-# However gross a change is, its evidence takes so long to reach the threshold: when many hosts make it, and when one does.
+# However gross a change is, its evidence takes so long to reach the threshold: if many hosts make it, or one.
 CROWD_SECONDS, HOST_SECONDS = 28.0, 115.0
 _VOLUME_SHARE = 5  # bytes and packets have heavy tails, so their least change is so many times that of flows
 

@@ -7,6 +7,7 @@ flow, or for each slow one.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -31,10 +32,8 @@ def strongest(comparison: Comparison, settings: Settings, top: int) -> list[Susp
     for kind in CHANGES:
         rest = comparison
         for _ in range(top):
-            options = [
-                _best(rest, settings, kind, measure)
-                for measure in (["flows"] if kind == "slow" else comparison.sample.measures)
-            ]
+            measures: Sequence[Measure] = ["flows"] if kind == "slow" else comparison.sample.measures
+            options = [_best(rest, settings, kind, measure) for measure in measures]
             strength, suspect = max(options, key=lambda option: option[0])
             if strength <= 0:
                 break

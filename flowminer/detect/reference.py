@@ -55,7 +55,7 @@ class Reference:
         self.sample, self.steps, self.episodes = sample, past_steps, episodes
         self.rows = int(np.count_nonzero(sample["step"] < past_steps))
         self.at, self.seconds = sample.at[:past_steps], sample.seconds[:past_steps]
-        self.clean = self.seconds.any(axis=1)  # the steps outside surges and drops that are over
+        self.clean: Mask = self.seconds.sum(axis=1) > 0  # the steps outside surges and drops that are over
         self.set_aside: list[Items] = []  # of those that left too few steps: their flows are not judged for now
         for episode in reversed(episodes):
             if episode.kind != "slow" and episode.end is not None and (unusual := episode.unusual(self.at)).any():
@@ -64,14 +64,11 @@ class Reference:
                 elif not episode.accepted:
                     self.set_aside.append(episode.items)
         later = np.cumsum((self.seconds * self.clean[:, None])[::-1], axis=0)[::-1] - self.seconds
-        self.usual = self.clean & ((later < USUAL_SECONDS) & (self.seconds > 0))[:, self.seconds[-1] > 0].any(axis=1)
+        in_last_hour = ((later < USUAL_SECONDS) & (self.seconds > 0))[:, self.seconds[-1] > 0]
+        self.usual: Mask = self.clean & in_last_hour.any(axis=1)
         self.usual |= self.clean & (self.at > self.at.max() - HOUR)
         self._learned = self.seconds[self.usual].sum(axis=0) >= least_seconds
-        slots = (
-            self.at // BLOCK
-            if self.seconds.max(initial=0) * SECOND <= BLOCK
-            else self.at // int(self.seconds.max() * SECOND)
-        )
+        slots = self.at // max(BLOCK, int(self.seconds.max(initial=0) * SECOND))
         self._block_of = np.unique(slots, return_inverse=True)[1]
         self._cache: dict[object, Any] = {}
         self._grades = np.zeros(0, np.int8)
@@ -146,9 +143,12 @@ class Reference:
             self._grades = np.concatenate([self._grades, more])
         return self._grades[rows]
 
+    def _by_block(self, of_steps: Floats) -> Floats:
+        return np.asarray(np.bincount(self._block_of, of_steps[: self.steps]), np.float64)
+
     def slow_norm(self, slow: Floats, measured: Floats, grade: int) -> tuple[float, float]:
         """The usual slow share of something and its dispersion. Its worst blocks are left out, as past trouble."""
-        slow, measured = (np.bincount(self._block_of, x[: self.steps]) for x in (slow, measured))
+        slow, measured = (self._by_block(x) for x in (slow, measured))
         slow, measured = slow[measured > 0], measured[measured > 0]
         excess = (slow - slow.sum() / max(measured.sum(), 1) * measured) / np.sqrt(np.maximum(measured, 1))
         kept = np.argsort(excess, kind="stable")[: len(slow) - round(_TROUBLED * len(slow))]
@@ -160,9 +160,7 @@ class Reference:
 
     def spread(self, seen: Floats, exposure: Floats, noise: Floats) -> float:
         """The dispersion of something in the clean steps, from what it had, could have had, and its sampling noise."""
-        seen, exposure, noise = (
-            np.bincount(self._block_of, x[: self.steps] * self.clean) for x in (seen, exposure, noise)
-        )
+        seen, exposure, noise = (self._by_block(x[: self.steps] * self.clean) for x in (seen, exposure, noise))
         near = np.ones(min(2 * _TREND_BLOCKS + 1, len(seen)))
         level = np.convolve(seen, near, "same") / np.maximum(np.convolve(exposure, near, "same"), 1e-9)
         return dispersion(seen, level * exposure, noise) * len(near) / max(len(near) - 1, 1)

@@ -196,7 +196,8 @@ class Sample:
         )
 
     def unfilled(self, field: Field) -> Mask:
-        return (self.filled(field) == 0) & (self.sums("rows") > 0)
+        unfilled: Mask = (self.filled(field) == 0) & (self.sums("rows") > 0)
+        return unfilled
 
     def mean_weight(self, measure: Measure, first: int = 0) -> float:
         """Of a row from the `first` on."""
@@ -233,8 +234,8 @@ class Sample:
         numbers: dict[str, NDArray[np.int64]] = {
             name: np.rint(self[name][rows]).astype(np.int64) for name in self.measures
         }
-        codes = np.ascontiguousarray(codes.reshape(len(fields) + 1, -1)[1:], np.int32)
-        return join([Flows(fields, codes, self.table.keys[np.union1d(used, [0])], self.texts, None, numbers)])
+        columns = np.ascontiguousarray(codes.reshape(len(fields) + 1, -1)[1:], np.int32)
+        return join([Flows(fields, columns, self.table.keys[np.union1d(used, [0])], self.texts, None, numbers)])
 
     def _holds(self, item: Item, rows: Rows | slice) -> Mask:
         field, length = field_named(item.field), prefix_length_of(item.tag)

@@ -47,7 +47,7 @@ class Season:
         """The earlier days on which all flows had about this rate. There are none unless last week's is among them."""
         rates, _, known = self._rates((), "flows")
         alike: Mask = known.all(axis=1) & (rates[:, 0] < _ALIKE * rate) & (rate < _ALIKE * rates[:, 0])
-        return alike & alike[7] & (alike.sum() >= 2)
+        return alike if alike[7] and alike.sum() >= 2 else np.zeros_like(alike)
 
     def rows_of(self, days: Mask) -> Rows:
         return np.flatnonzero((self._near & days[self._window // 2])[self._days["step"]])

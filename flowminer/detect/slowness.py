@@ -91,12 +91,8 @@ class Limits:
     def _peers(self, rows: Rows) -> list[NDArray[np.int64]]:
         sample = self._sample
         is_reply = replies_among(sample, rows)
-        ends = [
-            [sample.column(field, depth)[rows].astype(np.int64) for depth in range(3)] for field in (SRC_IP, DST_IP)
-        ]
-        clients, servers = ends
-        if is_reply.any():
-            clients, servers = np.where(is_reply, servers, clients), np.where(is_reply, clients, servers)
+        ends = np.array([[sample.column(end, depth)[rows] for depth in range(3)] for end in (SRC_IP, DST_IP)], np.int64)
+        clients, servers = np.where(is_reply, ends[::-1], ends) if is_reply.any() else ends
         pairs = np.where(servers[0] * clients[0] > 0, servers[0] << 32 | clients[0], 0)
         return [pairs, *servers, clients[0], (servers[0] | clients[0] == 0).astype(np.int64)]
 

@@ -42,8 +42,10 @@ def write_incidents(database: sqlite3.Connection, alerts: Iterable[Alert], now: 
             database.execute(query, (alert["id"], alert["time"]))
             database.execute("INSERT INTO incidents (id, firing) VALUES (?, ?)", (alert["id"], feed_line(alert)))
         else:
-            # It fires again only because a mute began or ended; the incident keeps its start and its evidence.
+            # It fires again as its severity rises, or a mute begins or ends. The incident keeps its start.
             first: Alert = json.loads(line)
+            if alert["severity"] != first["severity"]:
+                first = alert | {"time": first["time"]}
             first.pop("muted", None)
             if "muted" in alert:
                 first["muted"] = alert["muted"]

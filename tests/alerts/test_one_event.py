@@ -94,7 +94,7 @@ def test_a_few_grossly_slow_calls_page_whatever_their_share():
 
 
 def mirrored(flows, delay):
-    """Each connection is also seen by one of two spines. A delay at the first shows there and at the probe before it."""
+    """One of two spines also sees each connection. A delay at the first shows there and at the probe before it."""
     first = pl.col("srcPort") % 2 == 0
     flows = flows.with_columns(pl.col("rtt") + delay * (first & DURING))
     spines = flows.with_columns(erspanip=pl.when(first).then(pl.lit("10.254.0.1")).otherwise(pl.lit("10.254.0.2")))

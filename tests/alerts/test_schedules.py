@@ -13,7 +13,7 @@ SLOW_SLIDE = {"slide": "1m", "window": "1m"}  # which makes hours of traffic qui
 
 
 def runs(*shapes, hours=None):
-    """An hourly job of these lengths and loads. It does not start on the second, as jobs that wait for another do not."""
+    """An hourly job of these lengths and loads. Like a job that waits for another, it is not punctual."""
     starts = [EPOCH + hour * HOUR + 1200 + hour * 17 % 60 for hour in range(len(shapes))]
     jobs = [
         Job(start, start + length, SERVICE, load=load) for start, (length, load) in zip(starts, shapes, strict=True)
