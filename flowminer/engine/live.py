@@ -168,19 +168,24 @@ class Pipeline:
             series.flows, kept = series.flows + len(flows), kept + len(flows)
             if state.by_rows is not None:
                 state.by_rows.add(flows, state.slide, config.max_pane_flows)
-            elif state.by_time is not None:
-                # Rows that have piled up in a file did not arrive when they are read.
-                piled_up = not series.watermark.caught_up or now - chunk.modified > LEAST_SILENCE
-                if rows.time is None:
-                    times = np.full(len(rows), stamp if clock == "stamp" else series.arrival(now, state.slide))
-                    flows = replace(flows, time=times[: len(flows)])
-                else:  # rows that the settings leave out also show the time
-                    times = rows.time[~rows_of(rows, off)] if (off := series.skew.undecided) else rows.time
-                if len(times):
-                    series.observe(times, config.max_lateness)
-                origin = "rows" if clock == "arrival" and piled_up else clock
-                state.by_time.add(flows, series.name, origin, series.offset, self._limits)
+            else:
+                self._add_by_time(flows, rows, series, stamp)
         return kept
+
+    def _add_by_time(self, flows: Flows, passed: Flows, series: Series, stamp: int | None) -> None:
+        """`passed` also has the rows that the settings leave out, since they too show the time."""
+        state, clock, now = self.state, series.clock, series.cadence.last_read
+        assert state.by_time is not None
+        if passed.time is None:
+            times = np.full(len(passed), stamp if clock == "stamp" else series.arrival(now, state.slide))
+            flows = replace(flows, time=times[: len(flows)])
+        else:
+            times = passed.time[~rows_of(passed, off)] if (off := series.skew.undecided) else passed.time
+        if clock == "arrival" and (not series.watermark.caught_up or now - series.written > LEAST_SILENCE):
+            clock = "rows"  # they have piled up in the file, and did not arrive when they are read
+        if len(times):
+            series.observe(times, self._engine.config.max_lateness)
+        state.by_time.add(flows, series.name, clock, series.offset, self._limits)
 
     def _by_series(self, flows: Flows, series: Series, file: FileState) -> Iterator[tuple[Series, Flows]]:
         """With its exporters' clocks corrected. One that writes in batches gets a series, and so a watermark."""
@@ -192,7 +197,7 @@ class Pipeline:
             series.watermark.forget_lateness()
         # In a file that came whole, one batch of each exporter is only the order of its rows.
         batched = series.skew.batched(1 if series.written - file.modified > _APPENDED_AFTER else 2)
-        for exporter in series.skew.exporters if self.state.by_time and flows.time is not None else ():
+        for exporter in series.skew.exporters if self.state.by_time and series.clock == "event" else ():
             name = Source(series.name, exporter).own_series
             if (exporter in batched or name in everyone.series) and (own := rows_of(flows, [exporter])).any():
                 apart = everyone.heard(name, series.clock, series.written, series.cadence.last_read)
@@ -243,7 +248,7 @@ class Pipeline:
     def _offsets(self) -> dict[Source, int]:
         offsets = {}
         for series in self.state.series.series.values():
-            offsets[Source(series.name, "")] = series.offset if series.clock != "arrival" else 0
+            offsets[Source(series.name, "")] = 0 if series.clock == "arrival" else series.offset  # it has no clock
             offsets |= {Source(series.name, name): offset for name, offset in series.skew.offsets.items() if name}
         return offsets
 

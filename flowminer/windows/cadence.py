@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 LEAST_TIMEOUT = 390.0  # well over five minutes, the commonest interval between dropped files
-CADENCES_OF_TIMEOUT = 2.5
+CADENCES_OF_OVERDUE, CADENCES_OF_TIMEOUT = 1.5, 2.5  # one delivery is missing, or two are
 ESTABLISHED_AFTER = 50.0  # of deliveries; a file that was dropped once is not missed afterwards
 MEMORY = 2 * 86_400.0
 _OUTAGES = 3  # so many long silences are not yet a habit
@@ -37,6 +37,10 @@ class Cadence:
             return max([period, *silences[_OUTAGES:]])
         # Its life so far is a few silences and little else: these are the first of its dropped files.
         return max(period, min((gap for gap in silences if gap >= ESTABLISHED_AFTER), default=0.0))
+
+    @property
+    def overdue_after(self) -> float:
+        return CADENCES_OF_OVERDUE * self.seconds
 
     @property
     def timeout(self) -> float:

@@ -103,7 +103,7 @@ def _progress(series: Series, everyone: AllSeries, now: float, limits: Limits) -
     complete = max(reached, mark.high // limits.slide + 1) if has_stopped else reached
     if series.period and reached > mark.high // limits.slide:  # nothing comes before its next stamp
         complete = max(complete, (mark.high + series.period) // limits.slide)
-    awaited_until = inf if everyone.is_delivering(series, now) and not is_old_file else _NEVER
+    awaited_until = inf if silence <= max(WAIT_SECONDS, series.cadence.overdue_after) and not is_old_file else _NEVER
     if series.cadence.last_read - series.cadence.first_read < _SETTLING_SECONDS <= silence:  # it may be a single file
         awaited_until = min(awaited_until, reached + limits.max_lateness // limits.slide)
     return _Progress(reached, complete, awaited_until, has_stopped)

@@ -13,6 +13,7 @@ from flowminer.windows.watermark import WRONG_CLOCK, Watermark
 
 log = logging.getLogger(__name__)
 
+_NEAR = WRONG_CLOCK // 2  # times that are no further apart agree
 _STEADY_FOR = 30 * SECOND  # of the flows' time, before a series is shifted
 
 
@@ -35,13 +36,14 @@ def agree_on_time(panes: TimePanes, everyone: AllSeries, now: float, limits: Lim
     # Old files that were read to their end may be far apart, and none of them was set back.
     read_on = [s for s in expected if s.clock != "arrival" and s.has_closed(panes.latest or 0)]
     reached = max(series.high for series in (*trusted, *read_on))
-    if panes.latest is not None and reached < panes.latest * limits.slide - WRONG_CLOCK:
+    if panes.latest is not None and reached < panes.latest * limits.slide - _NEAR:
         yield from _follow_back(trusted, panes, everyone, limits)
 
 
 def is_set_back(series: Series, limits: Limits) -> bool:
-    """Whether its time lies well before panes that it has closed."""
-    return series.watermark.high is not None and series.has_closed((series.high + WRONG_CLOCK) // limits.slide + 1)
+    """Whether its time lies well before panes that it has closed, or did so when it came into doubt."""
+    time = series.doubt.own if series.doubt else series.watermark.high
+    return time is not None and series.has_closed((time + _NEAR) // limits.slide)
 
 
 def _reference(delivering: Sequence[Series], previous: int | None) -> Series:
@@ -65,9 +67,7 @@ def _compare(series: Series, reference: Series, panes: TimePanes, limits: Limits
     """
     distance, doubt, cadence = series.lead - reference.lead, series.doubt, series.cadence.seconds * SECOND
     are_new = not reference.cadence.established and series.clock != "arrival"  # as files that were just copied in
-    if abs(distance) < WRONG_CLOCK // 2 or (
-        _may_be_late(series, reference, limits) and not is_set_back(series, limits)
-    ):
+    if abs(distance) < _NEAR or (_may_be_late(series, reference, limits) and not is_set_back(series, limits)):
         series.doubt = None
     elif distance > 0 and are_new and panes.joins(series, reference.high, limits):
         series.doubt = None  # it is the file that goes on longer

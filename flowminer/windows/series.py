@@ -103,7 +103,7 @@ class AllSeries:
         return now - max(series.cadence.last_read, self.watching_since)
 
     def is_delivering(self, series: Series, now: float) -> bool:
-        return self.silence(series, now) <= max(LEAST_SILENCE, 1.5 * series.cadence.seconds)
+        return self.silence(series, now) <= max(LEAST_SILENCE, series.cadence.overdue_after)
 
     def is_expected(self, series: Series, now: float) -> bool:
         """Whether it delivers, or has done so for a while and is not yet past its timeout."""

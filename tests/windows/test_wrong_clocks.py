@@ -57,7 +57,7 @@ def test_a_clock_steps_among_packets_of_thirty_rows(offset, exporters, rate):
 
 @pytest.mark.parametrize("layout", NAMED)
 @pytest.mark.parametrize(("rate", "share"), [(4, 0.25), (40, 0.8)])
-@pytest.mark.parametrize("offset", [300, -3600])
+@pytest.mark.parametrize("offset", [150, -150, -3600])
 def test_a_clock_steps_in_thin_traffic_or_in_the_busier_exporter(layout, rate, share, offset):
     live, frame = Live(**SETTINGS), exported(END, FLOOD, rate, 2, share)
     follow(live, layout(skewed(frame, offset, STEP)), 0, END)
