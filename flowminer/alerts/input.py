@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from flowminer.alerts.ledger import Ledger, alert_id, draft
+from flowminer.alerts.ledger import Ledger, draft
 from flowminer.alerts.model import Evidence, Span
 from flowminer.detect.comparison import Comparison
 from flowminer.schema.fields import EXPORTER, KNOWN, RTT, field_named
@@ -26,23 +26,24 @@ def _source_text(source: Source) -> str:
 
 
 def review_clocks(offsets: Mapping[Source, int], ledger: Ledger, span: Span) -> None:
-    """`offsets` says how far each source's clock is ahead."""
-    wrong = set()
-    for source, offset in offsets.items():
+    """`offsets` says how far each source's clock is ahead. An alert's window reaches back to when it fired."""
+    firing = {
+        Source(alert["pattern"]["series"], alert["pattern"].get(EXPORTER.name, "")): alert
+        for alert in ledger.firing.values()
+        if "offset_seconds" in alert["evidence"]
+    }
+    for source in dict.fromkeys([*firing, *(source for source, offset in offsets.items() if offset)]):
+        offset, known, subject = offsets.get(source, 0), firing.get(source), f"The clock of {_source_text(source)}"
         pattern = {"series": source.series} | ({EXPORTER.name: source.exporter} if source.exporter else {})
-        name = alert_id("input", pattern)
-        if abs(offset) >= (WRONG_CLOCK // 2 if name in ledger.firing else WRONG_CLOCK):
-            wrong.add(name)
-            way = "ahead" if offset > 0 else "behind"
-            summary = f"The clock of {_source_text(source)} is {duration_text(abs(offset) / SECOND)} {way}; its times are corrected by that"
-            alert = draft("input", pattern, "warning", 0, summary, span, Evidence(offset_seconds=offset / SECOND))
-            (ledger.update if name in ledger.firing else ledger.fire)(alert)
-    for alert in [a for a in ledger.firing.values() if "offset_seconds" in a["evidence"] and a["id"] not in wrong]:
-        source = Source(alert["pattern"]["series"], alert["pattern"].get(EXPORTER.name, ""))
-        summary = f"The clock of {_source_text(source)} " + (
-            "is right again" if source in offsets else "is no longer heard"
-        )
-        ledger.resolve(draft("input", alert["pattern"], "warning", 0, summary, span, alert["evidence"]), "recovered")
+        window = span | {"start": known["window"]["start"]} if known else span
+        if abs(offset) >= (WRONG_CLOCK // 2 if known else WRONG_CLOCK):
+            distance = f"{duration_text(abs(offset) / SECOND)} {'ahead' if offset > 0 else 'behind'}"
+            summary = f"{subject} is {distance}; its times are corrected by that"
+            alert = draft("input", pattern, "warning", 0, summary, window, Evidence(offset_seconds=offset / SECOND))
+            (ledger.update if known else ledger.fire)(alert)
+        elif known:
+            summary = f"{subject} is {'right again' if source in offsets else 'no longer heard'}"
+            ledger.resolve(draft("input", pattern, "warning", 0, summary, window, known["evidence"]), "recovered")
 
 
 def review_fields(comparison: Comparison, sources: Mapping[int, Source], ledger: Ledger, span: Span) -> None:

@@ -2,7 +2,7 @@
 
 from flowminer.engine.live import PAUSE_SECONDS
 
-PATIENCE_SECONDS = 300.0
+TIMEOUT_SECONDS = 300.0  # without gaining on the unread input
 
 
 class Backlog:
@@ -19,9 +19,9 @@ class Backlog:
         if self._read_at is None and not waiting:
             self._read_at = now
         if self._read_at is not None:
-            # Read is not yet judged: the clocks let input settle for a moment before they close its panes.
+            # Read is not yet judged: input settles for a moment before its panes close.
             self._slid_since |= slid
             settled = not flows or self._slid_since or now - self._read_at >= PAUSE_SECONDS
             self.is_over |= settled and not waiting
         # A daemon that cannot catch up must page all the same.
-        self.is_over |= now - self._gained_at > PATIENCE_SECONDS
+        self.is_over |= now - self._gained_at > TIMEOUT_SECONDS

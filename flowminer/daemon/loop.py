@@ -70,7 +70,8 @@ class Loop:
         slid = self._pipeline.view.slides != self.view.slides
         self._dirty |= slid
         unread_bytes = self._tailer.unread_bytes
-        self._backlog.observe(began, self._pipeline.view.flows, unread_bytes, bool(waiting), slid)
+        unjudged = bool(waiting) or self._pipeline.is_waiting
+        self._backlog.observe(began, self._pipeline.view.flows, unread_bytes, unjudged, slid)
         self._publish(alerts, catching_up=bool(waiting))
 
         now = self._stepped_at = time.monotonic()

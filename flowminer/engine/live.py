@@ -85,6 +85,11 @@ class Pipeline:
         self._looked: float | None = None  # when the panes were last looked at, if nothing has changed since
         self.view = self._view()
 
+    @property
+    def is_waiting(self) -> bool:
+        """Whether complete panes are waiting for a series."""
+        return self.state.by_time is not None and self.state.by_time.waiting_since is not None
+
     def furthest_behind(self, waiting: Collection[str]) -> str:
         def progress(name: str) -> tuple[float, str]:
             series = self.state.series.series.get(name)

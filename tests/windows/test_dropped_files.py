@@ -85,6 +85,16 @@ def test_a_series_that_ended_long_ago_does_not_hold_a_backlog():
     assert (live.end, live.view.provisional) == (290, False)
 
 
+def test_a_backlog_is_not_judged_while_its_panes_wait_for_a_series():
+    live = Live()
+    live.read(steady(0, 100), "short.csv", waiting=["flows.csv"])
+    live.read(steady(0, 300))
+    live.wait(19)
+    assert (live.end, live.view.slides, live.pipeline.is_waiting) == (300, 9, True)
+    live.wait(3)
+    assert (live.view.slides, live.pipeline.is_waiting) == (29, False)
+
+
 def test_a_backlog_of_hourly_names_waits_for_none_of_them():
     live, names = Live(now=T0 + 7200), ["flows-10.csv", "flows-8.csv", "flows-9.csv"]
     for number, (name, start) in enumerate(zip(names, (200, 0, 100), strict=True)):

@@ -46,7 +46,7 @@ class Incident:
 
     @property
     def start(self) -> float:
-        if self.alert["kind"] == "stale":  # its window is the silence, by the wall clock
+        if self.is_by_wall_clock:  # its window is the whole of it
             return epoch(self.alert["window"]["start"])
         return epoch(self.alert["evidence"].get("onset", self.alert["time"]))
 
