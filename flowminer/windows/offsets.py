@@ -42,8 +42,11 @@ def agree_on_time(panes: TimePanes, everyone: AllSeries, now: float, limits: Lim
 
 def is_set_back(series: Series, limits: Limits) -> bool:
     """Whether its time lies well before panes that it has closed, or did so when it came into doubt."""
-    time = series.doubt.own if series.doubt else series.watermark.high
-    return time is not None and series.has_closed((time + _NEAR) // limits.slide)
+    if series.watermark.high is None:
+        return False
+    # In sparse traffic the watermark trails the last rows, whose panes close while the series is silent.
+    time = series.doubt.own if series.doubt else max([series.high, *series.watermark.tail[-1:]])
+    return series.has_closed((time + _NEAR) // limits.slide)
 
 
 def _reference(delivering: Sequence[Series], previous: int | None) -> Series:

@@ -188,7 +188,8 @@ def _strides(flows: Flows, thresholds: Sequence[int]) -> NDArray[np.int64]:
     for measure, threshold in zip(MEASURES, thresholds, strict=True):
         if (weights := flows.numbers.get(measure)) is not None:
             np.minimum(strides, threshold / np.maximum(weights, 1e-9), out=strides, casting="unsafe")
-    return np.left_shift(1, np.frexp(np.maximum(strides, 1))[1] - 1, dtype=np.int64)
+    exponents: NDArray[np.int64] = np.frexp(np.maximum(strides, 1))[1].astype(np.int64)
+    return 1 << (exponents - 1)
 
 
 def _thinned(part: Part, thresholds: Sequence[int]) -> Part:

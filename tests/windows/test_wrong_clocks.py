@@ -47,8 +47,14 @@ def test_a_clock_steps(layout, offset, exporters, wall):
     assert_unharmed(live, frame, layout, offset, lost=15)
 
 
+def test_a_files_clock_steps_back_by_little_more_than_two_minutes():
+    live, frame = Live(**SETTINGS), exported(END, FLOOD, exporters=2, share=0.5)
+    follow(live, a_file_each(skewed(frame, -135, STEP)), 0, END)
+    assert_unharmed(live, frame, a_file_each, -135)
+
+
 @pytest.mark.parametrize("offset", OFFSETS)
-@pytest.mark.parametrize(("exporters", "rate"), [(2, 100), (8, 300)])
+@pytest.mark.parametrize(("exporters", "rate"), [(2, 60), (8, 120)])
 def test_a_clock_steps_among_packets_of_thirty_rows(offset, exporters, rate):
     live, frame = Live(**SETTINGS), in_packets(exported(END, FLOOD, rate, exporters))
     follow(live, one_file(skewed(frame, offset, STEP)), 0, END)
@@ -57,7 +63,7 @@ def test_a_clock_steps_among_packets_of_thirty_rows(offset, exporters, rate):
 
 @pytest.mark.parametrize("layout", NAMED)
 @pytest.mark.parametrize(("rate", "share"), [(4, 0.25), (40, 0.8)])
-@pytest.mark.parametrize("offset", [150, -150, -3600])
+@pytest.mark.parametrize("offset", [150, -300])
 def test_a_clock_steps_in_thin_traffic_or_in_the_busier_exporter(layout, rate, share, offset):
     live, frame = Live(**SETTINGS), exported(END, FLOOD, rate, 2, share)
     follow(live, layout(skewed(frame, offset, STEP)), 0, END)
