@@ -25,7 +25,10 @@ class WrittenOnce:
             lambda value, dump, info: info.context.put_value(value, dump), schema=fields, info_arg=True
         )
         return core_schema.with_info_wrap_validator_function(
-            lambda name, build, info: info.context.get_value(name, build, source), fields, ref=reference, serialization=write
+            lambda name, build, info: info.context.get_value(name, build, source),
+            fields,
+            ref=reference,
+            serialization=write,
         )
 
 
