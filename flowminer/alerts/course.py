@@ -121,9 +121,15 @@ class Course:
         """Whether its flows are still to be set aside. A slowdown that has paused must not hide the next."""
         return self.suspect.kind != "slow" or self.calm < _PAUSED_SECONDS
 
-    def is_creeping(self, now: int) -> bool:
-        """Whether it took minutes to show, and still grows."""
-        return self.suspect.kind == "surge" and self.found - self.start >= _GRADUAL and self.is_growing(now)
+    @property
+    def is_gradual(self) -> bool:
+        """Whether it is a surge that took minutes to show."""
+        return self.suspect.kind == "surge" and self.found - self.start >= _GRADUAL
+
+    @property
+    def is_part_of_a_rise(self) -> bool:
+        """Whether it is one of many gradual surges, as on the first morning. That is a new level, and is learned."""
+        return self.relation == "storm" and self.is_gradual
 
     def is_growing(self, now: int) -> bool:
         return now - self.grew < _GROWING

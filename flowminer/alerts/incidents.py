@@ -96,7 +96,6 @@ class Incidents:
         lately = [run for run in runs if course.start - (run.end or 0) < _FLAPPING]
         if len(lately) >= 2 and course.schedule is None:
             course.hold = max(course.hold, 1.5 * (course.start - (lately[-1].end or 0)) / SECOND)
-        self._detector.remember(course.episode())
         courses.append(course)
         self._place(course, comparison, context, span)
 
@@ -109,10 +108,13 @@ class Incidents:
                 continue
             if self._is_heard(root) and (relation := relations.relation(course, other, comparison)):
                 course.parent, course.relation = root.id, relation
+                self._detector.remember(course.episode())
                 return
         others = [other for other in self.state.courses if other is not course]
         if largest := relations.storm_of(course, others, list(filter(self._has_paged, others)), comparison.now):
             course.parent, course.relation = largest.id, "storm"
+        if not course.is_part_of_a_rise:
+            self._detector.remember(course.episode())
         description = Description(course, comparison, context)
         course.evidence, course.described = description.evidence((), look_inside=True), comparison.now
         self._raise(description, span)
@@ -179,9 +181,9 @@ class Incidents:
         for child in [other for other in self.state.courses if other.parent == course.id]:
             if child.relation != "storm":
                 self._end(child, accepted, comparison, context, span)
-            elif accepted:
-                self._resolve(Description(child, comparison, context), span, accepted)
-                self._end(child, accepted, comparison, context, span)
+            elif accepted or child.is_part_of_a_rise:
+                self._resolve(Description(child, comparison, context), span, True)
+                self._end(child, True, comparison, context, span)
             elif not child.calm:
                 self._place(child, comparison, context, span)
 

@@ -51,13 +51,14 @@ def relation(new: Course, known: Course, comparison: Comparison) -> Relation | N
 
 
 def storm_of(new: Course, others: Sequence[Course], paged: Sequence[Course], now: int) -> Course | None:
-    """The largest incident of a storm that the new change is a small part of. Creeping surges are one tide."""
+    """The largest incident of a storm that the new change is a small part of. Gradual surges are one storm."""
     since = now
     for found in sorted((other.found for other in others), reverse=True):
         since = found if since - found < STORM_GAP else since
     storm = [other for other in paged if other.found >= since]
     if len(storm) < STORM_PAGES:
-        storm = [other for other in paged if other.is_creeping(now) and new.is_creeping(now)]
+        is_rising = new.is_gradual and any(other.is_gradual and other.is_growing(now) for other in others)
+        storm = [other for other in paged if is_rising and other.is_gradual]
     largest = max(storm, key=lambda other: other.share, default=None)
     return largest if largest and new.share < MUCH_LARGER * largest.share else None
 

@@ -26,6 +26,7 @@ from flowminer.windows.panes import Pane, Source
 
 MOST_COPIES = 6
 REACH = 5 * MINUTE  # of a longer flow, only the volume of its last so long counts
+_PROBED_ROWS, _FEW_COPIES = 5000, 0.002  # a smaller share of copies is not worth finding in a large pane
 _SAMPLED_A_SECOND, _LEAST_SAMPLED, _MOST_SAMPLED = 200, 2000, 20_000  # connections of a pane
 
 
@@ -94,7 +95,11 @@ def sampled(pane: Pane, wanted: int) -> tuple[Flows, Floats]:
         flows, time=None, numbers=numbers | {"step": np.zeros(len(flows), np.int64), "source": _sources(pane, flows)}
     )
     stride = pane.strides().astype(np.float64)
-    return (flows, stride) if len(flows) <= wanted else _thinned(_with_copies(flows), stride, np.array([wanted]))
+    if len(flows) <= wanted:
+        return flows, stride
+    if _may_have_copies(flows) and _share_of_copies(flows) >= _FEW_COPIES:
+        flows = _with_copies(flows)
+    return _thinned(flows, stride, np.array([wanted]))
 
 
 def block_of(panes: Sequence[Pane], presences: Sequence[Presence], samples: Sequence[tuple[Flows, Floats]]) -> Block:
@@ -119,11 +124,27 @@ def block_of(panes: Sequence[Pane], presences: Sequence[Presence], samples: Sequ
     return Block(at, end, np.array(covered, np.int64).reshape(-1, 3), flows, stride[order])
 
 
+def _may_have_copies(flows: Flows) -> bool:
+    sources = flows.numbers["source"]
+    return (
+        {SRC_IP, DST_IP, SRC_PORT, DST_PORT} <= set(flows.fields) and len(flows) > 0 and sources.min() < sources.max()
+    )
+
+
+def _share_of_copies(flows: Flows) -> float:
+    """Estimated from the rows of some source ports, which is far quicker than finding every copy."""
+    is_chosen = mixed(flows.values[:, 2].view(np.int64)) < _PROBED_ROWS / len(flows)
+    some = flows.take(np.flatnonzero(is_chosen[flows.column(SRC_PORT)]))
+    if len(some) < _PROBED_ROWS / 4:  # its ports are too few to tell
+        return 1.0
+    return float(np.count_nonzero(_with_copies(some).numbers["copy"]) / len(some))
+
+
 def _with_copies(flows: Flows) -> Flows:
     """With each row's `connection` and `copy`. Every copy gets the largest measures among them, so all fare alike."""
     numbers, count = dict(flows.numbers), len(flows)
     steps, sources, own = numbers["step"], numbers["source"], np.arange(count)
-    if {SRC_IP, DST_IP, SRC_PORT, DST_PORT} <= set(flows.fields) and count and sources.min() < sources.max():
+    if _may_have_copies(flows):
         keys = np.column_stack([hashes(flows, CONNECTION), steps.view(np.uint64), sources.view(np.uint64)])
         # Where a source repeats a connection, its second row is a copy of the others' second rows.
         table = KeyTable(count)
@@ -154,32 +175,34 @@ def _sources(pane: Pane, flows: Flows) -> Int64s:
     return sources
 
 
+@njit(cache=True, nogil=True)
+def _raise_chances(chances: Floats, weights: Floats, steps: Int64s, first: NDArray[np.bool_], room: Floats) -> None:
+    """To those that share out each step's `room` by weight, where these are higher."""
+    sums = np.full(len(room), 1e-9)
+    for row in range(len(steps)):
+        sums[steps[row]] += weights[row] * first[row]
+    scales = room / sums
+    for row in range(len(steps)):
+        chances[row] = max(chances[row], weights[row] * scales[steps[row]])
+
+
 def _thinned(flows: Flows, stride: Floats, wanted: Floats) -> tuple[Flows, Floats]:
-    steps, first = flows.numbers["step"], flows.numbers["copy"] == 0
-    if (np.bincount(steps, first, len(wanted)) <= wanted).all():
+    numbers, steps = flows.numbers, flows.numbers["step"]
+    first = numbers["copy"] == 0 if "copy" in numbers else np.ones(len(flows), np.bool_)
+    fits = np.bincount(steps[first], minlength=len(wanted)) <= wanted
+    if fits.all():
         return flows, stride
-
-    def chance(weights: Floats, room: float) -> Floats:
-        sums = np.bincount(steps, weights * first, len(wanted))
-        result: Floats = weights * (room * wanted / np.maximum(sums, 1e-9))[steps]
-        return result
-
-    weights = stride * flows.numbers["flows"] if "flows" in flows.numbers else stride
-    chances = chance(weights, 1)
-    for name in MEASURES[1:]:
-        if name in flows.numbers:
-            np.maximum(chances, chance(stride * flows.numbers[name], 1 / 4), out=chances)
-    servers = flows.column(DST_IP)
-    np.maximum(chances, chance(stride / np.bincount(servers, stride)[servers], 1 / 4), out=chances)
-    chances[(np.bincount(steps, first, len(wanted)) <= wanted)[steps]] = 1
-    connection = flows.numbers.get("connection")
-    connection = np.cumsum(first) if connection is None else connection
+    weights, servers = stride * numbers["flows"] if "flows" in numbers else stride, flows.column(DST_IP)
+    chances = fits.astype(np.float64)[steps]
+    _raise_chances(chances, weights, steps, first, wanted / 1)
+    volumes = (stride * numbers[name] for name in MEASURES[1:] if name in numbers)
+    for other in (*volumes, stride / np.bincount(servers, stride)[servers]):
+        _raise_chances(chances, other, steps, first, wanted / 4)
+    connection = numbers["connection"] if "connection" in numbers else np.cumsum(first)
     kept = np.flatnonzero(mixed(connection + len(flows)) < chances)
-    new_stride = stride[kept] / np.minimum(chances[kept], 1)
+    chances = np.minimum(chances[kept], 1)
     # The sample's flows add up to the step's true total.
-    true, estimate = (
-        np.bincount(s, w, len(wanted))
-        for s, w in ((steps, weights * first), (steps[kept], (weights * first)[kept] / np.minimum(chances[kept], 1)))
-    )
-    new_stride[chances[kept] < 1] *= (true / np.maximum(estimate, 1e-9))[steps[kept][chances[kept] < 1]]
-    return join([flows.take(kept)]), new_stride
+    true = np.bincount(steps, weights * first, len(wanted))
+    estimate = np.bincount(steps[kept], weights[kept] * first[kept] / chances, len(wanted))
+    scales = np.where(chances < 1, (true / np.maximum(estimate, 1e-9))[steps[kept]], 1)
+    return join([flows.take(kept)]), stride[kept] / chances * scales

@@ -123,6 +123,8 @@ class Detector:
             yield from self._missing(judging, season())
 
     def remember(self, episode: Episode) -> None:
+        if episode in self.memory.episodes:
+            return
         recent = (e for e in self.memory.episodes if e.end is None or episode.start - e.end < _EPISODES_FOR)
         self.memory.episodes = [*recent, episode][-_EPISODES_KEPT:]
         self._reference = None

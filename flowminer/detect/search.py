@@ -24,9 +24,8 @@ from flowminer.schema.flows import Measure
 NEARLY_ALL = 0.9  # an item that so many of the usual flows have says nothing
 _LEAST_ROWS = 4  # of a candidate
 _LEAST_SHARE, _LEAST_SLOW_SHARE = 0.002, 0.02  # of the flows that are mined
-_NEARLY_ENOUGH = (
-    0.7  # patterns just too small to page are candidates too, or a broader one would be named in their place
-)
+# Patterns just too small to page are candidates too, or a broader one would be named in their place.
+_NEARLY_ENOUGH = 0.7
 
 
 @dataclass(frozen=True)
@@ -64,6 +63,12 @@ class Search:
     def _rows(self) -> Rows:
         rows = self.comparison.sample.rows_in(self.steps)
         return rows[self.comparison.kept(rows)]
+
+    @cached_property
+    def _counts_by_grade(self) -> Floats:
+        grades = self.comparison.reference.grades(self._rows)
+        gross = np.flatnonzero(grades > 1)
+        return np.asarray(np.bincount(grades[gross], self.comparison.sample["count"][self._rows[gross]]), np.float64)
 
     @cached_property
     def _now(self) -> tuple[Rows, Floats]:
@@ -141,7 +146,7 @@ class Search:
             scores = evidence(candidates.count(now, seen), candidates.counts * usual_total / candidates.counts[-1])
 
         def score(in_now: Mask, in_pool: Mask) -> float:
-            return float(evidence(np.array([seen @ in_now]), np.array([usual @ in_pool]))[0])
+            return float(evidence(np.array([seen[in_now].sum()]), np.array([usual[in_pool].sum()]))[0])
 
         return Scored(Suspect(kind, measure, ()), candidates, scores, now, pool, score)
 
@@ -164,10 +169,12 @@ class Search:
         comparison, sample, least_share = self.comparison, self.comparison.sample, model.SLOW_SHARES[grade - 1]
         # Grossly slow flows are few, so all of them are looked at, however small a part of the traffic they are.
         now, pool = self._rows if grade > 1 else self._now[0], self._pool[0]
-        (judged, slow), counts = comparison.grades(now, grade), sample["count"][now]
         best_case = float(model.share_evidence(np.ones(1), np.ones(1), least_share, odds)[0])
-        smallest = max(_LEAST_ROWS, _LEAST_SLOW_SHARE * float(counts @ slow), at_least / best_case)
-        if counts @ slow < smallest:
+        if grade > 1 and self._counts_by_grade[grade:].sum() < at_least / best_case:
+            return None
+        (judged, slow), counts = comparison.grades(now, grade), sample["count"][now]
+        all_slow = float(counts[slow].sum())
+        if all_slow < (smallest := max(_LEAST_ROWS, _LEAST_SLOW_SHARE * all_slow, at_least / best_case)):
             return None
         candidates = self._mined(now[slow], counts[slow], smallest)
         measured = candidates.count(now[judged], counts[judged])
@@ -181,8 +188,8 @@ class Search:
             )
 
         def score(in_now: Mask, in_pool: Mask) -> float:
-            sums = [counts @ (in_now & slow), counts @ (in_now & judged)]
-            sums += [pool_counts @ (in_pool & was_slow), pool_counts @ (in_pool & was_judged)]
+            sums = [counts[in_now & mask].sum() for mask in (slow, judged)]
+            sums += [pool_counts[in_pool & mask].sum() for mask in (was_slow, was_judged)]
             return float(evidence(*np.array(sums)[:, None])[0])
 
         before = [candidates.count(pool[mask], pool_counts[mask]) for mask in (was_slow, was_judged)]
