@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 from flowminer.alerts import contents, wording
 from flowminer.alerts.contents import rounded
@@ -19,7 +20,7 @@ from flowminer.schema.columns import join, rtts
 from flowminer.schema.filters import Filter
 from flowminer.schema.flows import Flows
 from flowminer.schema.names import Names
-from flowminer.schema.patterns import as_pattern
+from flowminer.schema.patterns import Items, as_pattern
 from flowminer.schema.times import MINUTE, SECOND, time_text
 from flowminer.windows.panes import Pane
 from flowminer.windows.window import Window
@@ -38,6 +39,11 @@ class Context:
     window: Window
     panes: Sequence[Pane]  # those just judged, which are not in the window if their source lags
     rtt_unit: str | None
+    counts: WeakKeyDictionary[Pane, dict[Items, int]]  # kept from slide to slide
+
+
+def _selected(pane: Pane, items: Items) -> Flows:
+    return Filter.of(as_pattern(items)).select(pane.flows())
 
 
 def level(comparison: Comparison, suspect: Suspect, steps: Mask | Rows) -> Level:
@@ -79,13 +85,17 @@ class Description:
 
     @cached_property
     def _matches(self) -> dict[Pane, Flows]:
-        selector, context = Filter.of(self.pattern), self.context
+        context, items = self.context, self.course.suspect.items
         late = [pane for pane in context.panes if pane.at <= context.window.panes[-1].at - context.window.span]
-        return {pane: selector.select(pane.flows()) for pane in dict.fromkeys([*late, *context.window.panes])}
+        return {pane: _selected(pane, items) for pane in dict.fromkeys([*late, *context.window.panes])}
 
     def count(self) -> int:
         """The pattern's flows in the window."""
-        return sum(self._matches[pane].total("flows") for pane in self.context.window.panes)
+        counts, items = self.context.counts, self.course.suspect.items
+        for pane in self.context.window.panes:
+            if items not in counts.setdefault(pane, {}):
+                counts[pane][items] = _selected(pane, items).total("flows")
+        return sum(counts[pane][items] for pane in self.context.window.panes)
 
     def evidence(self, children: Sequence[Course], look_inside: bool) -> Evidence:
         """Unless asked to look inside again, keep what was found while the incident was at its height."""

@@ -25,7 +25,7 @@ from flowminer.schema.times import DAY, SECOND
 from flowminer.windows.open_panes import OPEN_PANES_AT_CAP, OpenPanes, by_key, wild_keys
 from flowminer.windows.panes import Clock, Pane, Source
 from flowminer.windows.row_panes import placed_by_rows
-from flowminer.windows.skew import Skew
+from flowminer.windows.skew import TOLERANCE, Skew, exporter_names
 from flowminer.windows.watermark import earliest
 
 log = logging.getLogger(__name__)
@@ -46,6 +46,8 @@ def timed(flows: Flows, name: str, modified: float, config: Config) -> Timed:
         if (stamp := stamp_time(stamp_of(name), config)) is None:
             return Timed(flows, "rows", 0, {})
         return Timed(replace(flows, time=np.full(len(flows), stamp)), "stamp", 0, {})
+    if np.ptp(flows.time) <= TOLERANCE:  # the usual case, in which no row need be looked at
+        return Timed(flows, "event", 0, dict.fromkeys(exporter_names(flows).values(), 0))
     skew = Skew()
     flows = skew.corrected(flows, int(modified * SECOND))
     assert flows.time is not None

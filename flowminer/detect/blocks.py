@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from flowminer.detect.sources import Presence
 from flowminer.records import Floats, Int64s, WrittenOnce
-from flowminer.schema.columns import concatenate, hashes, join
+from flowminer.schema.columns import concatenate, hashes, join, sum_by_code
 from flowminer.schema.fields import CONNECTION, DST_IP, DST_PORT, EXPORTER, SRC_IP, SRC_PORT
 from flowminer.schema.flows import MEASURES, Flows
 from flowminer.schema.table import KeyTable, mixed
@@ -166,7 +166,7 @@ def _sources(pane: Pane, flows: Flows) -> Int64s:
     place_of = np.zeros(len(flows.values), np.int64)
     for part in pane.parts:
         own = codes[start : start + len(part.flows)]
-        used = np.flatnonzero(np.bincount(own))
+        used = np.flatnonzero(sum_by_code(own, None, len(flows.values)))
         names = (value_text(value, {}) if value[0] else "" for value in flows.values[used].tolist())
         unnamed = places.get(Source(part.series, ""), 0)
         place_of[used] = [places.get(Source(part.series, name), unnamed) for name in names]
@@ -179,8 +179,13 @@ def _sources(pane: Pane, flows: Flows) -> Int64s:
 def _raise_chances(chances: Floats, weights: Floats, steps: Int64s, first: NDArray[np.bool_], room: Floats) -> None:
     """To those that share out each step's `room` by weight, where these are higher."""
     sums = np.full(len(room), 1e-9)
+    step, run = 0, 0.0  # a sum in a register need not wait for memory
     for row in range(len(steps)):
-        sums[steps[row]] += weights[row] * first[row]
+        if steps[row] != step:
+            sums[step] += run
+            step, run = steps[row], 0.0
+        run += weights[row] * first[row]
+    sums[step] += run
     scales = room / sums
     for row in range(len(steps)):
         chances[row] = max(chances[row], weights[row] * scales[steps[row]])
@@ -189,7 +194,7 @@ def _raise_chances(chances: Floats, weights: Floats, steps: Int64s, first: NDArr
 def _thinned(flows: Flows, stride: Floats, wanted: Floats) -> tuple[Flows, Floats]:
     numbers, steps = flows.numbers, flows.numbers["step"]
     first = numbers["copy"] == 0 if "copy" in numbers else np.ones(len(flows), np.bool_)
-    fits = np.bincount(steps[first], minlength=len(wanted)) <= wanted
+    fits = np.bincount(steps, first, len(wanted)) <= wanted if len(wanted) > 1 else first.sum() <= wanted
     if fits.all():
         return flows, stride
     weights, servers = stride * numbers["flows"] if "flows" in numbers else stride, flows.column(DST_IP)

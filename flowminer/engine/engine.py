@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from dataclasses import dataclass, field, replace
+from weakref import WeakKeyDictionary
 
 from flowminer.alerts.evidence import Context
 from flowminer.alerts.frequent import FrequentAlerts, FrequentState
@@ -71,6 +72,7 @@ class Engine:
         self._incidents = Incidents(state.incidents, self.detector, self.ledger)
         self._trends = Trends(state.traffic, whole_run=not live)
         self._shown = _Shown()
+        self._counts = WeakKeyDictionary[Pane, dict[Items, int]]()
         self.configure(config)
 
     def configure(self, config: Config) -> None:
@@ -149,7 +151,7 @@ class Engine:
         learning = self.detector.learned < 1
         if (due := self.detector.add(pane, window.step, has_rates=not window.by_rows)) is not None:
             comparison, panes = due
-            context = Context(self.config, self._names, window, panes, self.state.account.rtt_unit)
+            context = Context(self.config, self._names, window, panes, self.state.account.rtt_unit, self._counts)
             self._incidents.judge(comparison, context, span)
             if self.detector.learned == 1:
                 review_fields(comparison, self.state.detector.sources.named, self.ledger, span)

@@ -15,6 +15,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from flowminer.schema.columns import sum_by_code
 from flowminer.schema.fields import EXPORTER
 from flowminer.schema.flows import Flows
 from flowminer.schema.times import SECOND
@@ -127,7 +128,7 @@ class Skew:
         """`written` is when the file was last written, which settles who is right if the exporters cannot."""
         if flows.time is None or EXPORTER not in flows.fields or not len(flows):
             return flows
-        names = _exporter_names(flows)
+        names = exporter_names(flows)
         if len(names) > MOST_EXPORTERS:
             return flows
         numbers = {name: number for number, name in enumerate(dict.fromkeys([*self.exporters, *names.values()]))}
@@ -151,13 +152,13 @@ class Skew:
 
 def rows_of(flows: Flows, exporters: Collection[str]) -> NDArray[np.bool_]:
     """Which rows are of these exporters."""
-    codes = [code for code, name in _exporter_names(flows).items() if name in exporters] if exporters else []
+    codes = [code for code, name in exporter_names(flows).items() if name in exporters] if exporters else []
     return np.isin(flows.column(EXPORTER), codes)
 
 
-def _exporter_names(flows: Flows) -> dict[int, str]:
+def exporter_names(flows: Flows) -> dict[int, str]:
     """By code, for the codes in use."""
-    used = np.flatnonzero(np.bincount(flows.column(EXPORTER)))
+    used = np.flatnonzero(sum_by_code(flows.column(EXPORTER), None, len(flows.values)))
     names = (value_text(value, {}) if value[0] else "" for value in flows.values[used].tolist())
     return dict(zip(used.tolist(), names, strict=True))
 
