@@ -12,13 +12,14 @@ import numpy as np
 
 from flowminer.detect.blocks import Block
 from flowminer.detect.sample import Sample
-from flowminer.schema.times import DAY, HOUR, MINUTE, WEEK
+from flowminer.schema.times import DAY, HOUR, MINUTE, SECOND, WEEK
 
 PRESENT = 10 * MINUTE  # at least, and up to twice that
 RECENT = 2 * HOUR + 15 * MINUTE  # two runs of an hourly job
 OLD_STEP = 10 * MINUTE
 _KEPT = 5 * WEEK
 _RECENT_ROWS, _OLD_ROWS = 1500, 100  # connections of a step
+_MAIN_SOURCE = 1 / 3  # of the rows
 _OLD_RUN = HOUR  # moved out of the recent past at a time
 _SEASON_LAG = 6 * HOUR  # the last hours are no season, so the old days need laying out only now and then
 
@@ -46,16 +47,17 @@ class Baseline:
         return sum(len(block.at) for block in self.recent)
 
     def add(self, block: Block, covered: int) -> bool:
-        """Returns whether the past has changed. At first the present is short, so that there soon is a past."""
+        """Returns whether the past has changed. While a main source is new the present is short, so it soon has one."""
         self.sample.add(block)
         self.present.append(block)
         self.covered += covered
-        if self.covered - self.aged < min(PRESENT, max(self.covered // 4, MINUTE)):
+        age = min(self.covered, self._age_of_main_sources(block))
+        if self.covered - self.aged < min(PRESENT, max(age // 4, MINUTE)):
             return False
         self.aged = self.covered
         # The blocks that leave are whole ones, and never the last.
         later = np.cumsum([_length(block) for block in reversed(self.present)])[::-1]
-        leaving = int(np.count_nonzero(later[1:] >= min(PRESENT, self.covered // 3)))
+        leaving = int(np.count_nonzero(later[1:] >= min(PRESENT, age // 3)))
         if not leaving:
             return False
         self.recent.append(Block.joined(self.present[:leaving]).coarsened(MINUTE, _RECENT_ROWS))
@@ -63,6 +65,12 @@ class Baseline:
         self._age_recent()
         del self.sample
         return True
+
+    def _age_of_main_sources(self, block: Block) -> int:
+        """The milliseconds that the sample covers of the newest of them."""
+        sample, rows = self.sample, self.sample.sums("rows")[-len(block.at) :].sum(axis=0)
+        seconds = sample.seconds.sum(axis=0)[rows > _MAIN_SOURCE * rows.sum()]
+        return int(seconds.min() * SECOND) if len(seconds) else self.covered
 
     def _age_recent(self) -> None:
         later = np.cumsum([_length(block) for block in reversed(self.recent)])[::-1]

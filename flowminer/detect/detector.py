@@ -66,7 +66,7 @@ class Detector:
         """Returns what is to be judged, if anything, and the panes of its new steps."""
         memory = self.memory
         memory.waiting.append(pane)
-        rows, waited = sum(each.rows for each in memory.waiting), pane.at - memory.waiting[0].at + step
+        rows, waited = sum(each.rows for each in memory.waiting), abs(pane.at - memory.waiting[0].at) + step
         is_due = any(rows >= least_rows and waited >= least_wait for least_rows, least_wait in _DUE)
         if not is_due and "stamp" not in pane.clocks.values():
             return None

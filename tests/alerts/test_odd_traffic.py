@@ -220,3 +220,10 @@ def test_a_sentence_agrees_with_its_numbers(kind, now, sentence):
 def test_the_capture_filter_says_all_that_it_can(pattern, expected, program):
     assert tcpdump_filter(pattern) == expected
     assert subprocess.run([program("tcpdump"), "-d", "-y", "EN10MB", expected], capture_output=True).returncode == 0
+
+
+def test_a_source_that_takes_over_is_soon_judged():
+    earlier = NETWORK.flows(EPOCH - 3 * 3600, 3600, 20).with_columns(erspanip=pl.lit("192.0.2.200"))
+    later = NETWORK.flows(EPOCH, 900, 20, [Flood(EPOCH + 600, EPOCH + 800, VICTIM)])
+    later = later.with_columns(erspanip=pl.lit("192.0.2.201"))
+    assert [page["pattern"]["dstIP"] for page in pages(replayed(pl.concat([earlier, later])))] == [VICTIM]

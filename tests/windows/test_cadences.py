@@ -46,7 +46,7 @@ def test_a_file_that_stops_delays_a_page_by_half_a_minute_at_most(stops):
 @pytest.mark.parametrize("timed", [True, False])
 @pytest.mark.parametrize("flooded", ["slow", "fast"])
 def test_each_cluster_is_judged_at_its_own_cadence(timed, flooded):
-    live, frame = Live(learning="10m"), exported(1800, 1560, 40, 3, 0.3)
+    live, frame = Live(learning="10m"), exported(1800, 1560, 20, 3, 0.3)
     cluster = pl.when(IS_FAULTY).then(pl.lit("slow")).otherwise(pl.col("erspanip").replace({"192.0.2.2": "fast"}))
     frame = frame.with_columns(
         cluster=pl.when(pl.col("dstIP") == VICTIM).then(pl.lit(flooded)).otherwise(cluster)
