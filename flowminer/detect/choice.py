@@ -22,7 +22,7 @@ from flowminer.schema.values import LENGTH_SHIFT, form_of, prefix_length_of, val
 _AS_GOOD, _JUST_AS_GOOD = 0.9, 0.99
 _MOST_CONSIDERED = 200
 _CLEARLY_BETTER = 1.1  # a prefix of an unusual length must score so many times that of the usual one
-_MOSTLY = 0.8
+_MOSTLY, _STRAY = 0.8, 0.01  # of a pattern's score: what two hosts that account for it have, and what they leave
 _ANSWERED = 0.6
 
 
@@ -62,7 +62,9 @@ class Choice:
                 best_of.setdefault(host, (float(scores[index]), part))
         for (one, (first, part)), (other, (second, _)) in combinations(best_of.items(), 2):
             if one.field == other.field and first + second >= _MOSTLY * score and not share_a_host((one,), (other,)):
-                return part
+                masks = zip(*map(self._masks, (items, (one,), (other,))), strict=True)
+                if self._scored.score(*(whole & ~ours & ~theirs for whole, ours, theirs in masks)) <= _STRAY * score:
+                    return part
         return items
 
     def named(self, items: Items) -> Suspect:

@@ -115,10 +115,10 @@ def cusum(evidence: Floats, threshold: float) -> Run:
 
 
 def caps_for(seconds: Floats, threshold: float, senders: float, times_all: Floats | float = 0.0) -> Floats:
-    """A host's flows are not independent, so few `senders` need longer. A change of `times_all` times all the usual
-    traffic needs less."""
-    needed = max(CROWD_SECONDS, HOST_SECONDS / max(senders, 1.0))
-    caps: Floats = threshold * seconds / needed * (1 + np.clip(times_all, 0, 10) / 10)
+    """A host's flows are not independent, so few `senders` need longer. A crowd that adds `times_all` times all the
+    usual traffic needs less."""
+    needed = np.maximum(CROWD_SECONDS / (1 + np.clip(times_all, 0, 10) / 10), HOST_SECONDS / max(senders, 1.0))
+    caps: Floats = threshold * seconds / needed
     return caps
 
 

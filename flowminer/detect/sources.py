@@ -72,6 +72,8 @@ class Sources:
                 series, pane.at - series.last, rows, step, piled_up=clocks.get(name) == "rows" and bool(name)
             )
             if pane.at > series.last:
+                for exporter in series.exporters.values():  # an outage of the input is no exporter's silence
+                    exporter.last += max(0, pane.at - series.last - covered)
                 series.gaps = [*series.gaps[1 - _GAPS_KEPT :], (covered, rows)]
                 series.last, series.panes = pane.at, series.panes + 1
             self._note_exporters(series, totals, pane.at)
