@@ -128,7 +128,7 @@ class Comparison:
         mix /= max(mix.sum(), 1e-30)
         own_seconds = seconds @ mix
         usual_rest = np.maximum(usual_total - by_rate, 0)
-        steadying = _STEADYING_ROWS * sample.mean_weight(measure)
+        steadying = _STEADYING_ROWS * max(sample.mean_weight(measure), 1e-9)
         by_share = by_rate * (total - seen + steadying) / (usual_rest + steadying)
         by_share = np.where(usual_rest > LEAST_REST * usual_total, by_share, by_rate if self.has_rates else seen)
         squares = sample.per_step(rows, weights**2)
