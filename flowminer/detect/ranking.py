@@ -30,14 +30,15 @@ def strongest(comparison: Comparison, settings: Settings, top: int) -> list[Susp
     """In order. The flows of each are set aside before the next of its kind is sought."""
     found: list[tuple[float, Suspect]] = []
     for kind in CHANGES:
-        rest = comparison
+        rest, weakest = comparison, np.inf
         for _ in range(top):
             measures: Sequence[Measure] = ["flows"] if kind == "slow" else comparison.sample.measures
             options = [_best(rest, settings, kind, measure) for measure in measures]
             strength, suspect = max(options, key=lambda option: option[0])
             if strength <= 0:
                 break
-            found.append((strength, suspect))
+            weakest = min(weakest, strength)  # a later one is measured against fewer flows, so may seem stronger
+            found.append((weakest, suspect))
             if (without := explaining(rest, replace(suspect, grade=len(SLOW_GRADES)))) is rest:
                 break
             rest = without
@@ -46,18 +47,10 @@ def strongest(comparison: Comparison, settings: Settings, top: int) -> list[Susp
 
 def _best(comparison: Comparison, settings: Settings, kind: Change, measure: Measure) -> tuple[float, Suspect]:
     sample, suspect = comparison.sample, Suspect(kind, measure, (), grade=int(kind == "slow"))
-    lines = np.array(
-        [
-            n
-            for c, n in sample.columns.items()
-            if c.field in settings.encoding.fields and c.depth < settings.encoding.depths
-        ],
-        np.intp,
-    )
-    now, before = (
-        rows[comparison.kept(rows)]
-        for rows in map(sample.rows_in, (comparison.present, np.flatnonzero(comparison.usual)))
-    )
+    encoding = settings.encoding
+    lines = np.array([n for c, n in sample.columns.items() if c.field in encoding.fields and c.depth < encoding.depths])
+    now, before = (sample.rows_in(steps) for steps in (comparison.present, np.flatnonzero(comparison.usual)))
+    now, before = now[comparison.kept(now)], before[comparison.kept(before)]
     if kind == "drop":
         now, before = before, now
     weights = sample[measure]
@@ -68,7 +61,7 @@ def _best(comparison: Comparison, settings: Settings, kind: Change, measure: Mea
 
     def mined(rows: Rows) -> Candidates:
         least = max(_LEAST_ROWS, _LEAST_SHARE * float(weights[rows].sum()))
-        return Candidates(sample, lines, rows, weights[rows], least, np.zeros(0, np.intp))
+        return Candidates(sample, lines.astype(np.intp), rows, weights[rows], least, np.zeros(0, np.intp))
 
     if kind == "slow":
         (judged, slow), (was_judged, was_slow) = comparison.grades(now, 1), comparison.grades(before, 1)
@@ -89,16 +82,25 @@ def _best(comparison: Comparison, settings: Settings, kind: Change, measure: Mea
     seen = candidates.counts
     strengths = _concentration(seen - expected, seen[-1] - seen - expected_outside, exposure / exposure[-1])
     strengths[seen - expected < _LEAST_DEVIATIONS * np.sqrt(seen)] = 0
-    if (
-        kind == "slow"
-        and strengths.max() < _LEAST_DEVIATIONS**2 * np.log(len(seen) + 1)
-        and seen[-1] - expected[-1] > _LEAST_DEVIATIONS * seen[-1] ** 0.5
-    ):
-        return float(1 - expected[-1] / seen[-1]), suspect  # it is everywhere
+    is_nowhere = strengths.max() < _LEAST_DEVIATIONS**2 * np.log(len(seen) + 1)
+    if kind == "slow" and is_nowhere and seen[-1] - expected[-1] > _LEAST_DEVIATIONS * seen[-1] ** 0.5:
+        return float(1 - expected[-1] / seen[-1]), suspect  # it is everywhere alike
     best = int(np.argmax(strengths))
-    return float(strengths[best] / seen[-1]), replace(
-        suspect, items=_shortest(comparison, most_specific(candidates.items(best)), now)
-    )
+    named = _widened(candidates, best, strengths, expected, settings.sensitivity(kind, None).factor)
+    items = _shortest(comparison, most_specific(candidates.items(named)), now)
+    return float(strengths[best] / seen[-1]), replace(suspect, items=items)
+
+
+def _widened(candidates: Candidates, best: int, strengths: Floats, expected: Floats, factor: float) -> int:
+    """A change is often worst in one part of a pattern. If the rest has clearly changed too, the whole is named."""
+    while True:
+        more, more_expected = candidates.counts - candidates.counts[best], expected - expected[best]
+        has_changed = (more > 0) & (more - _LEAST_DEVIATIONS * np.sqrt(np.abs(more)) >= factor * np.abs(more_expected))
+        items = set(candidates.items(best))
+        wider = [n for n in np.flatnonzero(has_changed[:-1]).tolist() if set(candidates.items(n)) < items]
+        if not wider:
+            return best
+        best = max(wider, key=lambda n: strengths[n])
 
 
 def _concentration(inside: Floats, outside: Floats, part: Floats) -> Floats:

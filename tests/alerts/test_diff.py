@@ -54,3 +54,26 @@ def test_the_command_prints_sentences_or_json(tmp_path):
     text, lines = (subprocess.check_output(command + more, cwd=tmp_path, text=True) for more in ([], ["--json"]))
     assert text.startswith("surge: dstIP=10.2.99.7") and "3 changes between" in text
     assert [json.loads(line)["kind"] for line in lines.splitlines()] == ["surge", "slow", "drop"]
+
+
+def viewers(stalls):
+    """A table with no flow column. `stalls` gives the slow ones among 10,000 of each site and device."""
+    cells = [(site, device) for site in "abcdef" for device in ("phone", "tv")]
+    rows = [
+        (site, device, rtt, count)
+        for site, device in cells
+        for rtt, count in ((100, slow := stalls.get((site, device), 100)), (10, 10_000 - slow))
+    ]
+    return pl.DataFrame(rows, schema=["site", "device", "rtt", "flows"], orient="row")
+
+
+@pytest.mark.parametrize(
+    ("stalls", "named"),
+    [
+        ({("a", "tv"): 200}, {"site": "a", "device": "tv"}),
+        ({("a", "tv"): 4000, ("a", "phone"): 400}, {"site": "a"}),
+    ],
+)
+def test_top_names_what_changed_even_if_it_would_not_page_and_all_of_it(stalls, named):
+    first, *_ = flowminer.diff(viewers({}), viewers(stalls), fields="site,device,rtt", top=3)
+    assert (first.kind, first.pattern) == ("slow", named)
