@@ -58,12 +58,8 @@ def test_the_command_prints_sentences_or_json(tmp_path):
 
 def viewers(stalls):
     """A table with no flow column. `stalls` gives the slow ones among 10,000 of each site and device."""
-    cells = [(site, device) for site in "abcdef" for device in ("phone", "tv")]
-    rows = [
-        (site, device, rtt, count)
-        for site, device in cells
-        for rtt, count in ((100, slow := stalls.get((site, device), 100)), (10, 10_000 - slow))
-    ]
+    slow = {(site, device): 100 for site in "abcdef" for device in ("phone", "tv")} | stalls
+    rows = [(*cell, rtt, flows) for cell, count in slow.items() for rtt, flows in ((100, count), (10, 10_000 - count))]
     return pl.DataFrame(rows, schema=["site", "device", "rtt", "flows"], orient="row")
 
 
