@@ -14,6 +14,7 @@ from flowminer.batch.files import StoredFile
 from flowminer.batch.plan import Outline, Plan, Survey, Timed, Turn, timed
 from flowminer.batch.threads import spread
 from flowminer.config import Config
+from flowminer.detect.blocks import sample_of
 from flowminer.engine.engine import Engine, EngineState
 from flowminer.engine.intake import Account
 from flowminer.engine.view import View
@@ -22,6 +23,8 @@ from flowminer.schema.flows import Flows
 from flowminer.schema.times import time_text
 from flowminer.windows.open_panes import OpenPanes
 from flowminer.windows.panes import Pane, Source
+
+_LARGE_PANE = 20_000  # rows
 
 
 class Replay(ABC):
@@ -76,6 +79,17 @@ class LocalReplay(Replay):
         return stored.account, surveys
 
     def panes(self, plan: Plan) -> Iterator[Pane]:
+        """Large ones are sampled on another core, while the engine works on those before them."""
+        window, is_large = self.engine.state.window, max(plan.rows.values(), default=0) > _LARGE_PANE
+        assert window is not None
+
+        def with_sample(pane: Pane) -> Pane:
+            sample_of(pane, window.step)
+            return pane
+
+        return spread(with_sample, self._closed(plan)) if is_large else self._closed(plan)
+
+    def _closed(self, plan: Plan) -> Iterator[Pane]:
         cutter, unfinished = plan.cutter, defaultdict[int, OpenPanes](OpenPanes)
         for turn, batch in self._batches(plan):
             for piece in cutter.pieces(batch, turn.survey.name, turn.first):

@@ -82,9 +82,10 @@ def _ranks(groups: NDArray[np.int64], count: int) -> NDArray[np.int64]:
     return ranks
 
 
-def sample_size(pane: Pane, step: int) -> int:
+def sample_of(pane: Pane, step: int) -> tuple[Flows, Floats]:
+    """For the baseline. `step` is the length of a slide."""
     by_length = min(max(_SAMPLED_A_SECOND * step // 1000, _LEAST_SAMPLED), _MOST_SAMPLED)
-    return _MOST_SAMPLED if "stamp" in pane.clocks.values() else by_length
+    return pane.derived(sampled, _MOST_SAMPLED if "stamp" in pane.clocks.values() else by_length)
 
 
 def sampled(pane: Pane, wanted: int) -> tuple[Flows, Floats]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from flowminer.detect.assessment import Reason, Suspect, Verdict
 from flowminer.detect.baseline import PRESENT, RECENT, Baseline
-from flowminer.detect.blocks import block_of, sample_size, sampled
+from flowminer.detect.blocks import block_of, sample_of
 from flowminer.detect.comparison import Comparison
 from flowminer.detect.findings import Round, Settings, explaining
 from flowminer.detect.naming import is_host
@@ -77,7 +77,7 @@ class Detector:
             ahead = each.at - (memory.latest or each.at)
             covered += min(max(presence.covered.values()) or step, max(ahead, 0) if memory.latest else step)
             memory.latest = max(each.at, memory.latest or each.at)
-        samples = [each.derived(sampled, sample_size(each, step)) for each in panes]
+        samples = [sample_of(each, step) for each in panes]
         if memory.baseline.add(block_of(panes, presences, samples), covered):
             self._reference = None
             self._learn_burst_sizes(pane.at)

@@ -140,7 +140,14 @@ class Pane:
 
     def derived(self, summary: Callable[..., Summary], *arguments: Any) -> Summary:
         """`summary(self, *arguments)`, which is small. A pane that stays on another machine works it out there."""
-        return summary(self, *arguments)
+        if (summary, arguments) not in self._summaries:
+            self._summaries[summary, arguments] = summary(self, *arguments)
+        known: Summary = self._summaries[summary, arguments]
+        return known
+
+    @cached_property
+    def _summaries(self) -> dict[object, Any]:
+        return {}
 
     def strides(self) -> NDArray[np.int64]:
         """How many rows each of the parts' rows stands for."""
