@@ -124,6 +124,8 @@ class Sources:
     def _note_exporters(self, series: _Series, totals: list[Total], at: int) -> None:
         for total in totals:
             known, sampling = series.exporters.get(total.source.exporter), total.sampling / total.rows
+            if known is not None and not known.sampling:  # a state of release 0.1 does not have it
+                known.sampling = sampling
             if known is None or not 1 / _RESAMPLED < sampling / known.sampling < _RESAMPLED:
                 known = series.exporters[total.source.exporter] = _Exporter(self.count, sampling, at, at)
                 self.count += 1
