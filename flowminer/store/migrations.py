@@ -3,13 +3,13 @@
 import sqlite3
 from collections.abc import Callable
 
-from flowminer.store import format1
 from flowminer.store.database import FORMAT
+from flowminer.store.format1 import tables
 
-# Each step turns the format of its number into the next. It works on plain JSON values and arrays, and uses none of
-# today's record types, since those will change again.
+# Each step turns the format of its number into the next. A step should work on plain JSON values and arrays, since
+# record types change again. The first builds today's engine state, so later steps must accept that as well.
 STEPS: dict[int, Callable[[sqlite3.Connection], None]] = {
-    1: format1.upgrade,
+    1: tables.upgrade,
 }
 
 

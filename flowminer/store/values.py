@@ -46,7 +46,8 @@ class _Blob:
 
 def _arrays_of(value: WrittenOnce) -> Arrays:
     blob = _Blob({})
-    (fields,) = _adapter(type(value)).dump_python((value,), context=blob)
+    kind: type = type(value)
+    (fields,) = _adapter(kind).dump_python((value,), context=blob)
     return blob.arrays | {_FIELDS: np.frombuffer(json.dumps(fields).encode(), np.uint8)}
 
 

@@ -15,7 +15,6 @@ from flowminer.delivery.notice import Notice
 from flowminer.delivery.outbox import OutboxRecord
 from flowminer.files.lifecycle import Boundary, Growth, Lifecycle, Presence, Progress, Role
 from flowminer.files.stream import FileStat, Position, StreamRecord
-from flowminer.store import format1
 from flowminer.store.database import FILE_NAME, FORMAT, write_rows
 from flowminer.store.incidents import read_incidents
 from flowminer.store.migrations import STEPS
@@ -121,16 +120,3 @@ def test_damage_found_by_the_migration_keeps_the_history(reopen, folder, file):
     assert reopen().state is None
     assert [aside.read_bytes() for aside in folder.glob("damaged-*")] == [before]
     assert [each.firing for each in read_incidents(folder)] == [incident.firing]
-
-
-def test_the_arrays_that_the_step_returns_replace_the_old(reopen, file, monkeypatch):
-    old, upgrade = {}, format1.upgrade_pipeline
-
-    def rename(record, arrays):
-        old.update(next(each for each in arrays.values() if each))
-        return upgrade(record, arrays)[0], {"new": old}
-
-    monkeypatch.setattr(format1, "upgrade_pipeline", rename)
-    new = reopen().load("new")
-    assert {key: array.tobytes() for key, array in new.items()} == {key: array.tobytes() for key, array in old.items()}
-    assert query(file, "SELECT DISTINCT name FROM blobs") == [("new",)]

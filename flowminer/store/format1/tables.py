@@ -1,4 +1,4 @@
-"""The step from format 1, which release 0.1 wrote, to format 2."""
+"""The tables, and the records of the tailer, the feed and the outboxes."""
 
 import base64
 import json
@@ -7,6 +7,7 @@ import sqlite3
 import struct
 import zlib
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from numpy.lib.format import descr_to_dtype
 
 from flowminer.store.blobs import Arrays, write_blob
 from flowminer.store.database import DamageError, read_rows, write_rows
+from flowminer.store.format1.pipeline import upgrade_pipeline
+from flowminer.store.values import EngineCodec
 
 _Rows = Iterator[tuple[list[str | int], Any]]  # paths and JSON values
 
@@ -23,19 +26,14 @@ _BLOB_LEAD = struct.Struct("<HI")  # version, header length
 _BLOB_CHECKSUM = struct.Struct("<I")
 
 
-def upgrade_pipeline(record: Any, arrays: Mapping[str, Arrays]) -> tuple[Any, Mapping[str, Arrays]]:
-    """The engine's record and all the arrays that it refers to. `arrays[name]` reads the old ones when asked."""
-    return record, arrays
-
-
 def upgrade(database: sqlite3.Connection) -> None:
     old = read_rows(database)
     database.execute("ALTER TABLE incidents ADD COLUMN carried INTEGER NOT NULL DEFAULT 0")
     database.execute("ALTER TABLE blobs RENAME TO old_blobs")
     database.execute("CREATE TABLE blobs (name TEXT, part INTEGER, data BLOB NOT NULL, PRIMARY KEY (name, part))")
-    pipeline, arrays = upgrade_pipeline(json.loads(old["pipeline"]), _OldArrays(database))
-    for name in arrays:
-        write_blob(database, name, arrays[name])
+    pipeline, blobs = EngineCodec().encode(upgrade_pipeline(json.loads(old["pipeline"]), partial(_load, database)))
+    for name, arrays in blobs.items():
+        write_blob(database, name, arrays())
     database.execute("DROP TABLE old_blobs")
     rows = [(["pipeline"], pipeline), *_tailer(json.loads(old["tailer"])), *_feed(old), *_delivery(old)]
     database.execute("DELETE FROM records")
@@ -83,33 +81,18 @@ def _delivery(old: Mapping[str, str]) -> _Rows:
             yield [*outbox, part, int(name) if part == "queue" else name], value
 
 
-class _OldArrays(Mapping[str, Arrays]):
+def _load(database: sqlite3.Connection, name: str) -> Arrays:
     """A blob was a version, a JSON header, the arrays' raw contents, and a checksum of all three."""
-
-    def __init__(self, database: sqlite3.Connection) -> None:
-        self._database = database
-        self._names = [name for (name,) in database.execute("SELECT DISTINCT name FROM old_blobs")]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
-
-    def __len__(self) -> int:
-        return len(self._names)
-
-    def __getitem__(self, name: str) -> Arrays:
-        if name not in self._names:
-            raise KeyError(name)
-        blob = bytearray()
-        query = "SELECT CAST(data AS BLOB) FROM old_blobs WHERE name = ? ORDER BY part"
-        for (part,) in self._database.execute(query, (name,)):
-            blob += part
-        body = memoryview(blob)[: -_BLOB_CHECKSUM.size]
-        if len(body) < _BLOB_LEAD.size or blob[len(body) :] != _BLOB_CHECKSUM.pack(zlib.crc32(body)):
-            raise DamageError(f"the arrays {name!r} fail their checksum")
-        offset = _BLOB_LEAD.size + _BLOB_LEAD.unpack_from(body)[1]
-        arrays: Arrays = {}
-        for key, description, shape in json.loads(blob[_BLOB_LEAD.size : offset]):
-            array = np.frombuffer(body, descr_to_dtype(description), math.prod(shape), offset)
-            arrays[key] = array.reshape(shape).copy()
-            offset += array.nbytes
-        return arrays
+    blob = bytearray()
+    for (part,) in database.execute("SELECT CAST(data AS BLOB) FROM old_blobs WHERE name = ? ORDER BY part", (name,)):
+        blob += part
+    body = memoryview(blob)[: -_BLOB_CHECKSUM.size]
+    if len(body) < _BLOB_LEAD.size or blob[len(body) :] != _BLOB_CHECKSUM.pack(zlib.crc32(body)):
+        raise DamageError(f"the arrays {name!r} are missing or fail their checksum")
+    offset = _BLOB_LEAD.size + _BLOB_LEAD.unpack_from(body)[1]
+    arrays: Arrays = {}
+    for key, description, shape in json.loads(blob[_BLOB_LEAD.size : offset]):
+        array = np.frombuffer(body, descr_to_dtype(description), math.prod(shape), offset)
+        arrays[key] = array.reshape(shape).copy()
+        offset += array.nbytes
+    return arrays
