@@ -18,6 +18,7 @@ from flowminer.schema.patterns import Items
 LEAST_REST = 0.02  # of all traffic: less than that beside a pattern says nothing of its share
 _STEADYING_ROWS = 10
 _TELLING_ROWS, _MOSTLY_FILLED = 10, 0.5
+_MOST_LACKING = 0.2  # of a source's usual rows: its usual volume is too low by so much, which is far from a surge
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,18 @@ class Comparison:
     @cached_property
     def usual(self) -> Mask:
         return np.append(self.reference.usual, np.zeros(len(self.sample.at) - self.reference.steps, np.bool_))
+
+    @cached_property
+    def measures(self) -> list[Measure]:
+        """Those that can be judged. One that a source has lately begun to report has no usual level yet."""
+        rows = self.sample.sums("rows")[self.usual]
+
+        def is_new(measure: Measure) -> bool:
+            sums = self.sample.sums(measure)
+            lacking = (rows * (sums[self.usual] == 0)).sum(axis=0)
+            return bool((sums.any(axis=0) & (lacking > _TELLING_ROWS + _MOST_LACKING * rows.sum(axis=0))).any())
+
+        return [measure for measure in self.sample.measures if measure == "flows" or not is_new(measure)]
 
     @cached_property
     def _unexplained(self) -> Mask | None:

@@ -98,8 +98,8 @@ class Round:
 
     def _suspect(self, search: Search, kind: Change, polished: bool = False) -> Suspect | None:
         """The best pattern of a kind, in the measure or at the grade that shows it best."""
-        sample, sensitivity = search.comparison.sample, self.settings.sensitivity(kind, None)
-        ways: list[tuple[Measure, int]] = [(measure, 0) for measure in sample.measures]
+        sensitivity = self.settings.sensitivity(kind, None)
+        ways: list[tuple[Measure, int]] = [(measure, 0) for measure in search.comparison.measures]
         if kind == "slow":
             ways = [("flows", grade + 1) for grade in range(len(SLOW_GRADES))]
         best: tuple[float, Scored | None] = 0.0, None
