@@ -150,7 +150,7 @@ class Course:
         # A source that is gone for good has no say, or the incident could never end.
         covered = sample.seconds[:, [place for place, source in enumerate(sample.sources) if source in self.mix]]
         mix = np.array([self.mix[source] for source in sample.sources.tolist() if source in self.mix])
-        seconds = covered @ mix / mix.sum() if len(mix) else sample.seconds.max(axis=1)
+        seconds = covered @ mix / mix.sum() if len(mix) else comparison.seconds().max(axis=1)
         if suspect.kind == "slow":
             seen, exposure = self._slow_flows(comparison)
             change = (seen - self.usual_rate * exposure) * trace.seen / np.maximum(exposure, 1)

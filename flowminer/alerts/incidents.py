@@ -69,7 +69,10 @@ class Incidents:
 
     def judge(self, comparison: Comparison, context: Context, span: Span) -> None:
         courses = self.state.courses
+        known = self._detector.memory.sources.named.keys() if courses else set()
         for course in list(courses):
+            if known.isdisjoint(course.mix):  # its sources were replaced, and it would wait for them for hours
+                course.mix = {}
             if course in courses:  # a side effect ends with its cause
                 self._follow(course, comparison, context, span)
         if self._detector.learned < 1:
