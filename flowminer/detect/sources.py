@@ -49,6 +49,7 @@ class Presence:
 class Sources:
     series: dict[str, _Series] = field(default_factory=dict)
     count: int = 0
+    unweighed_until: int | None = None  # panes up to this `at` have rows of release 0.1, which read no rates or counts
 
     def has_successor(self, name: str) -> bool:
         return name in self.series and self.series[name].successor is not None
@@ -124,8 +125,10 @@ class Sources:
     def _note_exporters(self, series: _Series, totals: list[Total], at: int) -> None:
         for total in totals:
             known, sampling = series.exporters.get(total.source.exporter), total.sampling / total.rows
-            if known is not None and not known.sampling:  # a state of release 0.1 does not have it
+            if known is not None and self.unweighed_until is not None and known.last <= self.unweighed_until:
+                # Its rate is new to us, and no change. Rows that now count as several flows are one.
                 known.sampling = sampling
+                known = known if total.flows < _RESAMPLED * total.rows else None
             if known is None or not 1 / _RESAMPLED < sampling / known.sampling < _RESAMPLED:
                 known = series.exporters[total.source.exporter] = _Exporter(self.count, sampling, at, at)
                 self.count += 1

@@ -125,7 +125,7 @@ class OldBaseline:
                 own = series.setdefault(source.series, self._series(source.series, first))
                 own["exporters"][source.exporter] = {
                     "number": number,
-                    "sampling": 0.0,  # not known
+                    "sampling": 1.0,
                     "first": min(first, own["first"]),
                     "last": min(last, own["last"]),
                 }
@@ -133,7 +133,8 @@ class OldBaseline:
         for old in self._slider["roster"]:
             if old["succeeded"] and old["name"] not in names:
                 series[old["name"]] = self._series(old["name"], 0) | {"successor": names[-1]}
-        return TypeAdapter(Sources).validate_python({"series": series, "count": len(self._numbers)})
+        fields = {"series": series, "count": len(self._numbers), "unweighed_until": self._clock.last_open}
+        return TypeAdapter(Sources).validate_python(fields)
 
     def _series(self, name: str, first: int) -> Old:
         last, gaps = self._clock.last_closed(name), self._gaps.get(name, [])

@@ -1,7 +1,7 @@
 """Where rows came from. Format 1 kept neither a closed row's series, nor which rows were copies of one connection.
 
-Both are estimated from rows that are alike: the series from the sample that was kept of each, and the copies from the
-window, whose panes are whole.
+Both are estimated from rows that are alike: the series from the few rows whose series is known, and the copies from
+the window, whose panes are whole.
 """
 
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from flowminer.detect.blocks import block_of, sampled
 from flowminer.detect.sources import Presence
 from flowminer.records import Floats
-from flowminer.schema.columns import concatenate, hashes, join
+from flowminer.schema.columns import concatenate, evenly, hashes, join
 from flowminer.schema.fields import DST_IP, EXPORTER
 from flowminer.schema.filters import Filter
 from flowminer.schema.flows import Flows
@@ -23,7 +23,8 @@ from flowminer.store.format1.rows import Load, Old, pane_rows
 from flowminer.windows.panes import Pane, Source
 
 _ALIKE = ((EXPORTER, DST_IP), (EXPORTER,), ())  # the fields that rows share, the most telling first
-_PANES_LOOKED_AT, _CONNECTIONS_LOOKED_AT = 3, 5000  # enough to show the paths to all but rare servers
+# Enough to show the paths to all but rare servers.
+_PANES_LOOKED_AT, _PIECES_LOOKED_AT, _CONNECTIONS_LOOKED_AT = 3, 10, 5000
 
 
 def _alike(flows: Flows, known: Flows, weights: Floats) -> NDArray[np.intp]:
@@ -39,6 +40,14 @@ def _alike(flows: Flows, known: Flows, weights: Floats) -> NDArray[np.intp]:
     return chosen
 
 
+def _known_rows(old: Old, load: Load, series: str) -> Flows:
+    """The sample that was kept of a series, and some of what it has in open panes."""
+    panes = old["clock"]["open"] if old["clock"] else []
+    pieces = [piece[0] for pane in panes for piece in pane["pieces"].get(series, ())][-_PIECES_LOOKED_AT:]
+    parts = (pane_rows(load(name), old["weight"], 0) for name in (old["stale"][series][0], *pieces))
+    return join([part.take(evenly(len(part), _CONNECTIONS_LOOKED_AT)) for part in parts])
+
+
 class SeriesOfRows:
     def __init__(self, old: Old, load: Load, reached: dict[str, int]) -> None:
         """`reached` is the time up to which each series has delivered."""
@@ -48,7 +57,7 @@ class SeriesOfRows:
         self.names: list[str] = [each["name"] for each in roster] if roster and not is_by_rows else [""]
         self._reached = np.array([reached.get(name, np.inf) for name in self.names])
         if len(self.names) > 1:
-            samples = [pane_rows(load(old["stale"][name][0]), old["weight"], 0) for name in self.names]
+            samples = [_known_rows(old, load, name) for name in self.names]
             sizes = np.array(list(map(len, samples)))
             self._known, self._series = concatenate(samples), np.repeat(np.arange(len(samples)), sizes)
             self._weights = (np.array([max(each["flows"], 1) for each in roster]) / sizes)[self._series]

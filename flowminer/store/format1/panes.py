@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from flowminer.schema.columns import join
-from flowminer.schema.times import SECOND
+from flowminer.schema.times import DAY, SECOND
 from flowminer.store.format1.origins import SeriesOfRows
 from flowminer.store.format1.rows import Load, Old, pane_rows
 from flowminer.windows.cadence import Cadence
@@ -56,6 +56,15 @@ class OldClock:
             if series.watermark.high is not None and not self.by_rows
         }
 
+    @property
+    def last_open(self) -> int:
+        """On the `at` scale, the end of the last pane that has rows, wild times aside."""
+        now = self.last_at + self.shift
+        if self.by_rows:
+            return now + ROW_SLIDE * len(self._old["open"])
+        ends = [(self._key(pane) + 1) * self.slide for pane in self._old["open"]]
+        return max([now, *(end for end in ends if end < now + DAY)])
+
     def last_closed(self, name: str) -> int:
         """On the `at` scale, the end of a series' last pane."""
         series, now = self.everyone.series.get(name), self.last_at + self.shift
@@ -98,6 +107,10 @@ class OldClock:
         """A round of stamped files ended at its last stamp, where now that is in a pane."""
         return (old_end // self.slide + 1) * self.slide if self.name == "stamp" else old_end
 
+    def _key(self, old: Old) -> int:
+        """Of an open pane. That of a stamped file was its stamp."""
+        return int(old["key"] // self.slide if self.name == "stamp" else old["key"])
+
     def _is_appended(self, old: Old) -> bool:
         is_stamped = old["stamp"] is not None and not old["timed"]
         return is_stamped and (old["appended"] or (self.name == "arrival" and not old["periods"]))
@@ -132,7 +145,7 @@ class OldClock:
     def _open(self) -> OpenPanes:
         panes = OpenPanes()
         for old in self._old["open"]:
-            key = old["key"] // self.slide if self.name == "stamp" else old["key"]
+            key = self._key(old)
             time = old["key"] if self.name == "stamp" else key * self.slide
             for name, pieces in old["pieces"].items():
                 for blob, _, rows in pieces:
