@@ -16,6 +16,7 @@ from flowminer.detect.sources import Sources
 from flowminer.records import Int64s
 from flowminer.schema.fields import EXPORTER
 from flowminer.schema.flows import Flows
+from flowminer.schema.times import MINUTE
 from flowminer.schema.values import value_text
 from flowminer.store.format1.origins import Copies, SeriesOfRows
 from flowminer.store.format1.panes import OldClock
@@ -24,6 +25,7 @@ from flowminer.windows.panes import MOST_EXPORTERS, Source
 
 _PILED_UP = 3  # times the median rate: more rows in a step had been waiting in their file
 _GAPS_KEPT = 12
+_ROWS_A_MINUTE = 1500  # as in the rest of the recent past
 
 
 class OldBaseline:
@@ -39,11 +41,16 @@ class OldBaseline:
         self.median_rate = self._median_rate()
 
     def memory(self) -> Memory:
-        baseline = Baseline()
-        for name in self._runs:  # they age as they would have if they had come today
-            block, covered = self._block(self._load(name))
-            baseline.add(block, covered)
-        baseline.covered = max(baseline.covered, self._slider["judge"]["baseline"]["covered"])
+        old, aging = self._slider["judge"]["baseline"], Baseline()
+        for name in (*old["old"], *old["recent"]):  # they age as they would have if they had come today
+            aging.add(*self._block(self._load(name)))
+        # What was the past stays so. Today's present is longer, and could leave no past to judge it by.
+        past = [Block.joined(aging.present).coarsened(MINUTE, _ROWS_A_MINUTE)] if aging.present else []
+        present = [self._block(self._load(name)) for name in old["present"]]
+        covered = max(old["covered"], aging.covered + sum(length for _, length in present))
+        baseline = replace(
+            aging, present=[block for block, _ in present], recent=[*aging.recent, *past], covered=covered, aged=covered
+        )
         return Memory(sources=self._sources(), baseline=baseline, episodes=self.episodes, latest=self._latest)
 
     def _episode(self, old: Old) -> Episode:
