@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from flowminer.alerts.ledger import Ledger, alert_id, draft
+from flowminer.alerts.ledger import Ledger, draft
 from flowminer.alerts.model import Evidence, Span
 from flowminer.detect.comparison import Comparison
 from flowminer.schema.fields import EXPORTER, KNOWN, RTT, field_named
@@ -18,31 +18,28 @@ _MOST_NAMED = 3
 
 
 def _source_text(source: Source) -> str:
-    return (
-        f"{source.exporter} in {source.series}"
-        if source.exporter and source.series
-        else source.exporter or source.series or "the input"
-    )
+    return " in ".join(filter(None, (source.exporter, source.series))) or "the input"
 
 
 def review_clocks(offsets: Mapping[Source, int], ledger: Ledger, span: Span) -> None:
-    """`offsets` says how far each source's clock is ahead."""
-    wrong = set()
-    for source, offset in offsets.items():
+    """`offsets` says how far each source's clock is ahead. An alert's window reaches back to when it fired."""
+    firing = {
+        Source(alert["pattern"]["series"], alert["pattern"].get(EXPORTER.name, "")): alert
+        for alert in ledger.firing.values()
+        if "offset_seconds" in alert["evidence"]
+    }
+    for source in dict.fromkeys([*firing, *(source for source, offset in offsets.items() if offset)]):
+        offset, known, subject = offsets.get(source, 0), firing.get(source), f"The clock of {_source_text(source)}"
         pattern = {"series": source.series} | ({EXPORTER.name: source.exporter} if source.exporter else {})
-        name = alert_id("input", pattern)
-        if abs(offset) >= (WRONG_CLOCK // 2 if name in ledger.firing else WRONG_CLOCK):
-            wrong.add(name)
-            way = "ahead" if offset > 0 else "behind"
-            summary = f"The clock of {_source_text(source)} is {duration_text(abs(offset) / SECOND)} {way}; its times are corrected by that"
-            alert = draft("input", pattern, "warning", 0, summary, span, Evidence(offset_seconds=offset / SECOND))
-            (ledger.update if name in ledger.firing else ledger.fire)(alert)
-    for alert in [a for a in ledger.firing.values() if "offset_seconds" in a["evidence"] and a["id"] not in wrong]:
-        source = Source(alert["pattern"]["series"], alert["pattern"].get(EXPORTER.name, ""))
-        summary = f"The clock of {_source_text(source)} " + (
-            "is right again" if source in offsets else "is no longer heard"
-        )
-        ledger.resolve(draft("input", alert["pattern"], "warning", 0, summary, span, alert["evidence"]), "recovered")
+        window = span | {"start": known["window"]["start"]} if known else span
+        if abs(offset) >= (WRONG_CLOCK // 2 if known else WRONG_CLOCK):
+            distance = f"{duration_text(abs(offset) / SECOND)} {'ahead' if offset > 0 else 'behind'}"
+            summary = f"{subject} is {distance}; its times are corrected by that"
+            alert = draft("input", pattern, "warning", 0, summary, window, Evidence(offset_seconds=offset / SECOND))
+            (ledger.update if known else ledger.fire)(alert)
+        elif known:
+            summary = f"{subject} is {'right again' if source in offsets else 'no longer heard'}"
+            ledger.resolve(draft("input", pattern, "warning", 0, summary, window, known["evidence"]), "recovered")
 
 
 def review_fields(comparison: Comparison, sources: Mapping[int, Source], ledger: Ledger, span: Span) -> None:
@@ -65,7 +62,7 @@ def review_fields(comparison: Comparison, sources: Mapping[int, Source], ledger:
             summary = f"{named}{more} stopped filling {field.name}, so changes in it are not judged there"
             ledger.fire(draft("input", {"field": field.name}, "warning", 0, summary, span, {}))
         elif field.name in firing and not ceased:
-            usually = sample.filled(field)[: comparison.reference.steps].any(axis=0)
+            usually = sample.filled(field)[: comparison.reference.steps].sum(axis=0) > 0
             still = sample.unfilled(field)[steps].any(axis=0) & ~sample.filled(field)[steps].any(axis=0)
             if not (still & usually).any():
                 accepted = bool(still.any()) and not usually[still].any() and not sample.filled(field)[steps].any()

@@ -9,7 +9,7 @@ import numpy as np
 from flowminer.alerts.course import Course
 from flowminer.alerts.model import Relation
 from flowminer.detect.comparison import Comparison
-from flowminer.detect.naming import holds, is_host, item_in, share_a_host
+from flowminer.detect.naming import holds, is_host, share_a_host
 from flowminer.detect.reference import Episode
 from flowminer.schema.fields import DST_IP, SRC_IP
 from flowminer.schema.times import DAY, HOUR, MINUTE, SECOND
@@ -51,13 +51,14 @@ def relation(new: Course, known: Course, comparison: Comparison) -> Relation | N
 
 
 def storm_of(new: Course, others: Sequence[Course], paged: Sequence[Course], now: int) -> Course | None:
-    """The largest incident of a storm that the new change is a small part of. Creeping surges are one tide."""
+    """The largest incident of a storm that the new change is a small part of. Gradual surges are one storm."""
     since = now
     for found in sorted((other.found for other in others), reverse=True):
         since = found if since - found < STORM_GAP else since
     storm = [other for other in paged if other.found >= since]
     if len(storm) < STORM_PAGES:
-        storm = [other for other in paged if other.is_creeping(now) and new.is_creeping(now)]
+        is_rising = new.is_gradual and any(other.is_gradual and other.is_growing(now) for other in others)
+        storm = [other for other in paged if is_rising and other.is_gradual]
     largest = max(storm, key=lambda other: other.share, default=None)
     return largest if largest and new.share < MUCH_LARGER * largest.share else None
 
@@ -105,7 +106,7 @@ def _is_on_time(off_by: int) -> bool:
 
 
 def schedule_of(course: Course, runs: Sequence[Episode]) -> tuple[float, float] | None:
-    """If it is at least the third of a series at equal intervals, or at one time of day: the size and length allowed."""
+    """The size and length allowed, if it is the third or later at equal intervals, or at one time of day."""
     runs = [run for run in runs if run.measure == course.suspect.measure][-40:]
     days = {run: divmod(course.start - run.start + DAY // 2, DAY) for run in runs}
     daily = [run for run, (ago, late) in days.items() if ago and _is_on_time(abs(late - DAY // 2))]

@@ -60,7 +60,7 @@ class Notice:
 
 
 def label_name(field: str) -> str:
-    """A valid name that no other field, and none of our own labels, has."""
+    """A valid name that none of our own labels has."""
     if re.fullmatch(r"(?!__)[a-zA-Z_][a-zA-Z0-9_]*", field) and field not in _OWN_LABELS:
         return field
     spelled = re.sub(r"[^a-zA-Z0-9_]", lambda sign: "_" if sign[0] == " " else f"_{ord(sign[0]):x}_", field)

@@ -66,7 +66,7 @@ class Detector:
         """Returns what is to be judged, if anything, and the panes of its new steps."""
         memory = self.memory
         memory.waiting.append(pane)
-        rows, waited = sum(each.rows for each in memory.waiting), pane.at - memory.waiting[0].at + step
+        rows, waited = sum(each.rows for each in memory.waiting), abs(pane.at - memory.waiting[0].at) + step
         is_due = any(rows >= least_rows and waited >= least_wait for least_rows, least_wait in _DUE)
         if not is_due and "stamp" not in pane.clocks.values():
             return None
@@ -123,6 +123,8 @@ class Detector:
             yield from self._missing(judging, season())
 
     def remember(self, episode: Episode) -> None:
+        if episode in self.memory.episodes:
+            return
         recent = (e for e in self.memory.episodes if e.end is None or episode.start - e.end < _EPISODES_FOR)
         self.memory.episodes = [*recent, episode][-_EPISODES_KEPT:]
         self._reference = None
@@ -148,7 +150,7 @@ class Detector:
         self.memory.burst_sizes = dict([*others[-23:], (now // HOUR, sizes)])
 
     def _missing(self, judging: Round, season: Season) -> Iterator[Verdict]:
-        """What failed while it was idle has no drop to show. Only earlier days like this one tell that it is missing."""
+        """What failed while it was idle has no drop to show. Only days like this one tell that it is missing."""
         comparison, days = judging.comparison, self.memory.baseline.days
         sample, present = comparison.sample, comparison.present
         seconds = comparison.seconds()[present].max(axis=1).sum()

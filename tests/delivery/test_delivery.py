@@ -96,6 +96,25 @@ def test_each_receiver_has_its_own_route(deliver, hook):
         assert (hook.told(), patterns.told()) == ([("a", "firing")], [("b", "firing")])
 
 
+def test_a_receiver_of_critical_alerts_hears_of_one_that_rises(deliver, hook):
+    with Hook() as pager:
+        delivery = deliver(webhooks=[{"url": hook.url}, {"url": pager.url, "min_severity": "critical"}])
+        publish(delivery, alert(), alert(severity="critical"), alert(status="resolved", severity="critical"))
+        settle(delivery)
+        assert [status for _, status in pager.told()] == ["firing", "resolved"]
+        assert [status for _, status in hook.told()] == ["firing", "resolved", "firing", "resolved"]
+
+
+def test_alertmanager_takes_any_column_as_a_label(deliver, real):
+    real.start()
+    pattern = {"app name": "mail", "severity": "7", "зона": "юг", "__x": "1", "inIf": "505"}
+    publish(deliver(alertmanagers=[{"urls": [real.url]}]), alert(pattern=pattern))
+    until(real.alerts)
+    labels = real.alerts()[0]["labels"]
+    assert (labels["severity"], labels["field_severity"], labels["field_app_name"]) == ("warning", "7", "mail")
+    assert labels["inIf"] == "505" and set(pattern.values()) <= set(labels.values())
+
+
 @pytest.mark.parametrize(
     ("lines", "told"),
     [
