@@ -18,7 +18,7 @@ from flowminer.schema.patterns import Items
 LEAST_REST = 0.02  # of all traffic: less than that beside a pattern says nothing of its share
 _STEADYING_ROWS = 10
 _TELLING_ROWS, _MOSTLY_FILLED = 10, 0.5
-_MOST_LACKING = 0.2  # of a source's usual rows: its usual volume is too low by so much, which is far from a surge
+_MOST_LACKING = 0.2  # of a source's usual rows: a usual level is then too low by so much, which is far from a surge
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,9 @@ class Comparison:
         rows, filled = sample.sums("rows") * self.learned, sample.filled(wanted)
         now, usual = (filled[some].sum(axis=0) / np.maximum(rows[some].sum(axis=0), 1) for some in (steps, self.usual))
         ceased = (now == 0) & (usual * rows[steps].sum(axis=0) >= telling) & (usual >= _MOSTLY_FILLED)
-        begun = (now > 0) & (usual == 0) & (now * rows[self.usual].sum(axis=0) >= telling)
+        before_first = (rows * (np.cumsum(filled, axis=0) == 0))[self.usual].sum(axis=0)
+        is_new = (usual == 0) | (before_first > _MOST_LACKING * rows[self.usual].sum(axis=0))
+        begun = (now > 0) & is_new & (now * rows[self.usual].sum(axis=0) >= telling)
         return np.flatnonzero(ceased).tolist(), np.flatnonzero(begun).tolist()
 
     def totals(self, measure: Measure) -> tuple[Floats, Floats]:
