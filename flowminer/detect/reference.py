@@ -103,7 +103,9 @@ class Reference:
             sample, (rows, strides) = self.sample, self.pool(_POOL_ROWS)
             lines = np.array([line for c, line in sample.columns.items() if c.depth or not c.field.prefixes], np.intp)
             weights = (sample[measure][rows] * strides for measure in sample.measures)
-            return np.flatnonzero(np.all([sample.item_sums(lines, rows, w) >= share * w.sum() for w in weights], axis=0))
+            return np.flatnonzero(
+                np.all([sample.item_sums(lines, rows, w) >= share * w.sum() for w in weights], axis=0)
+            )
 
         return self.cached(("common", share), find)
 
