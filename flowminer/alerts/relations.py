@@ -44,8 +44,9 @@ def relation(new: Course, known: Course, comparison: Comparison) -> Relation | N
     if share_a_host(ours.items, theirs.items):
         return "same host"
     if {ours.kind, theirs.kind} == {"surge", "drop"} and together and ours.measure == theirs.measure:
-        return "moved" if _is_a_move(*((new, known) if ours.kind == "drop" else (known, new)), comparison) else None
-    if ours.kind == theirs.kind != "slow" and holds(theirs.items, ours.items):
+        drop, surge = (new, known) if ours.kind == "drop" else (known, new)
+        return "moved" if new.size <= MUCH_LARGER * known.size and _share_an_end(drop, surge, comparison) else None
+    if ours.kind == theirs.kind != "slow" and (holds(theirs.items, ours.items) or _covers(known, new, comparison)):
         return "inside" if together or known.is_growing(comparison.now) else None
     return None
 
@@ -69,15 +70,13 @@ def _covers(one: Course, other: Course, comparison: Comparison) -> bool:
     return bool(len(rows)) and comparison.sample.mask(one.suspect.items, rows).mean() >= _SAME_FLOWS
 
 
-def _is_a_move(drop: Course, surge: Course, comparison: Comparison) -> bool:
-    """Whether the two are of about one size, and have the same networks at one end or the other."""
+def _share_an_end(drop: Course, surge: Course, comparison: Comparison) -> bool:
+    """Whether the two have the same networks at one end or the other."""
     sample = comparison.sample
     gone, come = (sample.matching(course.suspect.items) for course in (drop, surge))
     come = come[sample.at[sample["step"][come]] > surge.start]
-    if not len(come) or max(drop.size, surge.size) > MUCH_LARGER * min(drop.size, surge.size):
-        return False
     networks = (sample.column(end, depth=1) for end in (SRC_IP, DST_IP))
-    return any(np.isin(codes[come], codes[gone]).mean() >= _SAME_FLOWS for codes in networks)
+    return len(come) > 0 and any(np.isin(codes[come], codes[gone]).mean() >= _SAME_FLOWS for codes in networks)
 
 
 def _calls(new: Course, known: Course, comparison: Comparison) -> bool:

@@ -17,7 +17,7 @@ from flowminer.detect.search import Scored, Search
 from flowminer.detect.season import Season
 from flowminer.detect.slowness import leading_host
 from flowminer.schema.encoding import Encoding
-from flowminer.schema.fields import DST_IP, SRC_IP
+from flowminer.schema.fields import DST_IP, EXPORTER, SRC_IP
 from flowminer.schema.filters import Range
 from flowminer.schema.flows import Measure
 from flowminer.schema.patterns import Item, Items
@@ -25,6 +25,7 @@ from flowminer.schema.patterns import Item, Items
 _WORTH_A_LOOK = 0.4  # of the threshold: the evidence in a few steps that makes a pattern a suspect
 _MOST_OF_ALL = 0.5  # an incident with so much of the usual traffic sets no flows aside: the rest is judged by share
 _PLAINEST = 2  # a change is told in flows, unless it is so many times as large a part of the bytes or packets
+_MOMENT, _SMALLER = 45.0, 0.9  # seconds, and times the size
 _LONGEST_CHAIN = 6
 _MAIN_SERVER = 0.25  # of the slow flows
 
@@ -75,6 +76,8 @@ class Round:
                 verdict = self.verdict(suspect, tried)
                 if verdict.reason is Reason.INCIDENT and (kind, suspect.items) not in self.known:
                     verdict = self._renamed(verdict, tried)
+                    if kind == "surge" and self._is_lesser_side(verdict, search):
+                        verdict = replace(verdict, reason=Reason.BRIEF)
                 self.is_undecided |= verdict.reason is Reason.BRIEF
                 if verdict.reason is Reason.INCIDENT and (kind, verdict.suspect.items) not in self.known:
                     self.known.add((kind, verdict.suspect.items))
@@ -127,6 +130,17 @@ class Round:
         named = verdict if suspect == verdict.suspect else self.verdict(suspect, comparison)
         return self._end_of_chain(named) if suspect.kind == "slow" and named.reason is Reason.INCIDENT else named
 
+    def _is_lesser_side(self, surge: Verdict, search: Search) -> bool:
+        """A move is named by its larger side, so a surge waits a moment for a larger drop that began with it."""
+        if surge.reason is not Reason.INCIDENT or self.season is None or surge.seconds[surge.steps].sum() > _MOMENT:
+            return False
+        suspect = self._suspect(search, "drop")
+        if suspect is None or suspect.measure != surge.suspect.measure or ("drop", suspect.items) in self.known:
+            return False
+        drop = self.verdict(suspect, search.comparison)
+        gained, lost = (abs(float((side.seen - side.expected)[surge.steps].sum())) for side in (surge, drop))
+        return drop.reason in (Reason.BRIEF, Reason.INCIDENT) and gained < _SMALLER * lost
+
     def _main_server(self, verdict: Verdict) -> Item | None:
         sample, rows = self.comparison.sample, self.comparison.rows(verdict.suspect.items)
         rows = rows[np.isin(sample["step"][rows], verdict.steps)]
@@ -134,7 +148,9 @@ class Round:
         return leading_host(sample, slow, "server", _MAIN_SERVER)
 
     def _end_of_chain(self, verdict: Verdict) -> Verdict:
-        """A slow server whose own calls are slow is only waiting, and is not the cause."""
+        """A slow server whose own calls are slow is only waiting for the cause. A slow switch waits for nobody."""
+        if item_in(verdict.suspect.items, EXPORTER) and not any(map(is_host, verdict.suspect.items)):
+            return verdict
 
         def slowest(within: Item) -> Verdict | None:
             search = self._search(replace(self.comparison, within=(within,)), verdict.steps, to_name=True)
