@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flowminer.alerts.model import Evidence, OpenField, Part, Percentiles, Top
+from flowminer.mining.miner import mine_affordably
 from flowminer.mining.transactions import needed
 from flowminer.projection.catalog import canonical_order
 from flowminer.projection.projection import Projection
@@ -71,7 +72,8 @@ def _inner_patterns(flows: Flows, encoding: Encoding) -> list[Part]:
     total = flows.total(encoding.weight)
     least = max(2, needed(_INNER_SUPPORT, total))
     projection = Projection.of(flows, encoding, least)
-    found = projection.largest(projection.mine(least), _SHOWN)
+    sets, _ = mine_affordably(projection.transactions, least, "maximal", projection.hierarchy)
+    found = projection.largest(sets, _SHOWN)
     return [Part(pattern=as_pattern(items), share=rounded(count / total)) for items, count in found]
 
 

@@ -51,6 +51,8 @@ def severity_of(course: Course, evidence: Evidence) -> Severity:
 def _why_no_page(course: Course) -> str | None:
     if course.relation == "storm":
         return f"it is one of many changes at once, beside {course.parent}"
+    if course.parent:
+        return f"it belongs to {course.parent}"
     size, seconds = course.schedule or (-1, -1)
     if course.size <= size and (course.ended - course.onset) / SECOND <= seconds:
         return "it recurs on a schedule, and is no larger or longer than before"
@@ -182,7 +184,7 @@ class Incidents:
         self._detector.close(course.episode(), end, accepted, course.size, alerted=bool(course.evidence))
         # What outlasts its cause is found again, and pages then.
         for child in [other for other in self.state.courses if other.parent == course.id]:
-            if child.relation != "storm":
+            if child.id not in self._ledger.firing:
                 self._end(child, accepted, comparison, context, span)
             elif accepted or child.is_part_of_a_rise:
                 self._resolve(Description(child, comparison, context), span, True)

@@ -1,4 +1,4 @@
-"""Warnings about the input itself: a source whose clock is wrong, or which has stopped filling a field."""
+"""Warnings about the input itself: a wrong clock, a field that is no longer filled, or a column that is not there."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from flowminer.alerts.ledger import Ledger, draft
 from flowminer.alerts.model import Evidence, Span
 from flowminer.detect.comparison import Comparison
+from flowminer.detect.sample import VOLUMES
 from flowminer.schema.fields import EXPORTER, KNOWN, RTT, field_named
 from flowminer.schema.times import MINUTE, SECOND, duration_text
 from flowminer.windows.panes import Source
@@ -42,6 +43,18 @@ def review_clocks(offsets: Mapping[Source, int], ledger: Ledger, span: Span) -> 
             ledger.resolve(draft("input", pattern, "warning", 0, summary, window, known["evidence"]), "recovered")
 
 
+def review_columns(unknown: Mapping[str, str], ledger: Ledger, span: Span) -> None:
+    """`unknown` has a message for each name in the settings that no file has. A filter on it passes no flow."""
+    firing = {
+        a["pattern"]["column"]: a for a in ledger.firing.values() if a["kind"] == "input" and "column" in a["pattern"]
+    }
+    for name in sorted(unknown.keys() - firing.keys()):
+        ledger.fire(draft("input", {"column": name}, "warning", 0, f"In the settings, {unknown[name]}", span, {}))
+    for name in sorted(firing.keys() - unknown.keys()):
+        summary = f"{name!r} is now a column, or is no longer in the settings"
+        ledger.resolve(draft("input", {"column": name}, "warning", 0, summary, span, {}), "recovered")
+
+
 def review_fields(comparison: Comparison, sources: Mapping[int, Source], ledger: Ledger, span: Span) -> None:
     sample = comparison.sample
     steps = comparison.present[sample.at[comparison.present] > comparison.now - _UNFILLED_FOR]
@@ -49,14 +62,18 @@ def review_fields(comparison: Comparison, sources: Mapping[int, Source], ledger:
         a["pattern"]["field"]: a for a in ledger.firing.values() if a["kind"] == "input" and "field" in a["pattern"]
     }
     for field in sorted(
-        {RTT, *(column.field for column in sample.columns), *map(field_named, firing)}, key=lambda f: f.name
+        {RTT, *VOLUMES, *(column.field for column in sample.columns), *map(field_named, firing)}, key=lambda f: f.name
     ):
         ceased = [
             sources[n]
             for n in sample.sources[comparison.fill_changes(field, steps, _UNFILLED_ROWS)[0]].tolist()
             if n in sources
         ]
-        if ceased and field.name not in firing and (field in KNOWN or field in ledger.config.schema_fields):
+        if (
+            ceased
+            and field.name not in firing
+            and (field in KNOWN or field in VOLUMES or field in ledger.config.schema_fields)
+        ):
             named = ", ".join(map(_source_text, sorted(ceased)[:_MOST_NAMED]))
             more = f" and {len(ceased) - _MOST_NAMED} more" * (len(ceased) > _MOST_NAMED)
             summary = f"{named}{more} stopped filling {field.name}, so changes in it are not judged there"

@@ -17,6 +17,7 @@ from flowminer.schema.times import DAY, HOUR, MINUTE, SECOND
 STORM_PAGES, STORM_GAP = 3, 10 * MINUTE  # after so many pages, smaller changes join them until there is such a gap
 MUCH_LARGER = 2.0
 _TOGETHER = 90 * SECOND  # between the onsets of two sides of one event
+_AT_ONCE = 30 * SECOND  # an outage that comes later than this after a slowdown is news
 _SAME_FLOWS = 0.7
 _SLOW_CALLS = 0.25  # of those from one host to another, for the one to be waiting
 _LONGEST_CHAIN = 5
@@ -42,7 +43,8 @@ def relation(new: Course, known: Course, comparison: Comparison) -> Relation | N
     if ours.kind == theirs.kind and new.share >= MUCH_LARGER * known.share and not together:
         return None
     if share_a_host(ours.items, theirs.items):
-        return "same host"
+        is_worse = (ours.kind, theirs.kind) == ("drop", "slow") and abs(new.start - known.start) > _AT_ONCE
+        return None if is_worse else "same host"
     if {ours.kind, theirs.kind} == {"surge", "drop"} and together and ours.measure == theirs.measure:
         drop, surge = (new, known) if ours.kind == "drop" else (known, new)
         return "moved" if new.size <= MUCH_LARGER * known.size and _share_an_end(drop, surge, comparison) else None

@@ -22,7 +22,8 @@ def incident_table(incidents: Sequence[Incident]) -> list[str]:
     for firing, resolved in ((incident.firing, incident.resolved) for incident in incidents):
         ended = "firing"
         if resolved is not None:
-            lasted = datetime.fromisoformat(resolved["time"]) - datetime.fromisoformat(firing["time"])
+            began = firing["evidence"].get("onset", firing["time"]) if "ended" in resolved else firing["time"]
+            lasted = datetime.fromisoformat(resolved.get("ended", resolved["time"])) - datetime.fromisoformat(began)
             ended = f"{resolved['reason']} after {duration_text(lasted.total_seconds())}"
         severity = firing["severity"] + " (muted)" * ("muted" in firing)
         rows.append((firing["id"], firing["time"], ended, firing["kind"], severity, firing["summary"]))

@@ -2,16 +2,26 @@
 
 from __future__ import annotations
 
+import logging
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
 
 from flowminer.detect.model import Floats
 from flowminer.detect.sample import Rows, Sample
-from flowminer.mining.miner import mine
+from flowminer.mining.miner import mine_affordably
 from flowminer.mining.transactions import Itemsets, Transactions, count_sets
 from flowminer.schema.patterns import Items
 
+log = logging.getLogger(__name__)
+
 _WEIGHT_UNITS = float(1 << 40)  # the miner counts in whole numbers
+
+
+@cache
+def _warn_once(length: int) -> None:
+    log.warning("the fields make too many patterns, so an incident may be named by only %d of its items", length)
 
 
 class Candidates:
@@ -29,7 +39,9 @@ class Candidates:
         self._places = np.full(codes.max(initial=0) + 1, -1, np.int32)
         self._places[self._codes] = np.arange(len(codes))
         transactions, unit = self._transactions(rows, weights)
-        sets = mine(transactions, max(1, int(least / unit)), "closed")
+        sets, length = mine_affordably(transactions, max(1, int(least / unit)), "closed")
+        if length:
+            _warn_once(length)
         self.sets = Itemsets.joined([sets, Itemsets.of([[]], [transactions.total])])
         self.counts: Floats = self.sets.counts.astype(np.float64) * unit
 

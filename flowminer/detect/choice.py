@@ -37,7 +37,7 @@ class Choice:
         near = np.flatnonzero(scores >= scores.max() - (1 - _AS_GOOD) * abs(scores.max()))
         near = near[np.argsort(-scores[near], kind="stable")[: _MOST_CONSIDERED if polished else 8]]
         named = {candidates.items(index): round(float(scores[index]), 6) for index in near.tolist()}
-        best = max(named, key=lambda items: (named[items], items))
+        best = max(named, key=lambda items: (named[items], sum(map(is_host, items)), items))
         ends = {item.field for item in best if is_narrow(item)}
 
         def merit(items: Items) -> tuple[int, int, float, Items]:

@@ -127,15 +127,20 @@ class Comparison:
                 sums = np.maximum(
                     0, sums - sample.per_step_and_source(left_out, sample[measure][left_out]) * self.learned
                 )
-            self._totals[measure] = sums.sum(axis=1), self._rates(sums, self.seconds())
+            self._totals[measure] = sums.sum(axis=1), self._rates(sums, self.seconds([field_named(measure)]))
         return self._totals[measure]
 
     def trace(self, items: Items, measure: Measure) -> Trace:
         sample, rows = self.sample, self.rows(items)
-        weights, seconds = sample[measure][rows], self.seconds([field_named(item.field) for item in items])
+        fields = [field_named(item.field) for item in items]
+        weights, seconds = sample[measure][rows], self.seconds([*fields, field_named(measure)])
         sums = sample.per_step_and_source(rows, weights) * (seconds > 0)
         rates, (total, total_rates) = self._rates(sums, seconds), self.totals(measure)
-        seen, by_rate, usual_total = sums.sum(axis=1), seconds @ rates, self.seconds() @ total_rates
+        seen, by_rate, usual_total = (
+            sums.sum(axis=1),
+            seconds @ rates,
+            self.seconds([field_named(measure)]) @ total_rates,
+        )
         # Its sources count by what it usually has in them, and by what it has there now.
         lately = self.present[sample.at[self.present] > self.now - 600_000]
         mix = rates + sums[lately].sum(axis=0) / np.maximum(seconds[lately].sum(axis=0), 1)

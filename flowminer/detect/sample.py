@@ -25,6 +25,7 @@ Rows: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
 
 _MOST_REMEMBERED = 500  # patterns whose rows are kept
+VOLUMES = tuple(map(field_named, MEASURES[1:]))  # an exporter can stop filling these, as it can a field
 _PREFIXES = Encoding()
 _LENGTHS = {int(Form.IPV4): (32, 24, 16), int(Form.IPV6): (128, 64, 48)}
 
@@ -100,6 +101,7 @@ class Sample:
         flows, copies = block.flows, block.flows.numbers["copy"]
         firsts, connection = np.flatnonzero(copies == 0), np.cumsum(copies == 0) - 1
         new = slice(self.rows, self.rows + len(firsts))
+        had = self.measures if self.rows else MEASURES
         self._make_room(new.stop)
         self.texts |= flows.texts
         codes_at = [
@@ -132,10 +134,12 @@ class Sample:
             np.searchsorted(self.sources[order], flows.numbers["source"][firsts])
         ]
         filled = {field for field, codes in zip(flows.fields, flows.codes, strict=True) if codes.all()}
-        known = {*self.fields, RTT}
+        filled |= {each for each in VOLUMES if flows.number(each.name).all()}
+        known = {*self.fields, RTT, *(each for each in VOLUMES if each.name in self._arrays)}
         self.fields |= set(flows.fields) - {RTT}
         self.sometimes_missing |= {*known, *self.fields} - filled if len(flows) else set()
         self.sometimes_missing |= self.fields - known if self.rows else set()
+        self.sometimes_missing |= {each for each in VOLUMES if each.name in flows.numbers and each.name not in had}
         self.rows = new.stop
 
     def mask(self, pattern: Items, rows: Rows) -> Mask:
@@ -191,9 +195,13 @@ class Sample:
 
     def filled(self, field: Field) -> Floats:
         """How many rows have a value of the field, for each step and source."""
-        return self._summed(
-            field, lambda rows: self["rtt"][rows] >= 0 if field == RTT else self.column(field)[rows] != 0
-        )
+
+        def is_filled(rows: Rows) -> NDArray[np.bool_]:
+            if field == RTT:
+                return self["rtt"][rows] >= 0
+            return np.not_equal(self[field.name][rows] if field in VOLUMES else self.column(field)[rows], 0)
+
+        return self._summed(field, is_filled)
 
     def unfilled(self, field: Field) -> Mask:
         unfilled: Mask = (self.filled(field) == 0) & (self.sums("rows") > 0)

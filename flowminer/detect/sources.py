@@ -6,19 +6,28 @@ nothing. An exporter that is silent while its series goes on is present with no 
 
 from __future__ import annotations
 
+import logging
 import re
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 
+import numpy as np
+
+from flowminer.schema.fields import EXPORTER
 from flowminer.schema.times import DAY, WEEK
-from flowminer.windows.panes import Pane, Source, Total
+from flowminer.schema.values import value_text
+from flowminer.windows.panes import MOST_EXPORTERS, Pane, Source, Total
+
+log = logging.getLogger(__name__)
 
 _GAPS_KEPT = 12
 _HABIT = 3  # a gap is usual if so many of the last ones were as long
 _SILENT_ROWS = 30  # an unusual gap that should have held more rows was an outage of the input
 _RESAMPLED = 1.5  # a sampling rate that changes so many times makes a new source
 _HANDOVER_PANES = 3
-_MOST_SERIES, _MOST_EXPORTERS = 2000, 1000
+_MOST_SERIES = 2000
 
 
 @dataclass
@@ -77,8 +86,8 @@ class Sources:
                     exporter.last += max(0, pane.at - series.last - covered)
                 series.gaps = [*series.gaps[1 - _GAPS_KEPT :], (covered, rows)]
                 series.last, series.panes = pane.at, series.panes + 1
-            self._note_exporters(series, totals, pane.at)
-            presence.numbers.update({total.source: series.exporters[total.source.exporter].number for total in totals})
+            presence.numbers.update(self._numbers(series, totals, pane))
+            _drop_departed(series, pane.at)
             presence.covered.update({exporter.number: covered for exporter in series.exporters.values()})
         return presence
 
@@ -124,33 +133,66 @@ class Sources:
                 return series
         return None
 
-    def _note_exporters(self, series: _Series, totals: list[Total], at: int) -> None:
+    def _numbers(self, series: _Series, totals: list[Total], pane: Pane) -> Iterator[tuple[Source, int]]:
         for total in totals:
-            known, sampling = series.exporters.get(total.source.exporter), total.sampling / total.rows
-            if known is not None and self.unweighed_until is not None and known.last <= self.unweighed_until:
-                # Its rate is new to us, and no change. Rows that now count as several flows are one.
-                known.sampling = sampling
-                known = known if total.flows < _RESAMPLED * total.rows else None
-            if known is None or not 1 / _RESAMPLED < sampling / known.sampling < _RESAMPLED:
-                known = series.exporters[total.source.exporter] = _Exporter(self.count, sampling, at, at)
+            address = total.source.exporter
+            if address not in series.exporters and len(series.exporters) >= MOST_EXPORTERS:
+                address = ""
+                if address not in series.exporters:
+                    log.warning("past %d exporters in a series, the others are one source", MOST_EXPORTERS)
+            known = series.exporters.get(address)
+            rate = _sampling_rate(total, pane, known.sampling if known else 1)
+            if known is None or (address == total.source.exporter and not _is_near(rate, known.sampling)):
+                if known is not None:
+                    log.warning("%s now samples 1 in %g, and is learned anew", address or total.source.series, rate)
+                known = series.exporters[address] = _Exporter(self.count, rate, pane.at, pane.at)
                 self.count += 1
-            known.last, known.sampling = max(known.last, at), (7 * known.sampling + sampling) / 8
-        # An exporter that falls silent just as another appears has changed its address, or stopped giving it.
-        recent = sum(gap for gap, _ in series.gaps[-2:])
-        arrivals = [e.first for e in series.exporters.values() if series.first < e.first >= at - recent]
-        is_busy = bool(series.gaps) and series.gaps[-1][1] > _SILENT_ROWS * len(series.exporters) / 3
-        kept = [
-            (address, exporter)
-            for address, exporter in series.exporters.items()
-            if at - exporter.last < WEEK
-            if exporter.last == at
-            or not (is_busy and any(0 <= first - exporter.last <= recent / 2 for first in arrivals))
-        ]
-        series.exporters = dict(sorted(kept, key=lambda entry: entry[1].last)[-2 * _MOST_EXPORTERS :])
+            known.last, known.sampling = max(known.last, pane.at), (7 * known.sampling + rate) / 8
+            yield total.source, known.number
 
     def _forget(self, at: int) -> None:
         latest_last = sorted(self.series.items(), key=lambda entry: entry[1].last)[-_MOST_SERIES:]
         self.series = {name: s for name, s in latest_last if at - s.last < (DAY if s.successor else WEEK)}
+
+
+def _is_near(rate: float, usual: float) -> bool:
+    return 1 / _RESAMPLED < rate / usual < _RESAMPLED
+
+
+def _sampling_rate(total: Total, pane: Pane, usual: float) -> float:
+    """Interfaces may be sampled at different rates, so the usual one holds for as long as some row has it."""
+    if total.sampling == usual * total.rows:
+        return usual
+    rates = pane.derived(_sampling_rates).get(total.source) or [total.sampling / total.rows]
+    return next((rate for rate in rates if _is_near(rate, usual)), rates[0])
+
+
+def _sampling_rates(pane: Pane) -> dict[Source, list[float]]:
+    """Those of each source, the commonest first."""
+    counts = Counter[tuple[Source, float]]()
+    for part in pane.parts:
+        rates, exporters = part.flows.number("sampling"), part.flows.column(EXPORTER)
+        pairs, rows = np.unique(rates << 24 | exporters, return_counts=True)
+        values = part.flows.values[pairs & 0xFFFFFF].tolist()
+        for value, rate, count in zip(values, (pairs >> 24).tolist(), rows.tolist(), strict=True):
+            counts[Source(part.series, value_text(value, {}) if value[0] else ""), rate] += count
+    found: dict[Source, list[float]] = {}
+    for source, rate in sorted(counts, key=lambda pair: (-counts[pair], pair)):
+        found.setdefault(source, []).append(rate)
+    return found
+
+
+def _drop_departed(series: _Series, at: int) -> None:
+    """An exporter that falls silent just as another appears has changed its address, or stopped giving it."""
+    recent = sum(gap for gap, _ in series.gaps[-2:])
+    arrivals = [e.first for e in series.exporters.values() if series.first < e.first >= at - recent]
+    is_busy = bool(series.gaps) and series.gaps[-1][1] > _SILENT_ROWS * len(series.exporters) / 3
+    series.exporters = {
+        address: exporter
+        for address, exporter in series.exporters.items()
+        if at - exporter.last < WEEK
+        if exporter.last == at or not (is_busy and any(0 <= first - exporter.last <= recent / 2 for first in arrivals))
+    }
 
 
 def _covered(series: _Series, gap: int, rows: int, step: int, piled_up: bool) -> int:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from flowminer.alerts.input import review_clocks
+from flowminer.alerts.input import review_clocks, review_columns
 from flowminer.alerts.model import Alert, Span
 from flowminer.alerts.stale import review_stale
 from flowminer.config import Config
@@ -141,7 +141,10 @@ class Pipeline:
             engine.slide(pane, whole, now)
             self._unshown = True
         moment = time_text(int(now) * SECOND)
-        review_clocks(self._offsets(), engine.ledger, Span(start=moment, end=moment, flows=0))
+        span = Span(start=moment, end=moment, flows=0)
+        review_clocks(self._offsets(), engine.ledger, span)
+        if not waiting:  # a file that is still to be read may have the column
+            review_columns(state.engine.account.unknown(engine.config.schema_fields), engine.ledger, span)
         self._last_read = now if self._last_read is None else self._last_read
         if self._unshown and not waiting and abs(now - self._last_read) >= PAUSE_SECONDS:
             self._unshown = False

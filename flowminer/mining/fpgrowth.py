@@ -12,26 +12,34 @@ from flowminer.mining.transactions import Hierarchy, Itemsets, Transactions
 
 
 def fpgrowth(
-    rows: Transactions, min_count: int, kind: Kind, max_length: int | None, hierarchy: Hierarchy | None
+    rows: Transactions,
+    min_count: int,
+    kind: Kind,
+    max_length: int | None,
+    hierarchy: Hierarchy | None,
+    most: float = np.inf,
 ) -> Itemsets:
+    """It gives up soon after it has found the `most` sets."""
     root = tree.build(rows, min_count, hierarchy)
     unbounded = len(root.items) + 1
     longest = min(max_length or unbounded, unbounded)
     advice = limits.advice(kind, longest < unbounded)
 
     def frequent(shortest: int, longest: int) -> Itemsets:
-        _, sets, ranks = _run(root, search.FAMILIES, min_count, shortest, longest, advice)
+        _, sets, ranks = _run(root, search.FAMILIES, min_count, shortest, longest, advice, most)
         return spell_out(sets, ranks, root, shortest, longest, advice)
 
     if kind == "frequent":
         return frequent(1, longest)
     if kind == "longest":
-        unreached, _, _ = _run(root, search.RECORDS, min_count, 1, longest, advice)
+        unreached, _, _ = _run(root, search.RECORDS, min_count, 1, longest, advice, most)
         length = max(1, min(unreached - 1, longest))
         return frequent(length, length)
     # A pattern under the greatest length is closed or maximal just as it is without that bound, and a search that
     # goes one item further can tell. One of the full length gives way only to one with a narrower prefix.
-    _, sets, ranks = _run(root, search.CLOSED if kind == "closed" else search.MAXIMAL, min_count, 1, longest, advice)
+    _, sets, ranks = _run(
+        root, search.CLOSED if kind == "closed" else search.MAXIMAL, min_count, 1, longest, advice, most
+    )
     shorter = spell_out(sets, ranks, root, 1, longest - 1, advice)
     if len(shorter) == len(sets):
         return shorter
@@ -44,7 +52,7 @@ def fpgrowth(
 
 
 def _run(
-    root: tree.Tree, goal: int, min_count: int, shortest: int, deepest: int, advice: str
+    root: tree.Tree, goal: int, min_count: int, shortest: int, deepest: int, advice: str, most: float
 ) -> tuple[int, Array, Array]:
     """One search, for patterns of at least `shortest` items, through at most `deepest` nested trees.
 
@@ -54,6 +62,8 @@ def _run(
     space = starting_space(root)
     while (need := search.search(states, tuple(space))) != search.DONE:
         limits.check_size(states[0]["sets"], states[0]["items"], advice)
+        if states[0]["sets"] > most:
+            raise limits.TooManyPatterns(f"the answer passes {most:,} patterns", advice)
         if states[0]["trees"] > limits.MAX_CONDITIONAL_TREES:
             excess = f"the search passes the limit of {limits.MAX_CONDITIONAL_TREES:,} conditional trees"
             raise limits.TooManyPatterns(excess, advice)

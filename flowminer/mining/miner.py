@@ -1,15 +1,18 @@
 """The one entry to mining."""
 
+from contextlib import suppress
 from typing import get_args
 
 from flowminer.mining.apriori import apriori
 from flowminer.mining.fpgrowth import fpgrowth
 from flowminer.mining.kinds import Algorithm, Kind
+from flowminer.mining.limits import TooManyPatterns
 from flowminer.mining.transactions import Hierarchy, Itemsets, Transactions
 
 _KINDS = get_args(Kind)
 _ALGORITHMS = {"fpgrowth": fpgrowth, "apriori": apriori}
 _MAX_COUNT = 2**63 - 1
+_AFFORDABLE_SETS, _AFFORDABLE_LENGTHS = 30_000, (None, 4, 3, 2)
 
 
 def mine(
@@ -35,3 +38,14 @@ def mine(
     if min_count > _MAX_COUNT:
         return Itemsets.of([], [])
     return _ALGORITHMS[algorithm](transactions, int(min_count), kind, max_length, hierarchy)
+
+
+def mine_affordably(
+    transactions: Transactions, min_count: int, kind: Kind, hierarchy: Hierarchy | None = None
+) -> tuple[Itemsets, int | None]:
+    """For work that must be done on every slide, whatever the fields: where the patterns are too many, only the shorter
+    ones. Returns them, and the length that they were held to."""
+    for length in _AFFORDABLE_LENGTHS:
+        with suppress(TooManyPatterns):
+            return fpgrowth(transactions, min_count, kind, length, hierarchy, _AFFORDABLE_SETS), length
+    return fpgrowth(transactions, min_count, kind, 1, hierarchy), 1

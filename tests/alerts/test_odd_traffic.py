@@ -160,6 +160,44 @@ def test_a_field_that_vanishes_is_one_warning_about_the_input(field, settings):
     ]
 
 
+def test_volume_that_is_no_longer_filled_is_a_warning_and_no_drop():
+    frame = blank("bytes", TIME > START + 60)(traffic().with_columns(bytes=ROW % 1000 + 60))
+    assert [
+        (line["kind"], line["pattern"]) for line in replayed(frame, learning="4m") if line["kind"] != "frequent"
+    ] == [("input", {"field": "bytes"})]
+
+
+FLOODED = pl.col("dstIP") == VICTIM
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"sampling_rate": pl.when(FLOODED & DURING).then(4096).otherwise(100), "packets": pl.lit(1)},
+        {"erspanip": pl.format("172.16.{}.{}", ROW.hash(1) % 12, ROW.hash(2) % 250)},
+    ],
+    ids=["sampled at another rate", "3,000 exporters"],
+)
+def test_a_flood_is_found_whatever_its_sources(columns):
+    (page,) = paged(traffic(Flood(START, END, VICTIM)).with_columns(**columns))
+    assert page["pattern"]["dstIP"] == VICTIM
+
+
+def test_many_independent_fields_shorten_patterns_and_hide_no_flood():
+    extra = {f"f{number}": ROW.hash(number) % 2 for number in range(25)}
+    frame = traffic(Flood(START, END, VICTIM)).with_columns(**extra)
+    (page,) = paged(frame, fields=[f"+{name}" for name in extra], min_support="60%")
+    assert page["pattern"]["dstIP"] == VICTIM
+
+
+def test_a_column_that_no_file_has_is_a_warning_about_the_input():
+    live = Live(where="dstprt=443")
+    live.read(traffic())
+    live.wait(5)
+    (line,) = live.lines("input")
+    assert line["pattern"] == {"column": "dstprt"} and "did you mean dstPort" in line["summary"]
+
+
 def test_a_field_that_one_exporter_leaves_out_for_a_while_pages_nobody():
     frame = blank("dstPort", DURING & (pl.col("erspanip") == NETWORK.probes[0]))(traffic(seconds=1500))
     warning, over = (line for line in replayed(frame, learning="4m") if line["kind"] != "frequent")

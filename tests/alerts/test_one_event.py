@@ -49,6 +49,20 @@ def test_both_sides_of_a_move_are_one_page():
     assert [entry["relation"] for entry in page["last"]["evidence"]["related"]] == ["moved"]
 
 
+def test_a_move_to_several_places_is_named_by_the_side_that_has_all_of_it():
+    gone = NETWORK.services[0].address
+    places = pl.when(pl.col("srcPort") % 3 == 0).then(pl.lit("10.77.0.9")).otherwise(pl.lit("172.20.0.9"))
+    flows = traffic().with_columns(dstIP=pl.when(DURING & (pl.col("dstIP") == gone)).then(places).otherwise("dstIP"))
+    flows = flows.with_columns(dstPort=pl.when(dstIP="10.77.0.9").then(7).otherwise("dstPort"))
+    (page,) = pages(replayed(flows))
+    assert (page["kind"], page["pattern"]["dstIP"]) == ("drop", gone)
+
+
+def test_a_flood_and_an_outage_that_only_coincide_are_two_pages():
+    flows = traffic(Flood(START, END, VICTIM, load=0.1), Outage(START, END, NETWORK.services[1]))
+    assert sorted(page["kind"] for page in pages(replayed(flows))) == ["drop", "surge"]
+
+
 def test_a_flood_over_a_22_is_named_by_that_prefix():
     (page,) = pages(replayed(traffic(Flood(START, END, "10.2.132.0/22"))))
     assert page["pattern"]["dstIP"] == "10.2.132.0/22"
