@@ -160,7 +160,7 @@ class Incidents:
             course.described = comparison.now if again else course.described
             if course.recovered or accepted:
                 self._resolve(description, span, accepted)
-            elif not self._raise(description, span):
+            elif course.calm or not self._raise(description, span):
                 alert = self._draft(description, "info", span)
                 if not near_height:  # while it ebbs, the sentence still says what it was
                     alert["summary"] = self._ledger.firing[course.id]["summary"]

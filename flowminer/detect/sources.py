@@ -142,6 +142,10 @@ class Sources:
                     log.warning("past %d exporters in a series, the others are one source", MOST_EXPORTERS)
             known = series.exporters.get(address)
             rate = _sampling_rate(total, pane, known.sampling if known else 1)
+            if known is not None and self.unweighed_until is not None and known.last <= self.unweighed_until:
+                # Its rate is new to us, and no change. But rows that now count as several flows are a new source.
+                known.sampling = rate
+                known = known if total.flows < _RESAMPLED * total.rows else None
             if known is None or (address == total.source.exporter and not _is_near(rate, known.sampling)):
                 if known is not None:
                     log.warning("%s now samples 1 in %g, and is learned anew", address or total.source.series, rate)
