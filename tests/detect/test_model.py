@@ -57,7 +57,7 @@ def test_the_sum_gives_the_onset_and_forgets_what_is_over():
     assert model.cusum(np.array([900.0, 900, -10, 2]), 25).evidence == 17
 
 
-@pytest.mark.parametrize(("senders", "times_all", "steps"), [(1000, 0.5, 3), (1, 0.5, 11), (1000, 25, 2)])
+@pytest.mark.parametrize(("senders", "times_all", "steps"), [(1000, 0.5, 3), (1, 0.5, 12), (1, 25, 12), (1000, 25, 2)])
 def test_the_cap_sets_how_long_a_gross_change_takes(senders, times_all, steps):
     (cap,) = model.caps_for(np.array([10.0]), 25, senders, times_all)
     assert np.ceil(25 / cap) == steps
