@@ -128,7 +128,7 @@ class Cutter:
         unfinished.add(*piece, self.lower_caps.get(piece.key, self.cap))
 
     def close(self, unfinished: OpenPanes, key: int) -> Pane:
-        pane, end = unfinished.take(key, self.lower_caps.get(key, self.cap)), (key + 1) * self.slide.size
+        pane, end = unfinished.take(key, self.lower_caps.get(key, self.cap)).compacted(), (key + 1) * self.slide.size
         return placed_by_rows(pane, key) if self.slide.rows else replace(pane, end=end, at=end)
 
 

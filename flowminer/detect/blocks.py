@@ -135,7 +135,7 @@ def _may_have_copies(flows: Flows) -> bool:
 def _share_of_copies(flows: Flows) -> float:
     """Estimated from the rows of some source ports, which is far quicker than finding every copy."""
     is_chosen = mixed(flows.values[:, 2].view(np.int64)) < _PROBED_ROWS / len(flows)
-    some = flows.take(np.flatnonzero(is_chosen[flows.column(SRC_PORT)]))
+    some = flows.take(np.flatnonzero(is_chosen.take(flows.column(SRC_PORT))))
     if len(some) < _PROBED_ROWS / 4:  # its ports are too few to tell
         return 1.0
     return float(np.count_nonzero(_with_copies(some).numbers["copy"]) / len(some))
@@ -171,14 +171,14 @@ def _sources(pane: Pane, flows: Flows) -> Int64s:
         names = (value_text(value, {}) if value[0] else "" for value in flows.values[used].tolist())
         unnamed = places.get(Source(part.series, ""), 0)
         place_of[used] = [places.get(Source(part.series, name), unnamed) for name in names]
-        sources[start : start + len(own)] = place_of[own]
+        place_of.take(own, out=sources[start : start + len(own)], mode="clip")
         start += len(own)
     return sources
 
 
 @njit(cache=True, nogil=True)
-def _raise_chances(chances: Floats, weights: Floats, steps: Int64s, first: NDArray[np.bool_], room: Floats) -> None:
-    """To those that share out each step's `room` by weight, where these are higher."""
+def _raise_chances(chances: Floats, weights: Floats, steps: Int64s, first: NDArray[np.bool_], room: Floats) -> Floats:
+    """To those that share out each step's `room` by weight, where these are higher. Returns each step's weight."""
     sums = np.full(len(room), 1e-9)
     step, run = 0, 0.0  # a sum in a register need not wait for memory
     for row in range(len(steps)):
@@ -190,6 +190,7 @@ def _raise_chances(chances: Floats, weights: Floats, steps: Int64s, first: NDArr
     scales = room / sums
     for row in range(len(steps)):
         chances[row] = max(chances[row], weights[row] * scales[steps[row]])
+    return sums
 
 
 def _thinned(flows: Flows, stride: Floats, wanted: Floats) -> tuple[Flows, Floats]:
@@ -199,16 +200,15 @@ def _thinned(flows: Flows, stride: Floats, wanted: Floats) -> tuple[Flows, Float
     if fits.all():
         return flows, stride
     weights, servers = stride * numbers["flows"] if "flows" in numbers else stride, flows.column(DST_IP)
-    chances = fits.astype(np.float64)[steps]
-    _raise_chances(chances, weights, steps, first, wanted / 1)
+    chances = fits.astype(np.float64)[steps] if fits.any() else np.zeros(len(flows))
+    true = _raise_chances(chances, weights, steps, first, wanted / 1)
     volumes = (stride * numbers[name] for name in MEASURES[1:] if name in numbers)
-    for other in (*volumes, stride / np.bincount(servers, stride)[servers]):
+    for other in (*volumes, stride * (1 / np.maximum(np.bincount(servers, stride), 1e-9)).take(servers)):
         _raise_chances(chances, other, steps, first, wanted / 4)
-    connection = numbers["connection"] if "connection" in numbers else np.cumsum(first)
+    connection = numbers["connection"] if "connection" in numbers else np.cumsum(first, dtype=np.int64)
     kept = np.flatnonzero(mixed(connection + len(flows)) < chances)
     chances = np.minimum(chances[kept], 1)
     # The sample's flows add up to the step's true total.
-    true = np.bincount(steps, weights * first, len(wanted))
     estimate = np.bincount(steps[kept], weights[kept] * first[kept] / chances, len(wanted))
     scales = np.where(chances < 1, (true / np.maximum(estimate, 1e-9))[steps[kept]], 1)
     return join([flows.take(kept)]), stride[kept] / chances * scales

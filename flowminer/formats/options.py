@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from flowminer.schema.fields import DEFAULT, KNOWN, Field
@@ -25,7 +26,7 @@ class ReadOptions:
     all_numbers: bool = False  # whether it needs all of `Flows.numbers`, and not just the weight
     chosen: tuple[Field, ...] = ()  # known fields beyond the default that the user asked for by name
 
-    @property
+    @cached_property
     def named_columns(self) -> tuple[Field, ...]:
         """The fields that no dialect knows, which are found by their own names."""
         return tuple(each for each in self.fields if each not in KNOWN)

@@ -80,6 +80,9 @@ class Part(WrittenOnce):
         spread = np.arange(self.first, self.first + self.rows, dtype=np.uint64) * _GOLDEN
         return (spread >> np.uint64(1)).view(np.int64)
 
+    def follows(self, other: Part) -> bool:
+        return (other.series, other.clock, other.first + other.rows) == (self.series, self.clock, self.first)
+
     def with_draws(self) -> Flows:
         return replace(self.flows, numbers={**self.flows.numbers, _DRAW: self.draws})
 
@@ -124,6 +127,19 @@ class Pane:
     def clocks(self) -> dict[str, Clock]:
         """Of each series."""
         return {part.series: part.clock for part in self.parts}
+
+    def compacted(self) -> Pane:
+        """With one part for each run of rows, so that each user of its flows need not put them together again."""
+        if self.thresholds:
+            return self
+        runs: list[list[Part]] = []
+        for part in self.parts:
+            if runs and part.follows(runs[-1][-1]):
+                runs[-1].append(part)
+            else:
+                runs.append([part])
+        joined = ((run[0], concatenate([part.flows for part in run])) for run in runs)
+        return replace(self, parts=tuple(replace(first, flows=flows, rows=len(flows)) for first, flows in joined))
 
     def only(self, series: Collection[str]) -> Pane:
         if self.clocks.keys() <= set(series):
@@ -208,7 +224,7 @@ def _thinned(part: Part, thresholds: Sequence[int]) -> Part:
 def _append(parts: list[Part], part: Part) -> None:
     """A trickle of tiny reads is joined as a binary counter carries, so that parts stay few."""
     while parts and len((last := parts[-1]).flows) <= min(2 * len(part.flows), _SMALL_PART):
-        if (last.series, last.clock, last.first + last.rows) != (part.series, part.clock, part.first):
+        if not part.follows(last):
             break
         part = replace(parts.pop(), flows=join([last.flows, part.flows]), rows=last.rows + part.rows)
     parts.append(part)
