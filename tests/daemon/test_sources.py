@@ -109,6 +109,27 @@ def test_a_flood_pages_while_the_other_file_has_stopped(daemon):
     assert (daemon.metric("late_flows_total"), warnings(daemon.feed())) == (0, [])
 
 
+@pytest.mark.parametrize(("flooded", "paged_by"), [("slow", 1800), ("fast", 1620)])
+def test_each_cluster_is_judged_at_its_own_cadence(daemon, flooded, paged_by):
+    frame = exported(1800, 1560, rate=20, exporters=2, share=0.5)
+    is_slow = pl.when(pl.col("dstIP") == VICTIM).then(flooded == "slow").otherwise(IS_FAULTY)
+    frame = frame.with_columns(erspanip=pl.when(is_slow).then(pl.lit(FAULTY)).otherwise(pl.lit("192.0.2.2")))
+
+    def drop_files(ends):
+        for end in ends:
+            for name, period, own in (("fast", 60, ~IS_FAULTY), ("slow", 300, IS_FAULTY)):
+                if end % period == 0:
+                    rows = written(frame.filter(own), end - period, end).drop("time")
+                    daemon.file.with_name(stamped(end - period, name)).write_bytes(csv(rows))
+
+    drop_files(range(60, 1560, 60))
+    start(daemon, learning="10m")
+    daemon.until(lambda: daemon.metric("slides_total") >= 25, 60)
+    drop_files(range(1560, paged_by + 1, 60))
+    assert_only_the_flood_paged(daemon)
+    assert (daemon.metric("late_flows_total"), warnings(daemon.feed())) == (0, [])
+
+
 def test_a_stray_file_with_times_among_stamped_ones_and_the_command_of_their_evidence(daemon):
     frame = exported(1800, 1560, rate=10, exporters=2)
     files = {stamped(first, "a"): written(frame, first, first + 300).drop("time") for first in range(0, 1800, 300)}
