@@ -21,8 +21,7 @@ from flowminer.schema.fields import CONNECTION, DST_IP, DST_PORT, EXPORTER, SRC_
 from flowminer.schema.flows import MEASURES, Flows
 from flowminer.schema.table import KeyTable, mixed
 from flowminer.schema.times import MINUTE
-from flowminer.schema.values import value_text
-from flowminer.windows.panes import Pane, Source
+from flowminer.windows.panes import Pane, Source, exporter_text
 
 MOST_COPIES = 6
 REACH = 5 * MINUTE  # of a longer flow, only the volume of its last so long counts
@@ -168,7 +167,7 @@ def _sources(pane: Pane, flows: Flows) -> Int64s:
     for part in pane.parts:
         own = codes[start : start + len(part.flows)]
         used = np.flatnonzero(sum_by_code(own, None, len(flows.values)))
-        names = (value_text(value, {}) if value[0] else "" for value in flows.values[used].tolist())
+        names = (exporter_text(value) for value in flows.values[used].tolist())
         unnamed = places.get(Source(part.series, ""), 0)
         place_of[used] = [places.get(Source(part.series, name), unnamed) for name in names]
         place_of.take(own, out=sources[start : start + len(own)], mode="clip")

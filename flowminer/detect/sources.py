@@ -17,8 +17,7 @@ import numpy as np
 
 from flowminer.schema.fields import EXPORTER
 from flowminer.schema.times import DAY, WEEK
-from flowminer.schema.values import value_text
-from flowminer.windows.panes import MOST_EXPORTERS, Pane, Source, Total
+from flowminer.windows.panes import MOST_EXPORTERS, Pane, Source, Total, exporter_text
 
 log = logging.getLogger(__name__)
 
@@ -179,7 +178,7 @@ def _sampling_rates(pane: Pane) -> dict[Source, list[float]]:
         pairs, rows = np.unique(rates << 24 | exporters, return_counts=True)
         values = part.flows.values[pairs & 0xFFFFFF].tolist()
         for value, rate, count in zip(values, (pairs >> 24).tolist(), rows.tolist(), strict=True):
-            counts[Source(part.series, value_text(value, {}) if value[0] else ""), rate] += count
+            counts[Source(part.series, exporter_text(value)), rate] += count
     found: dict[Source, list[float]] = {}
     for source, rate in sorted(counts, key=lambda pair: (-counts[pair], pair)):
         found.setdefault(source, []).append(rate)

@@ -20,7 +20,7 @@ from flowminer.records import WrittenOnce
 from flowminer.schema.columns import concatenate, join, sum_by_code
 from flowminer.schema.fields import EXPORTER
 from flowminer.schema.flows import MEASURES, Flows, Measure
-from flowminer.schema.values import value_text
+from flowminer.schema.values import Value, value_text
 
 # Where rows got their time. `rows` is none at all: their window is a count, or they piled up before they were read.
 Clock: TypeAlias = Literal["event", "stamp", "arrival", "rows"]
@@ -182,6 +182,11 @@ class Pane:
         return replace(flows, numbers=others | scaled)
 
 
+def exporter_text(value: Value) -> str:
+    """As a `Source` has it: empty where a row names no exporter."""
+    return value_text(value, {}) if value[0] else ""
+
+
 def _totals(flows: Flows, series: str) -> tuple[Total, ...]:
     codes, size = flows.column(EXPORTER), len(flows.values)
     rows = sum_by_code(codes, None, size)
@@ -193,7 +198,7 @@ def _totals(flows: Flows, series: str) -> tuple[Total, ...]:
         of_code = sum_by_code(codes, flows.numbers[name], size) if name in flows.numbers else rows * default
         return list(of_code[used].tolist())
 
-    sources = [Source(series, value_text(value, {}) if value[0] else "") for value in flows.values[used].tolist()]
+    sources = [Source(series, exporter_text(value)) for value in flows.values[used].tolist()]
     columns = rows[used].tolist(), sums("flows", 1), sums("bytes", 0), sums("packets", 0), sums("sampling", 1)
     return Total.summed(map(Total, sources, *columns))
 

@@ -19,8 +19,7 @@ from flowminer.schema.columns import sum_by_code
 from flowminer.schema.fields import EXPORTER
 from flowminer.schema.flows import Flows
 from flowminer.schema.times import SECOND
-from flowminer.schema.values import value_text
-from flowminer.windows.panes import MOST_EXPORTERS
+from flowminer.windows.panes import MOST_EXPORTERS, exporter_text
 
 TOLERANCE = 60 * SECOND  # exporters' timeouts spread their rows by up to so much
 _RUN_ROWS = 16
@@ -159,7 +158,7 @@ def rows_of(flows: Flows, exporters: Collection[str]) -> NDArray[np.bool_]:
 def exporter_names(flows: Flows) -> dict[int, str]:
     """By code, for the codes in use."""
     used = np.flatnonzero(sum_by_code(flows.column(EXPORTER), None, len(flows.values)))
-    names = (value_text(value, {}) if value[0] else "" for value in flows.values[used].tolist())
+    names = (exporter_text(value) for value in flows.values[used].tolist())
     return dict(zip(used.tolist(), names, strict=True))
 
 

@@ -17,11 +17,10 @@ from flowminer.records import Int64s
 from flowminer.schema.fields import EXPORTER
 from flowminer.schema.flows import Flows
 from flowminer.schema.times import MINUTE
-from flowminer.schema.values import value_text
 from flowminer.store.format1.origins import Copies, SeriesOfRows
 from flowminer.store.format1.panes import OldClock
 from flowminer.store.format1.rows import Load, Old, items_from, sampled_rows
-from flowminer.windows.panes import MOST_EXPORTERS, Source
+from flowminer.windows.panes import MOST_EXPORTERS, Source, exporter_text
 
 _PILED_UP = 3  # times the median rate: more rows in a step had been waiting in their file
 _GAPS_KEPT = 12
@@ -117,7 +116,7 @@ class OldBaseline:
         numbers = []
         for pair in pairs.tolist():
             series, value = self._origins.names[pair >> 32], tuple(flows.values[pair & 0xFFFFFFFF].tolist())
-            source = Source(series, value_text(value, {}) if value[0] else "")
+            source = Source(series, exporter_text(value))
             if source not in self._numbers and len(self._numbers) >= MOST_EXPORTERS * len(self._origins.names):
                 source = Source(series, "")
             numbers.append(self._numbers.setdefault(source, len(self._numbers)))
