@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from fractions import Fraction
@@ -15,6 +16,7 @@ from pydantic import BeforeValidator, PlainValidator, model_validator
 from flowminer.config import values
 from flowminer.config.outputs import KINDS, Alertmanager, Feed, Http, Kinds, Severity, Webhook
 from flowminer.config.schedule import Schedule
+from flowminer.config.times import typed_period, typed_time
 from flowminer.config.values import Extent, Section
 from flowminer.detect.model import CHANGES, SENSITIVITIES, Change, Level
 from flowminer.formats.options import DateOrder, ReadOptions, RttUnit
@@ -22,6 +24,7 @@ from flowminer.formats.times import parse_time
 from flowminer.schema.encoding import Encoding
 from flowminer.schema.fields import DEFAULT, KNOWN, MAX_FIELDS, Field
 from flowminer.schema.flows import Measure
+from flowminer.schema.times import SECOND
 
 DEFAULT_SUPPORT = Fraction(1, 10)
 MAX_PANES = 1000
@@ -124,15 +127,16 @@ class Config(Section):
         if len(self.schema_fields) > MAX_FIELDS:
             named, most = len(self.schema_fields) - len(KNOWN), MAX_FIELDS - len(KNOWN)
             yield f"fields: the settings name {named} columns besides the known fields, and the limit is {most}"
-        times = {"since": self.since, "until": self.until}
-        times |= {f"mute[{number}].until": mute.until for number, mute in enumerate(self.mute)}
-        moments = {}
-        for key, text in times.items():
+        for number, mute in enumerate(self.mute):
             try:
-                moments[key] = self.moment(text)
+                _ = mute.until and parse_time(mute.until, self.reading)  # a relative one would move at each reload
             except ValueError as error:
-                yield f"{key}: {error}"
-        since, until = moments.get("since"), moments.get("until")
+                yield f"mute[{number}].until: {error}"
+        try:
+            since, until = self.period
+        except ValueError as error:
+            yield str(error)
+            return
         if since is not None and until is not None and since >= until:
             yield "since: must be before until"
 
@@ -207,10 +211,10 @@ class Config(Section):
 
     @cached_property
     def period(self) -> tuple[int | None, int | None]:
-        return self.moment(self.since), self.moment(self.until)
+        return typed_period(self.since, self.until, self.reading, int(time.time() * SECOND))
 
     def moment(self, text: str | None) -> int | None:
-        return None if text is None else parse_time(text, self.reading)
+        return None if text is None else typed_time(text, self.reading, int(time.time() * SECOND))
 
     def extents(self, rows: bool) -> tuple[Extent, Extent]:
         """The window and the slide. Where neither is set, `rows` chooses the defaults."""

@@ -82,7 +82,7 @@ def _support(given: Any) -> Fraction:
     return share
 
 
-def _duration(given: Any) -> int:
+def duration(given: Any) -> int:
     text = _text(given).lower()
     if not re.fullmatch(f"(?:{_DURATION_PART})+", text):
         raise ValueError(f"{text!r} is not a duration with a unit, such as 90s, 10m or 6h")
@@ -96,7 +96,7 @@ def _extent(given: Any) -> Extent:
     if rows := re.fullmatch(r"([1-9](?:\d|[_,](?=\d{3})){0,14})\s*rows?", _text(given).lower()):
         return Extent(int(rows[1].replace(",", "")), rows=True)
     try:
-        return Extent(_duration(given))
+        return Extent(duration(given))
     except ValueError:
         raise ValueError(f"{str(given)!r} is neither a duration such as 60s nor a count such as 20000rows") from None
 
@@ -104,8 +104,9 @@ def _extent(given: Any) -> Extent:
 def _term(key: str, texts: list[str]) -> str:
     """A key that ends in ! negates. Only in a field of text is a comma part of a value."""
     field = field_named(key.removesuffix("!"))
-    name = term_text(field.name, "-").removesuffix("=-") + "!" * key.endswith("!")
-    return f"{name}={','.join(map(quoted, texts) if field.type is Type.TEXT else texts)}"
+    is_either_side = field.name.lower() in fields.EITHER_SIDE
+    name = (field.name if is_either_side else term_text(field.name, "-").removesuffix("=-")) + "!" * key.endswith("!")
+    return f"{name}={','.join(map(quoted, texts) if field.type is Type.TEXT and not is_either_side else texts)}"
 
 
 def _filter(given: Any) -> Filter:
@@ -233,7 +234,7 @@ Ratio = Annotated[Fraction, PlainValidator(ratio)]
 Share = Annotated[Fraction, PlainValidator(_share)]
 Support = Annotated[Fraction, PlainValidator(_support)]
 Count = Annotated[int, BeforeValidator(_not_a_switch), Field(ge=1, le=1 << 62)]
-Milliseconds = Annotated[int, PlainValidator(_duration)]
+Milliseconds = Annotated[int, PlainValidator(duration)]
 Length = Annotated[Extent, PlainValidator(_extent)]
 Match = Annotated[Filter, PlainValidator(_filter)]
 Fields = Annotated[FieldChoice, PlainValidator(_fields)]

@@ -80,6 +80,7 @@ KNOWN = (
 )
 CONNECTION = (SRC_IP, DST_IP, SRC_PORT, DST_PORT, PROTO)
 DEFAULT = (*CONNECTION, EXPORTER, RTT)  # always read, and mined unless the settings choose others
+EITHER_SIDE = {"host": (SRC_IP, DST_IP), "port": (SRC_PORT, DST_PORT)}  # names that only filters have
 
 _BY_NAME = {known.name.lower(): known for known in KNOWN}
 _PLACES = {known.name: place for place, known in enumerate(KNOWN)}

@@ -1,20 +1,21 @@
-"""Filters such as `dstIP=10.2.0.0/16 dstPort=80,443 app!="mail relay"`, on flows and on patterns."""
+"""Filters such as `dstIP=10.2.0.0/16 port=80,443 or app="mail relay"`, on flows and on patterns."""
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from flowminer.schema.fields import Field, Type, field_named
+from flowminer.schema.fields import DST_IP, EITHER_SIDE, EXPORTER, SRC_IP, Field, Type, field_named
 from flowminer.schema.flows import Flows
 from flowminer.schema.parsing import parse_value
-from flowminer.schema.patterns import pattern_text
+from flowminer.schema.patterns import pattern_text, quoted
 from flowminer.schema.values import Form, Values, form_of
 
 _WORD = (1 << 64) - 1
@@ -27,6 +28,9 @@ _VALUE = re.compile(rf"""{_QUOTED}|[^\s,"]+""")
 _TERM = re.compile(
     rf"({_NAME})\s*(!?)==?+\s*((?:{_VALUE.pattern})(?:\s*,\s*+(?!(?:{_NAME})\s*!?=)(?:{_VALUE.pattern}))*)(?:[\s,]+|$)"
 )
+_CONJUNCTION = re.compile(r"(or|and)(?:\s++(?!!?=)|$)", re.IGNORECASE)
+_BARE = re.compile(rf"""({_QUOTED}|[^\s,"=!]+)(?:[\s,]+|$)""")
+_ANY_ADDRESS = (SRC_IP, DST_IP, EXPORTER)
 
 
 @dataclass(frozen=True)
@@ -90,64 +94,119 @@ def _unquoted(word: str) -> str:
 
 @dataclass(frozen=True)
 class Term:
-    field: Field
+    """One of its fields has one of its values; or, negated, none has any."""
+
+    fields: tuple[Field, ...]
     ranges: tuple[Range, ...]
     negated: bool = False
-    text: str = ""  # of its value, if it has just one
+    text: str = ""  # of its value, if it has just one field and one value
+
+    @staticmethod
+    def of(fields: tuple[Field, ...], values: Sequence[str], negated: bool = False) -> Term:
+        ranges = tuple(parse_range(field, value) for field in fields for value in values)
+        return Term(fields, ranges, negated, values[0] if len(ranges) == 1 else "")
+
+    def mask(self, flows: Flows) -> NDArray[np.bool_]:
+        of_value = np.logical_or.reduce([part.mask(flows.values) for part in self.ranges])
+        rows: NDArray[np.bool_] = np.logical_or.reduce([of_value[flows.column(field)] for field in self.fields])
+        return rows ^ self.negated
 
     def covers(self, pattern: Mapping[str, str]) -> bool:
-        text = next((text for name, text in pattern.items() if field_named(name) == self.field), None)
-        if text is None:
-            return self.negated
-        value = parse_range(self.field, text)
+        own = ((field_named(name), text) for name, text in pattern.items())
+        values = [parse_range(field, text) for field, text in own if field in self.fields]
         if self.negated:
-            return not any(part.meets(value) for part in self.ranges)
-        return any(part.holds(value) for part in self.ranges)
+            return not any(part.meets(value) for part in self.ranges for value in values)
+        return any(part.holds(value) for part in self.ranges for value in values)
+
+
+def _networks_named(word: str, names: Mapping[str, str]) -> list[str]:
+    return [network for network, name in names.items() if name.casefold() == word.casefold()]
+
+
+def _written_term(name: str, values: list[str], negated: bool, names: Mapping[str, str]) -> Term:
+    """`host` and `port` are columns of the input only in quotes, or where the value is no address or port."""
+
+    def over(fields: tuple[Field, ...]) -> Term:
+        known = names if fields[0].type is Type.ADDRESS else {}
+        return Term.of(fields, [each for value in values for each in _networks_named(value, known) or [value]], negated)
+
+    if sides := EITHER_SIDE.get(name.lower()):
+        try:
+            return over(sides)
+        except ValueError:
+            if not any(letter.isalpha() for value in values for letter in value):
+                raise
+    return over((field_named(_unquoted(name)),))
+
+
+def _bare_term(word: str, names: Mapping[str, str]) -> Term:
+    if networks := _networks_named(word, names):
+        return Term.of(_ANY_ADDRESS, networks)
+    for fields in (_ANY_ADDRESS, EITHER_SIDE["port"]):
+        with suppress(ValueError):
+            return Term.of(fields, [word])
+    raise ValueError(f"{word!r} is no address, port or name from the config, and not of the form field=value")
 
 
 @dataclass(frozen=True)
 class Filter:
-    """All of its terms must hold; a term holds if any of its values does."""
+    """All the terms of one of its groups must hold."""
 
     text: str
-    terms: tuple[Term, ...]
+    groups: tuple[tuple[Term, ...], ...]
+    group_texts: tuple[str, ...] = ()
 
     @staticmethod
-    def parse(text: str) -> Filter:
-        terms, text, at = [], text.strip(), 0
+    def parse(text: str, names: Mapping[str, str] | None = None) -> Filter:
+        """With `names`, it is what someone typed in a search box: see `parse_search`."""
+        groups: list[list[tuple[Term, str]]] = [[]]
+        text, at = text.strip(), 0
         while at < len(text):
-            if (term := _TERM.match(text, at)) is None:
+            if groups[-1] and (found := _CONJUNCTION.match(text, at)):
+                groups += [[]] if found[1].lower() == "or" else []
+            elif found := _TERM.match(text, at):
+                values = [_unquoted(value) for value in _VALUE.findall(found[3])]
+                groups[-1].append((_written_term(found[1], values, bool(found[2]), names or {}), found[0]))
+            elif names is not None and (found := _BARE.match(text, at)):
+                groups[-1].append((_bare_term(_unquoted(found[1]), names), found[0]))
+            else:
                 raise ValueError(
                     f"{text[at:].split()[0]!r} is not of the form field=value; put text with spaces in double quotes"
                 )
-            field = field_named(_unquoted(term[1]))
-            ranges = tuple(parse_range(field, _unquoted(value)) for value in _VALUE.findall(term[3]))
-            terms.append(Term(field, ranges, bool(term[2]), _unquoted(term[3]) if len(ranges) == 1 else ""))
-            at = term.end()
-        if not terms:
-            raise ValueError("a filter needs at least one field=value")
-        return Filter(text, tuple(terms))
+            at = found.end()
+        if not groups[-1]:
+            raise ValueError("a filter needs at least one field=value" + " after `or`" * (len(groups) > 1))
+        texts = tuple("".join(written for _, written in group).strip() for group in groups)
+        return Filter(text, tuple(tuple(term for term, _ in group) for group in groups), texts)
 
     @staticmethod
     def of(pattern: Mapping[str, str]) -> Filter:
-        fields = map(field_named, pattern)
-        terms = (Term(field, (parse_range(field, text),)) for field, text in zip(fields, pattern.values(), strict=True))
-        return Filter(pattern_text(pattern), tuple(terms))
+        terms = tuple(Term.of((field_named(name),), [text]) for name, text in pattern.items())
+        return Filter(pattern_text(pattern), (terms,), (pattern_text(pattern),))
+
+    @property
+    def terms(self) -> list[Term]:
+        return [term for group in self.groups for term in group]
 
     @property
     def fields(self) -> list[Field]:
-        return [term.field for term in self.terms]
+        return [field for term in self.terms for field in term.fields]
 
     @property
     def pattern(self) -> dict[str, str]:
-        """Those of its terms that a pattern can say."""
-        return {term.field.name: term.text for term in self.terms if term.text and not term.negated}
+        """Those of its terms that a pattern can say, and that all its flows have."""
+        terms = self.terms if len(self.groups) == 1 else []
+        return {term.fields[0].name: term.text for term in terms if term.text and not term.negated}
+
+    def narrowed(self, pattern: Mapping[str, str]) -> str:
+        """The text of a filter for those of its flows that also have this pattern."""
+        more = pattern_text({name: value for name, value in pattern.items() if self.pattern.get(name) != value})
+        return " or ".join(f"{text} {more}".strip() for text in self.group_texts)
 
     def mask(self, flows: Flows) -> NDArray[np.bool_]:
-        rows = np.ones(len(flows), np.bool_)
-        for term in self.terms:
-            of_value = np.logical_or.reduce([part.mask(flows.values) for part in term.ranges]) ^ term.negated
-            rows &= of_value[flows.column(term.field)]
+        rows = np.zeros(len(flows), np.bool_)
+        for group in self.groups:
+            rows |= np.logical_and.reduce([term.mask(flows) for term in group])
         return rows
 
     def select(self, flows: Flows) -> Flows:
@@ -155,4 +214,9 @@ class Filter:
 
     def covers(self, pattern: Mapping[str, str]) -> bool:
         """Whether the pattern says at least what the filter says."""
-        return all(term.covers(pattern) for term in self.terms)
+        return any(all(term.covers(pattern) for term in group) for group in self.groups)
+
+
+def parse_search(text: str, names: Mapping[str, str]) -> Filter:
+    """A filter in which an address, a port or one of the config's `names` may also stand alone."""
+    return Filter.parse(quoted(text.strip()) if _networks_named(text.strip(), names) else text, names)

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from flowminer.schema.fields import Field, place_of
+from flowminer.schema.fields import EITHER_SIDE, Field, place_of
 from flowminer.schema.values import KEY_SHIFT, Texts, Values, value_text
 
 _NEEDS_QUOTES = re.compile(r"""[\s,"]|^['=]|^$""")
@@ -51,7 +51,8 @@ def quoted(text: str) -> str:
 
 
 def term_text(field: str, value: str) -> str:
-    return f"{_in_quotes(field) if re.search('[=!]', field) else quoted(field)}={quoted(value)}"
+    is_ambiguous = re.search("[=!]", field) or field.lower() in EITHER_SIDE
+    return f"{_in_quotes(field) if is_ambiguous else quoted(field)}={quoted(value)}"
 
 
 def pattern_text(pattern: Mapping[str, str]) -> str:
