@@ -7,7 +7,7 @@ import os
 import socket
 import ssl
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import uvicorn
 from starlette.applications import Starlette
@@ -34,6 +34,7 @@ HEADERS = [
     ("Cross-Origin-Resource-Policy", "same-origin"),
     ("Referrer-Policy", "no-referrer"),
     ("X-Content-Type-Options", "nosniff"),
+    ("X-Frame-Options", "DENY"),
 ]
 
 
@@ -132,7 +133,7 @@ class Server:
         if is_loopback(self.address[0]):
             return
         where = _authority(*self.address)
-        if not self._access.challenges:
+        if not self._access.has_credentials:
             log.warning("anyone who can reach %s can read about your traffic; set http.bearer_token_file", where)
         elif self._access.tls is None:
             log.warning("credentials reach %s unencrypted; set http.tls_cert_file and tls_key_file", where)
@@ -143,16 +144,13 @@ class Server:
             connection.context = tls
 
     async def _guarded(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await (self._refusal(Headers(scope=scope)) or self._app)(scope, receive, send)
+        await (self._refusal(scope["method"], scope["path"], Headers(scope=scope)) or self._app)(scope, receive, send)
 
-    def _refusal(self, headers: Headers) -> Response | None:
-        access = self._access
-        # Only HTTP/1.0 may leave the Host out, as some health checks do and no browser does.
-        if is_loopback(self.address[0]) and not access.knows_host(headers.get("host", "localhost")):
-            return PlainTextResponse("unknown Host: use localhost, or name this host in http.external_url\n", 403)
-        if access.admits(headers.get("authorization", "")):
+    def _refusal(self, method: str, path: str, headers: Mapping[str, str]) -> Response | None:
+        refusal = self._access.refusal(method, path, headers, is_loopback(self.address[0]))
+        if refusal is None:
             return None
-        response = PlainTextResponse("credentials are missing or wrong\n", 401)
-        for challenge in access.challenges:
+        response = PlainTextResponse(refusal.message + "\n", refusal.status)
+        for challenge in refusal.challenges:
             response.headers.append("WWW-Authenticate", challenge)
         return response

@@ -91,7 +91,8 @@ def test_an_exposed_server_takes_any_host_header_and_warns(caplog):
     server.reconfigure(config)
     assert "anyone who can reach 0.0.0.0:10417" in caplog.text
     assert server.url == "http://127.0.0.1:10417/"
-    assert server._refusal({"host": "flows.example.net"}) is None
+    assert server._refusal("GET", "/metrics", {"host": "flows.example.net"}) is None
+    assert server._refusal("GET", "/explore", {"host": "flows.example.net"}).status_code == 401
 
 
 def test_a_client_that_never_finishes_its_request_gives_up_its_place(site, monkeypatch):
