@@ -8,6 +8,7 @@ from functools import cached_property
 from weakref import WeakKeyDictionary
 
 from flowminer.alerts import contents, wording
+from flowminer.alerts.capture import tcpdump_filter
 from flowminer.alerts.contents import rounded
 from flowminer.alerts.course import Course
 from flowminer.alerts.model import Evidence, Level, Point, Related, Rtt, Timeline, TimelineMeasure
@@ -124,7 +125,7 @@ class Description:
             evidence |= self._inside()
         return evidence | Evidence(
             names=contents.names_in(self.pattern, evidence, self.context.names),
-            tcpdump=wording.tcpdump_filter(self.pattern),
+            tcpdump=tcpdump_filter(self.pattern),
             command=wording.mine_command(self.pattern, self.context.config, suspect.measure, self._period()),
         )
 

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from flowminer.alerts.capture import tcpdump_filter
 from flowminer.alerts.ledger import Ledger, alert_id, draft
 from flowminer.alerts.model import Alert, Span
-from flowminer.alerts.wording import rate_text, tcpdump_filter
+from flowminer.alerts.wording import rate_text
 from flowminer.config import Config
 from flowminer.config.settings import Watch
 from flowminer.schema.columns import join, sum_by_code

@@ -12,11 +12,9 @@ from flowminer.detect.model import Change
 from flowminer.schema.flows import Measure
 from flowminer.schema.names import ADDRESS_FIELDS
 from flowminer.schema.patterns import pattern_text, percent, term_text
-from flowminer.schema.registry import WORD, protocols
 from flowminer.schema.times import duration_text, time_text
 
 _NOUNS: dict[Change, str] = {"surge": "surge", "slow": "slowdown", "drop": "drop"}
-_PCAP_PROTOCOLS = {"tcp": "tcp", "udp": "udp", "sctp": "sctp", "icmp": "icmp", "ipv6-icmp": "icmp6", "arp": "arp"}
 
 
 def _subject(pattern: Mapping[str, str], evidence: Evidence) -> str:
@@ -100,36 +98,6 @@ def resolved_summary(
     if accepted:
         return f"{subject}: its {_NOUNS[kind]} has lasted {lasted} and is now taken as normal"
     return f"{subject} is back to normal, {lasted} after its {_NOUNS[kind]} began"
-
-
-def _pcap_address(end: str, value: str) -> str:
-    if value.count(":") == 5 and len(value) == 17 and "::" not in value:
-        return f"ether {end} {value}"
-    return f"{end} {'net' if '/' in value else 'host'} {value}"
-
-
-def _pcap_protocol(name: str) -> str | None:
-    if name in _PCAP_PROTOCOLS:
-        return _PCAP_PROTOCOLS[name]
-    numbers = np.arange(256).astype(WORD)
-    (found,) = np.nonzero(protocols().get(numbers, numbers) == name.encode())
-    return f"proto {found[0]}" if len(found) else None
-
-
-def tcpdump_filter(pattern: Mapping[str, str]) -> str:
-    """In pcap-filter syntax, for the mirrored traffic. The probe is where to capture, so it is no part of it."""
-    terms = []
-    for field, value in pattern.items():
-        end = field[:3]
-        if field in ("srcIP", "dstIP"):
-            terms.append(_pcap_address(end, value))
-        elif field.endswith("Port") and pattern.get("proto", "tcp") in ("tcp", "udp", "sctp"):
-            terms.append(f"{end} port {value}")
-        elif field == "proto" and (protocol := _pcap_protocol(value)):
-            terms.append(protocol)
-    if not terms and "erspanip" in pattern:
-        return _pcap_address("src", pattern["erspanip"])  # the packets in which it mirrors or exports
-    return " and ".join(terms) or "ip or ip6"
 
 
 def mine_command(pattern: Mapping[str, str], config: Config, measure: Measure, period: tuple[int, int] | None) -> str:

@@ -9,6 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from flowminer.alerts import contents, wording
+from flowminer.alerts.capture import tcpdump_filter
 from flowminer.alerts.evidence import level
 from flowminer.alerts.incidents import settings_of
 from flowminer.alerts.model import Evidence, Rtt
@@ -125,7 +126,7 @@ def _change(
         now=current,
         usual=usual,
         rtt=Rtt(unit=unit, now=contents.percentiles(rtts(now)), usual=contents.percentiles(rtts(was))),
-        tcpdump=wording.tcpdump_filter(pattern),
+        tcpdump=tcpdump_filter(pattern),
     )
     encoding = replace(config.encoding, weight=suspect.measure)
     evidence |= contents.look_into(was if suspect.kind == "drop" else now, pattern, encoding)

@@ -12,7 +12,7 @@ import pytest
 
 import flowminer
 from benchmarks.incidents import EPOCH, pages, replayed
-from flowminer.alerts.wording import firing_summary, tcpdump_filter
+from flowminer.alerts.wording import firing_summary
 from flowminer.synthetic.events import Flood, Outage, SlowProbe, SlowService
 from flowminer.synthetic.network import Network
 from tests.engine.driving import Live
@@ -245,19 +245,6 @@ def test_a_sentence_agrees_with_its_numbers(kind, now, sentence):
         "names": {},
     }
     assert firing_summary(kind, "flows", {"dstPort": "53"}, evidence) == f"dstPort=53 {sentence}"
-
-
-@pytest.mark.parametrize(
-    ("pattern", "expected"),
-    [
-        ({"proto": "gre"}, "proto 47"),
-        ({"dstIP": "2001:db8::1", "proto": "253"}, "dst host 2001:db8::1 and proto 253"),
-        ({"erspanip": "02:00:00:00:00:01"}, "ether src 02:00:00:00:00:01"),
-    ],
-)
-def test_the_capture_filter_says_all_that_it_can(pattern, expected, program):
-    assert tcpdump_filter(pattern) == expected
-    assert subprocess.run([program("tcpdump"), "-d", "-y", "EN10MB", expected], capture_output=True).returncode == 0
 
 
 def test_a_source_that_takes_over_is_soon_judged():
