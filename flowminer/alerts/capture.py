@@ -6,7 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from flowminer.schema.fields import CONNECTION, EXPORTER, Field, Type
+from flowminer.schema.filters import ADDRESS_BITS, parse_range
 from flowminer.schema.registry import WORD, protocols
+from flowminer.schema.values import form_of, value_text
 
 
 class _Family(NamedTuple):
@@ -28,6 +31,7 @@ _FAMILIES = {
 }
 _KEYWORDS = {"tcp": "tcp", "udp": "udp", "sctp": "sctp", "icmp": "icmp", "ipv6-icmp": "icmp6", "arp": "arp"}
 _WITH_PORTS = (None, "tcp", "udp", "sctp")
+_LAST_PORT = 65535
 _PORT_OFFSETS = {"src": 0, "dst": 2}
 # libpcap cannot look into GRE, so the mirrored packet is tested by its offset from the outer IP header. That is 38
 # bytes in ERSPAN type I, 50 in type II and 54 in type III, and 4 more if the mirrored frame has a VLAN tag. They
@@ -40,6 +44,8 @@ def tcpdump_filter(pattern: Mapping[str, str]) -> str:
 
     The probe is where to capture, so it is no part of the filter unless nothing else is.
     """
+    fields = (*CONNECTION, EXPORTER)
+    pattern = {field.name: _spelled(field, pattern[field.name]) for field in fields if field.name in pattern}
     mirrored: list[str] = []
     if plain := " and ".join(_plain_terms(pattern)):
         mirrored = [
@@ -53,12 +59,27 @@ def tcpdump_filter(pattern: Mapping[str, str]) -> str:
     return f"({plain}){in_gre} or (vlan and ({plain}))"  # `vlan` shifts every test after it, so it comes last
 
 
+def _spelled(field: Field, text: str) -> str:
+    """A watch has its values as they were typed, such as `https` or `10.1.2.3/8`, which libpcap may not take."""
+    if field.type is Type.PROTOCOL:
+        word = np.array([text.lower().encode(errors="replace")], WORD)
+        return bytes(protocols().get(word, word)[0]).decode(errors="replace")
+    values = parse_range(field, text)
+    first = value_text((values.tag, *divmod(values.first, 1 << 64)), {})
+    if values.first == values.last:
+        return first
+    if field.type is Type.PORT:
+        return f"{first}-{min(values.last, _LAST_PORT)}"
+    return f"{first}/{ADDRESS_BITS[form_of(values.tag)] - (values.last - values.first).bit_length()}"
+
+
 def _plain_terms(pattern: Mapping[str, str]) -> Iterator[str]:
     for end, address in _by_end(pattern, "IP"):
         yield _address(end, address)
     for end, port in _by_end(pattern, "Port"):
         # Exporters write port 0 for what has none: fragments, ICMP and the like.
-        test = f"{end} port {port}" if int(port) else f"not {end} portrange 1-65535"
+        keyword = "portrange" if "-" in port else "port"
+        test = f"not {end} portrange 1-{_LAST_PORT}" if port == "0" else f"{end} {keyword} {port}"
         tests = [test] if pattern.get("proto") in _WITH_PORTS else []
         tests += [f"{family.icmp}[0:2]={port}" for family in _families(pattern) if _is_icmp(pattern, end, family)]
         if tests:
@@ -72,7 +93,7 @@ def _plain_terms(pattern: Mapping[str, str]) -> Iterator[str]:
 def _mirrored_terms(pattern: Mapping[str, str], family: _Family, start: int) -> Iterator[str]:
     yield f"ip[{start - 2}:2]={family.ethertype}"
     for end, address in _by_end(pattern, "IP"):
-        network = ip_network(address, strict=False)
+        network = ip_network(address)
         for byte in range(0, -(-network.prefixlen // 8), 4):
             word = int.from_bytes(network.network_address.packed[byte : byte + 4])
             spare = max(0, 8 * byte + 32 - network.prefixlen)
@@ -80,10 +101,11 @@ def _mirrored_terms(pattern: Mapping[str, str], family: _Family, start: int) -> 
     if (number := _protocol_number(pattern.get("proto", ""))) is not None:
         yield f"ip[{start + family.protocol}]={number}"
     for end, port in _by_end(pattern, "Port"):
-        offsets = [_PORT_OFFSETS[end]] if int(port) and pattern.get("proto") in _WITH_PORTS else []
+        first, _, last = port.partition("-")
+        offsets = [_PORT_OFFSETS[end]] if port != "0" and pattern.get("proto") in _WITH_PORTS else []
         offsets += [0] if _is_icmp(pattern, end, family) else []
-        if offsets:
-            yield _any([f"ip[{start + family.length + offset}:2]={port}" for offset in offsets])
+        if words := [f"ip[{start + family.length + offset}:2]" for offset in offsets]:
+            yield _any([f"{word}>={first} and {word}<={last}" if last else f"{word}={port}" for word in words])
 
 
 def _families(pattern: Mapping[str, str]) -> list[_Family]:
@@ -91,15 +113,17 @@ def _families(pattern: Mapping[str, str]) -> list[_Family]:
     addresses = [address for _, address in _by_end(pattern, "IP")]
     if pattern.get("proto") == "arp" or any(map(_is_mac, addresses)):
         return []
-    versions = {ip_network(address, strict=False).version for address in addresses}
+    versions = {ip_network(address).version for address in addresses}
     return [family for version, family in _FAMILIES.items() if versions <= {version}]
 
 
 def _is_icmp(pattern: Mapping[str, str], end: str, family: _Family) -> bool:
     """Whether the port may be an ICMP type and code, which NetFlow writes as the destination port."""
-    kind, code = divmod(int(pattern[f"{end}Port"]), 256)
+    if end != "dst" or not pattern["dstPort"].isdecimal():
+        return False
+    kind, code = divmod(int(pattern["dstPort"]), 256)
     allowed = "proto" not in pattern or _KEYWORDS.get(pattern["proto"]) == family.icmp
-    return end == "dst" and allowed and code <= family.icmp_codes.get(kind, -1)
+    return allowed and code <= family.icmp_codes.get(kind, -1)
 
 
 def _by_end(pattern: Mapping[str, str], suffix: str) -> list[tuple[str, str]]:

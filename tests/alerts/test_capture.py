@@ -76,6 +76,8 @@ def matched(program, tmp_path):
         ({"dstIP": "198.51.100.0/24", "srcPort": "53", "erspanip": "203.0.113.1"}, ["dns"]),
         ({"dstIP": "198.51.100.0/23", "proto": "udp"}, ["dns", "dns next door"]),
         ({"srcIP": "192.0.2.11"}, ["https"]),
+        ({"dstIP": "198.51.100.7/24", "dstPort": "https", "proto": "TCP"}, ["https"]),
+        ({"dstPort": "50-500", "proto": "17"}, ["query"]),
         ({"dstPort": "443"}, ["https", "https6"]),
         ({"dstIP": "192.0.2.13", "dstPort": "771"}, ["unreachable"]),
         ({"srcPort": "0", "dstPort": "2048", "proto": "icmp"}, ["ping"]),
