@@ -141,6 +141,7 @@ class Engine:
             flows=account.flows,
             rejected={reason: account.rejected[reason] for reason in REASONS},
             ignored=account.ignored,
+            other_logs=account.other_logs,
             late=state.late,
             thinned=state.thinned,
             slides=state.slides,

@@ -27,6 +27,7 @@ class Account:
     lines: int = 0
     flows: int = 0
     skipped: int = 0  # headers, titles, footers and blanks
+    other_logs: int = 0  # those of the skipped lines that are records of a log with no flows
     rejected: Counter[str] = field(default_factory=Counter)
     ignored: int = 0  # flows left out by `ignore`, `where`, `since` or `until`
     examples: list[str] = field(default_factory=list)  # the first rejected lines
@@ -40,6 +41,7 @@ class Account:
         self.lines += batch.lines
         self.flows += len(batch.flows)
         self.skipped += batch.skipped
+        self.other_logs += batch.other_logs
         self.rejected.update(batch.rejected)
         self.ignored += len(batch.flows) - kept
         self.note(batch.layout)

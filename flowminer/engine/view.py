@@ -58,6 +58,7 @@ class View:
     flows: int = 0
     rejected: Mapping[str, int] = field(default_factory=dict)  # every reason, zeros too
     ignored: int = 0
+    other_logs: int = 0
     late: int = 0  # too late for any window, or with a wild time
     thinned: int = 0
     slides: int = 0

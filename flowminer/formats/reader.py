@@ -62,6 +62,7 @@ class Batch:
     skipped: int  # headers, titles, comments, footers, blanks and rows with no data
     rejected: dict[str, int]
     examples: list[Reject]
+    other_logs: int = 0  # those of the skipped lines that are records of a log with no flows, such as Zeek's dns.log
 
     @staticmethod
     def of(flows: Flows, layout: Layout, verdicts: Counter[int], examples: list[Reject]) -> Batch:

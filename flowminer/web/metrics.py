@@ -106,6 +106,9 @@ METRICS = (
     Declared(
         "rejected_lines_total", "Lines that could not be read as a flow.", lambda view, _: view.rejected, ("reason",)
     ),
+    Declared(
+        "other_log_lines_total", "Lines skipped as records of a log with no flows.", lambda view, _: view.other_logs
+    ),
     Declared("ignored_flows_total", "Flows left out by the config.", lambda view, _: view.ignored),
     Declared("late_flows_total", "Flows too late for any window, or with a wild time.", lambda view, _: view.late),
     Declared(

@@ -63,6 +63,7 @@ class Receipt:
     flows: int = 0
     kept: int = 0
     skipped: int = 0
+    other_logs: int = 0
     rejected: Counter[str] = field(default_factory=Counter)
     examples: list[Reject] = field(default_factory=list)
     error: str | None = None  # why the file cannot be read past these lines
@@ -77,13 +78,14 @@ class Receipt:
         self.flows += len(batch.flows)
         self.kept += kept
         self.skipped += batch.skipped
+        self.other_logs += batch.other_logs
         self.rejected.update(batch.rejected)
 
     def enter(self, account: Account, name: str, lines_before: int) -> None:
         for layout in self.earlier:
             account.note(layout)
         counted = Flows((), np.empty((0, self.flows), np.int32), no_values())  # the account needs only their number
-        batch = Batch(counted, self.layout, self.lines, self.skipped, self.rejected, self.examples)
+        batch = Batch(counted, self.layout, self.lines, self.skipped, self.rejected, self.examples, self.other_logs)
         account.take(batch, self.kept, name, lines_before)
         if self.error is not None:
             account.refused[name] = self.error
