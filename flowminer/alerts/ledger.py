@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, cast
 from zoneinfo import ZoneInfo
 
-from flowminer.alerts.model import FEED_VERSION, Alert, Evidence, Span, StoredAlert
+from flowminer.alerts.model import FEED_VERSION, Alert, Evidence, Span, StoredAlert, is_incident
 from flowminer.config import AlertKind, Config, Severity
 from flowminer.schema.patterns import pattern_text
 from flowminer.schema.times import moment, time_text
@@ -89,7 +89,7 @@ class Ledger:
         fired = self.firing.pop(alert["id"])
         ended = _changed(alert, status="resolved", reason=reason, severity=fired["severity"], muted=fired.get("muted"))
         line = self._write(ended)
-        if alert["kind"] != "frequent":
+        if is_incident(line):
             self.state.history = [line, *self.state.history[: HISTORY - 1]]
 
     def set_time(self, time: int, text: str) -> None:

@@ -86,6 +86,14 @@ class Timeline(TypedDict):
     points: list[Point]
 
 
+class Height(TypedDict):
+    """The stretch that an incident's `rtt`, `patterns` and `samples` are from."""
+
+    start: str
+    end: str
+    level: Level
+
+
 class Evidence(TypedDict, total=False):
     """A `surge`, `slow` or `drop` has every key up to `command`; a `frequent` or `stale` alert has few or none."""
 
@@ -94,6 +102,7 @@ class Evidence(TypedDict, total=False):
     onset: str
     peak: Point  # in the timeline's measure; the lowest point of a drop
     timeline: Timeline
+    height: Height
     rtt: Rtt
     fields: dict[str, OpenField]
     patterns: list[Part]  # the maximal patterns inside the incident's flows
@@ -126,6 +135,11 @@ class Alert(TypedDict):
     muted: NotRequired[str]  # the mute's reason; such a line goes to the feed and to no receiver
     window: Span
     evidence: Evidence
+
+
+def is_incident(alert: Alert) -> bool:
+    """A frequent pattern is none, unless a `watch` entry has raised it or set it a limit."""
+    return alert["kind"] != "frequent" or alert["severity"] != "info" or "measure" in alert
 
 
 StoredAlert = Annotated[Alert, Verbatim]

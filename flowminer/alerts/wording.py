@@ -6,13 +6,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from flowminer.alerts.model import Evidence, Level
+from flowminer.alerts.model import Evidence, Level, TimelineMeasure
 from flowminer.config import Config
 from flowminer.detect.model import Change
 from flowminer.schema.flows import Measure
 from flowminer.schema.names import ADDRESS_FIELDS
 from flowminer.schema.patterns import pattern_text, percent, term_text
-from flowminer.schema.times import duration_text, time_text
+from flowminer.schema.times import time_text
 
 _NOUNS: dict[Change, str] = {"surge": "surge", "slow": "slowdown", "drop": "drop"}
 
@@ -32,6 +32,25 @@ def rate_text(measure: Measure, a_second: float) -> str:
     value, unit = (8 * a_second, "bit/s") if measure == "bytes" else (a_second, "pps")
     power = min(int(np.log10(max(value, 1)) // 3), 4)
     return f"{_number(value / 1000**power)} {' kMGT'[power].strip()}{unit}"
+
+
+def duration(seconds: float) -> str:
+    """The two largest units: 45 s, 3 min 20 s, 2 h, 3 d 4 h."""
+    whole = max(round(seconds), 0)
+    for large, unit, small, subunit in ((86400, "d", 3600, "h"), (3600, "h", 60, "min"), (60, "min", 1, "s")):
+        if whole >= large:
+            rest = whole % large // small
+            return f"{whole // large} {unit}" + (f" {rest} {subunit}" if rest else "")
+    return f"{whole} s"
+
+
+def level_text(measure: TimelineMeasure, value: float) -> str:
+    """A value of a timeline."""
+    if measure in ("share", "slow_share"):
+        return percent(value)
+    if measure == "bps":
+        return rate_text("bytes", value / 8)
+    return rate_text("flows" if measure == "rate" else "packets", value)
 
 
 def _in_measure(level: Level, measure: Measure) -> tuple[float, float | None]:
@@ -94,7 +113,7 @@ def firing_summary(kind: Change, measure: Measure, pattern: Mapping[str, str], e
 def resolved_summary(
     kind: Change, pattern: Mapping[str, str], evidence: Evidence, seconds: float, accepted: bool
 ) -> str:
-    subject, lasted = _subject(pattern, evidence), duration_text(seconds)
+    subject, lasted = _subject(pattern, evidence), duration(seconds)
     if accepted:
         return f"{subject}: its {_NOUNS[kind]} has lasted {lasted} and is now taken as normal"
     return f"{subject} is back to normal, {lasted} after its {_NOUNS[kind]} began"

@@ -1,14 +1,13 @@
 """Incidents and their evidence as lines of plain text."""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
 
-from flowminer.alerts.model import Evidence, Level, Percentiles, TimelineMeasure
-from flowminer.alerts.wording import rate_text
+from flowminer.alerts.history import Incident
+from flowminer.alerts.model import Evidence, Level, Percentiles
+from flowminer.alerts.wording import duration, level_text, rate_text
 from flowminer.cli.terminal import one_line
 from flowminer.schema.patterns import pattern_text, percent
 from flowminer.schema.times import duration_text
-from flowminer.store.incidents import Incident
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -18,15 +17,15 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def incident_table(incidents: Sequence[Incident]) -> list[str]:
-    rows = [("id", "fired", "ended", "kind", "severity", "what")]
-    for firing, resolved in ((incident.firing, incident.resolved) for incident in incidents):
-        ended = "firing"
-        if resolved is not None:
-            began = firing["evidence"].get("onset", firing["time"]) if "ended" in resolved else firing["time"]
-            lasted = datetime.fromisoformat(resolved.get("ended", resolved["time"])) - datetime.fromisoformat(began)
-            ended = f"{resolved['reason']} after {duration_text(lasted.total_seconds())}"
-        severity = firing["severity"] + " (muted)" * ("muted" in firing)
-        rows.append((firing["id"], firing["time"], ended, firing["kind"], severity, firing["summary"]))
+    rows = [("id", "began", "ended", "outcome", "kind", "severity", "what")]
+    for incident in incidents:
+        alert, outcome = incident.alert, "firing"
+        if incident.end is not None:
+            outcome = f"{alert['reason']} after {duration(incident.end - incident.start)}"
+        severity = alert["severity"] + " (muted)" * ("muted" in alert)
+        rows.append(
+            (alert["id"], incident.began, incident.ended or "", outcome, alert["kind"], severity, incident.summary)
+        )
     return aligned(rows)
 
 
@@ -41,12 +40,6 @@ def _level(level: Level) -> str:
     bps, pps = level.get("bps"), level.get("pps")
     volume = (f", {rate_text('bytes', bps / 8)}" if bps else "") + (f", {rate_text('packets', pps)}" if pps else "")
     return f"{percent(level['share'])} of flows{rate}{slow}{volume}"
-
-
-def _peak(value: float, measure: TimelineMeasure) -> str:
-    if measure in ("bps", "pps"):
-        return rate_text("bytes", value / 8) if measure == "bps" else rate_text("packets", value)
-    return f"{value:g} a second" if measure == "rate" else percent(value)
 
 
 def _percentiles(figures: Percentiles, unit: str | None) -> str:
@@ -70,7 +63,7 @@ def _facts(evidence: Evidence) -> Iterator[tuple[str, str]]:
     yield "usual", _level(evidence["usual"])
     if "peak" in evidence:
         peak = evidence["peak"]
-        yield "peak", f"{_peak(peak['value'], evidence['timeline']['measure'])} at {peak['time']}"
+        yield "peak", f"{level_text(evidence['timeline']['measure'], peak['value'])} at {peak['time']}"
     rtt, names = evidence["rtt"], evidence["names"]
     for label, figures in (("rtt", rtt["now"]), ("usual rtt", rtt["usual"])):
         if figures:

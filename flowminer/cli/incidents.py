@@ -2,13 +2,14 @@
 
 import json
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from flowminer import batch
-from flowminer.alerts.model import Alert
+from flowminer.alerts.history import paired
+from flowminer.alerts.model import Alert, is_incident
 from flowminer.batch.replay import LocalReplay
 from flowminer.batch.spark import spark_replay
 from flowminer.cli.evidence import evidence_lines, incident_table
@@ -18,25 +19,30 @@ from flowminer.delivery.feed import feed_line
 from flowminer.engine.view import View
 from flowminer.errors import FlowminerError, UsageError
 from flowminer.files.names import has_flow_extension
-from flowminer.store.incidents import Incident, read_incidents
+from flowminer.schema.times import SECOND, time_text
+from flowminer.store.incidents import read_incidents
 
 _SERVICE_STATE = Path("/var/lib/flowminer")
 
 
-def show_replay(config: Config, as_json: bool, html: Path | None, spark: str | None) -> None:
+def _check_report(html: Path | None) -> None:
     if html is not None and not html.absolute().parent.is_dir():
         raise UsageError(f"--html: the folder {html.parent} does not exist")
     # Whoever takes --html for a switch gives it their first input.
     if html is not None and (html.is_dir() or has_flow_extension(html.name)):
         raise UsageError(f"--html: {html} looks like an input; name the report, as in --html report.html")
+
+
+def show_replay(config: Config, as_json: bool, html: Path | None, spark: str | None) -> None:
+    _check_report(html)
     lines: list[Alert] = []
     frequent = 0
     bar_would_interleave = as_json and sys.stdout.isatty()
     with progress_bar(not bar_would_interleave) as progress:
         replay = LocalReplay(config, progress) if spark is None else spark_replay(config, spark)
         for alert in replay.alerts():
-            frequent += alert["kind"] == "frequent" and alert["status"] == "firing"
-            if html is not None or alert["kind"] != "frequent":
+            frequent += not is_incident(alert) and alert["status"] == "firing"
+            if html is not None or is_incident(alert):
                 lines.append(alert)
             if as_json and config.feed.takes(alert["kind"], alert["severity"]):
                 sys.stdout.write(feed_line(alert) + "\n")
@@ -46,22 +52,10 @@ def show_replay(config: Config, as_json: bool, html: Path | None, spark: str | N
 
         html.write_text(render_report(view, lines, config.paths), "utf-8", "backslashreplace")
     if not as_json:
-        incidents = _paired(lines)
+        incidents = [incident for incident in paired(lines, view.firing) if incident.notable]
         print(
             *([*incident_table(incidents), ""] if incidents else []), _closing(view, len(incidents), frequent), sep="\n"
         )
-
-
-def _paired(lines: Sequence[Alert]) -> list[Incident]:
-    incidents: list[Incident] = []
-    firing: dict[str, int] = {}
-    for alert in (line for line in lines if line["kind"] != "frequent"):
-        if alert["status"] == "resolved":
-            position = firing.pop(alert["id"])
-            incidents[position] = Incident(incidents[position].firing, alert)
-        elif firing.setdefault(alert["id"], len(incidents)) == len(incidents):
-            incidents.append(Incident(alert, None))
-    return incidents
 
 
 def _closing(view: View, incidents: int, frequent: int) -> str:
@@ -89,20 +83,31 @@ def show_diff(before: str, after: str, given: Mapping[str, Any], as_json: bool) 
         print(f"{found} between {changes.flows_before:,} flows before and {changes.flows_after:,} after.")
 
 
-def show_history(config_file: Path | None, state_dir: Path | None, alert_id: str | None, as_json: bool) -> None:
-    folder = load(config_file, {"state_dir": state_dir}).state_dir or _SERVICE_STATE
-    incidents = read_incidents(folder, alert_id)
+def show_history(
+    config_file: Path | None, given: Mapping[str, Any], alert_id: str | None, as_json: bool, html: Path | None
+) -> None:
+    _check_report(html)
+    config = load(config_file, given)
+    incidents = read_incidents(config.state_dir or _SERVICE_STATE, alert_id)
     if alert_id and not incidents:
         raise FlowminerError(f"no incident of the last 30 days has the id {alert_id}")
+    chosen = "in the last 30 days"
+    # Only the flags choose incidents. The same keys in the config choose the daemon's flows.
+    if given["since"] is not None and (since := config.moment(config.since)) is not None:
+        incidents = [incident for incident in incidents if incident.end is None or incident.end * SECOND >= since]
+        chosen = f"since {time_text(since)}"
+    if given["where"] is not None and config.where:
+        incidents = [incident for incident in incidents if incident.concerns(config.where)]
+        chosen += f" with {config.where.text}"
+    if html is not None:
+        from flowminer.web.page.report import render_history
+
+        html.write_text(render_history(incidents, chosen), "utf-8", "backslashreplace")
     if as_json:
         sys.stdout.writelines(json.dumps(asdict(incident)) + "\n" for incident in incidents)
     elif not incidents:
-        print("No incidents in the last 30 days.")
+        print(one_line(f"No incidents {chosen}."))
     else:
         print(*incident_table(incidents), sep="\n")
-        if alert_id and len({incident.firing["id"] for incident in incidents}) == 1:
-            latest = incidents[0]
-            evidence = (latest.resolved or latest.firing)["evidence"].copy()
-            if "now" in latest.firing["evidence"]:
-                evidence["now"] = latest.firing["evidence"]["now"]
-            print("", *evidence_lines(evidence), sep="\n")
+        if alert_id and len({incident.alert["id"] for incident in incidents}) == 1:
+            print("", *evidence_lines(incidents[0].evidence), sep="\n")

@@ -190,19 +190,32 @@ def diff(
     show_diff(before, after, given, json)
 
 
-@app.command(epilog=_examples("incidents --state-dir /var/lib/flowminer", "incidents 9f2c41 --config flowminer.yaml"))
+@app.command(
+    epilog=_examples(
+        "incidents --state-dir /var/lib/flowminer",
+        "incidents 9f2c41 --config flowminer.yaml",
+        "incidents --since 'yesterday 14:00' --where dstIP=10.2.0.0/16 --html night.html",
+    )
+)
 def incidents(
     alert_id: Annotated[
         str | None, typer.Argument(metavar="ID", help="An id, or its start.", show_default=False)
     ] = None,
     state_dir: flags.StateDir = None,
     config: flags.ConfigFile = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Only those that lasted to this time or later, as -2h or 02:40.")
+    ] = None,
+    where: Annotated[
+        str | None, typer.Option(metavar="FILTER", help="Only those about such flows, as dstIP=10.2.0.0/16.")
+    ] = None,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a self-contained report.")] = None,
     json: flags.Json = False,
 ) -> None:
     """List the daemon's incidents, or show one with its evidence."""
     from flowminer.cli.incidents import show_history
 
-    show_history(config, state_dir, alert_id, json)
+    show_history(config, {"state_dir": state_dir, "since": since, "where": where}, alert_id, json, html)
 
 
 @app.command(epilog=_examples("check flows.csv", "check --config flowminer.yaml --send-test-alert"))

@@ -172,7 +172,8 @@ class Daemon:
         return self._loop.view if self._loop else View()
 
     def _health(self) -> Health:
-        return replace(self._loop.health(), reload_ok=self._reload_ok) if self._loop else Health()
+        health = self._loop.health() if self._loop else Health()
+        return replace(health, reload_ok=self._reload_ok, state_dir=self._config.state_dir)
 
 
 def _with_paths(config: Config) -> Config:

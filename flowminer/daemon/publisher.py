@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from flowminer.alerts.model import Alert
+from flowminer.alerts.model import Alert, is_incident
 from flowminer.delivery.courier import Courier
 from flowminer.delivery.delivery import Delivery
 from flowminer.delivery.feed import FeedWriter
@@ -50,7 +50,7 @@ class Publisher:
     def queue(self, alerts: Sequence[Alert], now: float) -> None:
         self.feed.queue(alerts)
         self.delivery.queue(alerts, now)
-        self._unsaved.extend(alert for alert in alerts if alert["kind"] != "frequent")
+        self._unsaved.extend(filter(is_incident, alerts))
 
     def commit(self, tailer: Tailer, pipeline: Pipeline, last: bool = False) -> None:
         """Publishes what is queued even if it cannot be saved: a repeated page is better than none."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from flowminer.alerts.model import Alert, Percentiles, Span
 
@@ -83,6 +84,7 @@ class Health:
     alive: bool = True  # the main loop has made progress lately
     degraded: str | None = None  # why state or the feed cannot be written
     reload_ok: bool = True
+    state_dir: Path | None = None
     files: int = 0
     unreadable_files: Mapping[str, str] = field(default_factory=dict)  # path to message
     unread_bytes: int = 0

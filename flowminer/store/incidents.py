@@ -5,12 +5,12 @@ import sqlite3
 import time
 from collections.abc import Iterable
 from contextlib import closing, suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from flowminer.alerts.model import Alert
+from flowminer.alerts.history import Incident
+from flowminer.alerts.model import Alert, is_incident
 from flowminer.delivery.feed import feed_line
 from flowminer.errors import FlowminerError
 from flowminer.store.database import FILE_NAME, format_of
@@ -20,20 +20,15 @@ KEPT_INCIDENTS = 5000
 INTERRUPTED = "interrupted"  # the reason of an incident that was firing when its state was set aside
 
 
-@dataclass(frozen=True)
-class Incident:
-    firing: Alert
-    resolved: Alert | None
-
-
 def write_incidents(database: sqlite3.Connection, alerts: Iterable[Alert], now: float) -> None:
     """Adds feed lines to the history and prunes it, inside the caller's transaction."""
-    for alert in alerts:
-        if alert["kind"] == "frequent":
-            continue
+    for alert in filter(is_incident, alerts):
         query = "SELECT number, firing FROM incidents WHERE ended IS NULL AND id = ?"
         number, line = database.execute(query, (alert["id"],)).fetchone() or (None, "")
-        if alert["status"] == "resolved":
+        if alert["status"] == "resolved" and number is None:  # a watch that fired before watches had a history
+            query = "INSERT INTO incidents (id, ended, firing, resolved) VALUES (?1, ?2, ?3, ?3)"
+            database.execute(query, (alert["id"], now, feed_line(alert)))
+        elif alert["status"] == "resolved":
             query = "UPDATE incidents SET ended = ?, resolved = ? WHERE number = ?"
             database.execute(query, (now, feed_line(alert), number))
         elif number is None:
@@ -103,7 +98,7 @@ def _readable_rows(damaged: Path) -> list[Any]:
     return rows
 
 
-def read_incidents(state_dir: Path, alert_id: str | None = None) -> list[Incident]:
+def read_incidents(state_dir: Path, alert_id: str | None = None, most: int | None = None) -> list[Incident]:
     """Newest first. `alert_id` may be the start of an id. The columns read here are the same in every format."""
     file = state_dir / FILE_NAME
     try:
@@ -115,8 +110,8 @@ def read_incidents(state_dir: Path, alert_id: str | None = None) -> list[Inciden
                 return []
             rows = database.execute(
                 "SELECT firing, resolved FROM incidents "
-                "WHERE (ended IS NULL OR ended >= ?) AND instr(id, ?) = 1 ORDER BY number DESC",
-                (time.time() - KEPT_SECONDS, (alert_id or "").encode(errors="replace").decode()),
+                "WHERE (ended IS NULL OR ended >= ?) AND instr(id, ?) = 1 ORDER BY number DESC LIMIT ?",
+                (time.time() - KEPT_SECONDS, (alert_id or "").encode(errors="replace").decode(), most or -1),
             ).fetchall()
         return [Incident(json.loads(firing), json.loads(resolved or "null")) for firing, resolved in rows]
     except (FileNotFoundError, NotADirectoryError):

@@ -12,6 +12,7 @@ from starlette.routing import Route
 
 from flowminer.engine.view import Health, View
 from flowminer.web import metrics
+from flowminer.web.page.incident_page import render_incident
 from flowminer.web.page.render import render_page
 
 
@@ -31,8 +32,12 @@ def _json(view: View, **body: Any) -> Response:
 def routes(view: Callable[[], View], health: Callable[[], Health]) -> list[Route]:
     registry = metrics.registry(view, health)
 
-    def page(_: Request) -> Response:
-        return HTMLResponse(render_page(view(), health()))
+    def page(request: Request) -> Response:
+        return HTMLResponse(render_page(view(), health(), request.query_params.getlist("keep")))
+
+    def incident(request: Request) -> Response:
+        began = request.query_params.get("began")
+        return HTMLResponse(*render_incident(view(), health(), request.path_params["id"], began))
 
     def scrape(request: Request) -> Response:
         encode, content_type = choose_encoder(request.headers.get("accept", ""))
@@ -57,6 +62,7 @@ def routes(view: Callable[[], View], health: Callable[[], Health]) -> list[Route
 
     return [
         Route("/", page),
+        Route("/incidents/{id}", incident),
         Route("/metrics", scrape),
         Route("/-/healthy", healthy),
         Route("/-/ready", ready),

@@ -74,6 +74,18 @@ def test_incidents(cli, tmp_path):
     assert row.startswith(firing["id"]) and "recovered after" in row
     assert "dst net 10.2.9.0/24" in cli(*command, firing["id"][:4]).out
     assert cli(*command, "zz").code == 1
+    for flags, found in [
+        (("--since", "2026-01-01T09:15"), 1),
+        (("--since", "2026-01-01T09:17"), 0),  # it had ended, though it had not yet resolved
+        (("--where", "dstIP=10.2.0.0/16 srcPort=53"), 1),
+        (("--where", f"srcIP={resolved['evidence']['samples'][0]['srcIP']}"), 1),
+        (("--where", "srcPort=5"), 0),
+    ]:
+        assert len(cli(*command, *flags, "--json").json) == found
+    assert cli(*command, "--where", "srcPort=5").out == "No incidents in the last 30 days with srcPort=5.\n"
+    assert cli(*command, "--since", "soon").code == cli(*command, "--where", "dstPort=x").code == 2
+    cli(*command, "--html", tmp_path / "night.html")
+    assert "09:14:00 to 09:16:00 · 2 min" in (tmp_path / "night.html").read_text()
 
 
 @pytest.mark.parametrize("name", EXPORTED_FLOWS)

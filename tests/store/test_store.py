@@ -116,7 +116,11 @@ def test_the_file_shrinks_after_a_flood(reopen, folder, monkeypatch):
 def test_history_pairs_lines_newest_first(reopen, folder):
     state = reopen()
     assert read_incidents(folder) == []
-    state.commit(saved(), {}, [alert("ab", seq=1), alert("f", kind="frequent"), alert("cab", seq=2, kind="stale")])
+    state.commit(
+        saved(),
+        {},
+        [alert("ab", seq=1), alert("f", kind="frequent", severity="info"), alert("cab", seq=2, kind="stale")],
+    )
     state.commit(saved(), {}, [alert("ab", seq=3, muted="backup"), alert("ab", "resolved", seq=4), alert("ab", seq=5)])
     found = read_incidents(folder)
     assert [(each.firing["seq"], each.resolved and each.resolved["seq"]) for each in found] == [

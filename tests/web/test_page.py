@@ -3,10 +3,10 @@ from dataclasses import replace
 
 import pytest
 
+from flowminer.alerts.history import paired
 from flowminer.engine.view import Health, SeriesView, View
 from flowminer.web.page import wording
 from flowminer.web.page.charts import chart, sparkline
-from flowminer.web.page.incidents import paired
 from flowminer.web.page.render import render_page
 from flowminer.web.page.report import render_report
 from tests.engine.driving import Live, stamped, steady
@@ -171,9 +171,15 @@ def test_any_span_has_a_few_distinct_ticks(seconds):
 def test_a_report_pairs_each_firing_line_with_its_own_resolution():
     peak = {"time": at(-50), "value": 999.0}
     again = FLOOD | {"evidence": FLOOD["evidence"] | {"onset": at(-10)}}
-    feed = [FREQUENT, FLOOD, SLOW, resolved(FLOOD, -30, summary="over", evidence={"peak": peak}), again]
+    feed = [
+        FREQUENT,
+        FLOOD,
+        SLOW,
+        resolved(FLOOD, -30, summary="over", evidence=FLOOD["evidence"] | {"peak": peak}),
+        again,
+    ]
     _, first, slow, second = paired(feed, [SLOW | {"count": 7}])
-    assert (first.alert["summary"], first.evidence["peak"], first.end - first.start) == (FLOOD["summary"], peak, 90)
+    assert (first.summary, first.evidence["peak"], first.end - first.start) == (FLOOD["summary"] + ". over", peak, 90)
     assert (slow.alert["count"], slow.end, second.end) == (7, None, None)
     report = render_report(QUIET, feed, ["flows.csv"])
     assert heading(report) == "3 incidents" and report.count("still firing at the end") == 2

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from flowminer.web.page.report import render_report
 from tests.web.views import (
@@ -13,34 +13,14 @@ from tests.web.views import (
     SLOW,
     TROUBLED,
     UNWELL,
+    VOLUME,
     WELL,
     pattern,
     resolved,
     serving,
 )
 
-FLAGS = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update --disable-sync"
 OPEN_ALL = "document.querySelectorAll('details').forEach((details) => { details.open = true; })"
-
-
-@pytest.fixture(scope="module")
-def browser(program):
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"), args=FLAGS.split())
-
-
-@pytest.fixture
-def page(browser):
-    """Its clock moves only when told. A script error or a breach of the page's policy fails the test."""
-    page = browser.new_page(viewport={"width": 1280, "height": 600})
-    page.clock.install(time=0)
-    page.clock.pause_at(1000)
-    problems = []
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("console", lambda line: "Failed to load resource" in line.text or problems.append(line.text))
-    yield page
-    page.close()
-    assert problems == []
 
 
 def change(page, site, view):
@@ -99,12 +79,55 @@ def test_a_refreshed_page_equals_a_fresh_one(page):
         assert refreshed == page.evaluate(outline)
 
 
-def test_a_link_opens_an_incident_and_it_stays_open_when_it_ends(page):
+def test_an_old_link_leads_to_the_incidents_page_which_stays_when_it_ends(page):
     with serving(BUSY) as site:
         page.goto(f"{site.url}#{FLOOD['id']}")
-        expect(page.get_by_text("203.0.113.6").first).to_be_visible()
+        expect(page).to_have_url(f"{site.url}incidents/{FLOOD['id']}")
+        expect(page.locator("h1")).to_have_text("Firing")
+        culprit = page.get_by_role("link", name="203.0.113.6")
+        culprit.focus()
+        place = culprit.bounding_box()["y"]
+        site.view = replace(QUIET, history=[resolved(FLOOD, summary="is back to normal " * 30)])
+        page.clock.run_for(2000)
+        expect(page.locator("h1")).to_have_text("Ended")
+        expect(culprit).to_be_focused()
+        assert culprit.bounding_box()["y"] == pytest.approx(place, abs=1)
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_evidence_stays_in_place_with_its_focus_while_incidents_come_and_go(page, width):
+    page.set_viewport_size({"width": width, "height": 900})
+    with serving(replace(QUIET, firing=[FLOOD, SLOW])) as site:
+        page.goto(site.url)
+        card = page.locator(f"article[data-alert='{SLOW['id']}']")
+        card.locator("summary").press("Enter")
+        page.keyboard.press("Tab")
+        culprit = card.locator("a:focus")
+        place = culprit.bounding_box()["y"]
+        for firing, ended in [([VOLUME | {"severity": "critical"}, SLOW], [FLOOD]), ([], [SLOW, FLOOD])]:
+            change(page, site, replace(QUIET, firing=firing, history=list(map(resolved, ended))))
+            assert culprit.bounding_box()["y"] == pytest.approx(place, abs=1)
+        expect(card.locator(".tags")).to_contain_text("recovered")
+        card.locator("summary").press("Enter")
+        page.locator("nav a").first.focus()
+        change(page, site, site.view)
+        expect(page.locator("article")).to_have_count(0)
+
+
+def test_a_command_is_copied_by_keyboard_and_a_selection_holds_no_status_back(page):
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    with serving(replace(QUIET, firing=[FLOOD])) as site:
+        page.goto(site.url)
+        page.locator("article summary").press("Enter")
+        page.locator("pre").first.focus()
+        page.keyboard.press("Tab")
+        page.keyboard.press("Enter")
+        expect(page.locator("#copied")).to_have_text("Copied")
+        assert page.evaluate("navigator.clipboard.readText()") == FLOOD["evidence"]["command"]
+        page.evaluate("getSelection().selectAllChildren(document.querySelector('article'))")
         change(page, site, replace(QUIET, history=[resolved(FLOOD)]))
-        expect(page.locator("#history").get_by_text("203.0.113.6")).to_be_visible()
+        expect(page.locator("h1")).to_have_text("All quiet")
+        expect(page.locator("article .tags")).to_have_text("surge critical 02:58:00 to 03:00:00 · 2 min recovered")
 
 
 def test_the_page_says_when_the_daemon_is_gone_and_recovers(page):

@@ -3,17 +3,19 @@
 import base64
 import hashlib
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from importlib.resources import files
 
 import jinja2
 from markupsafe import Markup
 
+from flowminer.alerts.history import Incident
 from flowminer.engine.view import Health, View
 from flowminer.schema.patterns import pattern_text
 from flowminer.web.page import status, wording
 from flowminer.web.page.charts import sparkline
-from flowminer.web.page.incidents import FIGURES, Incident, current
+from flowminer.web.page.incidents import FIGURES, current, timeline_chart, worst_first
+from flowminer.web.page.links import Links
 from flowminer.web.page.traffic import traffic_charts
 
 MOST_HISTORY = 20
@@ -29,7 +31,7 @@ def _digest(source: str) -> str:
 
 POLICY = (
     f"default-src 'none'; style-src {_digest(STYLE)}; script-src {_digest(SCRIPT)}; connect-src 'self'; "
-    "img-src data:; base-uri 'none'; form-action 'none'"
+    "img-src data:; base-uri 'none'; form-action 'self'"
 )
 
 
@@ -57,32 +59,41 @@ _TEMPLATES.filters |= {
     "percent": wording.percent,
     "size": wording.size,
     "sparkline": sparkline,
+    "timeline_chart": timeline_chart,
 }
 
 
-def render(template: str, view: View, incidents: Sequence[Incident], **more: object) -> str:
-    """`incidents` are all that the template shows, over or not."""
+def render(template: str, view: View, incidents: Sequence[Incident], root: str = "", **more: object) -> str:
+    """`incidents` are all that the template shows, over or not. `root` leads from its address to the main page.
+
+    A page with no `health` is a saved one, which has no server to link to.
+    """
     return _TEMPLATES.get_template(template).render(
-        view=view,
-        incidents=incidents,
-        now=wording.epoch(view.window["end"]) if view.window else None,
-        timed=view.clock != "rows",
-        charts=traffic_charts(view, incidents),
-        **more,
+        {
+            "view": view,
+            "incidents": incidents,
+            "root": root,
+            "links": Links(root) if more.get("health") else None,
+            "now": wording.epoch(view.window["end"]) if view.window else None,
+            "wall": time.time(),
+            "timed": view.clock != "rows",
+            "charts": traffic_charts(view, incidents),
+            **more,
+        }
     )
 
 
-def render_page(view: View, health: Health) -> str:
-    firing = current(view)
-    history = [Incident(line, line) for line in view.history[:MOST_HISTORY]]
+def render_page(view: View, health: Health, keep: Collection[str] = ()) -> str:
+    """`keep` has the keys of incidents that stay among the cards once they end, because someone is reading there."""
+    firing, ended = current(view), [Incident(line, line) for line in view.history]
+    history = ended[:MOST_HISTORY]
     return render(
         "live.html",
         view,
         [*firing, *history],
-        firing=firing,
+        cards=worst_first([*firing, *(incident for incident in ended if incident.key in keep)]),
         history=history,
         health=health,
         headline=status.headline(view, health, firing),
         notices=list(status.notices(view, health)),
-        wall=time.time(),
     )

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from flowminer.alerts.history import Incident
 from flowminer.engine.view import Health, View
-from flowminer.web.page.incidents import Incident
 from flowminer.web.page.wording import count, duration, size
 
 LAG_WORTH_TELLING = 30  # seconds

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from flowminer.alerts.history import Incident
 from flowminer.engine.view import View
 from flowminer.web.page.charts import Chart, chart
-from flowminer.web.page.incidents import Incident
 from flowminer.web.page.wording import amount, epoch
 
 

@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime
 
+from flowminer.alerts.history import epoch as epoch
+from flowminer.alerts.wording import duration as duration
 from flowminer.formats.headers import printable
 from flowminer.schema import patterns as sentences
 
@@ -42,20 +44,6 @@ def size(number: float) -> str:
 
 def bit_rate(bits_a_second: float) -> str:
     return _scaled(bits_a_second, "bit/s")
-
-
-def duration(seconds: float) -> str:
-    """The two largest units: 45 s, 3 min 20 s, 2 h, 3 d 4 h."""
-    whole = max(round(seconds), 0)
-    for large, unit, small, subunit in ((86400, "d", 3600, "h"), (3600, "h", 60, "min"), (60, "min", 1, "s")):
-        if whole >= large:
-            rest = whole % large // small
-            return f"{whole // large} {unit}" + (f" {rest} {subunit}" if rest else "")
-    return f"{whole} s"
-
-
-def epoch(time: str) -> float:
-    return datetime.fromisoformat(time).timestamp()
 
 
 def moment(time: float, today: float | None = None, seconds: bool = True) -> str:

@@ -4,6 +4,8 @@ const READERS_OWN = new Set(["open", "hidden"]);
 
 function isSelected(node) {
   const selection = getSelection();
+  // The state of things is never held back, or a page would go on saying that an incident fires.
+  if (node.parentElement?.closest("[data-current]")) return false;
   return !selection.isCollapsed && selection.getRangeAt(0).intersectsNode(node);
 }
 

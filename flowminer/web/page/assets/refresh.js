@@ -1,11 +1,40 @@
 // Keeps the live page fresh, and says so plainly when it cannot.
 
 const REFRESH_MS = 2000;
-const PATIENCE_MS = 6000;
+const TIMEOUT_MS = 6000;
 const connection = document.getElementById("connection");
 const icon = document.querySelector("link[rel=icon]");
 let lastAnswer = new Date();
 let refreshing = false;
+
+// Where the reader is: what has the focus or is selected, and any open evidence.
+function beingRead() {
+  const selection = getSelection();
+  const selected = selection.isCollapsed ? null : selection.anchorNode.parentElement;
+  const open = document.querySelectorAll("details[open] > .evidence");
+  return [document.activeElement, selected, ...open].filter((node) => node?.closest("#main"));
+}
+
+// A card that is being read stays when its incident ends, and so do those above it, or it would move up.
+function cardsToKeep() {
+  const cards = [...document.querySelectorAll("#incidents > article")];
+  const read = beingRead();
+  return cards.slice(0, cards.findLastIndex((card) => read.some((node) => card.contains(node))) + 1);
+}
+
+// Scrolls by as much as a change has moved what is being read. At the top of a page, browsers do not.
+function inPlace(change) {
+  const top = (node) => node.getBoundingClientRect().top;
+  const isInView = (node) => top(node) < innerHeight && node.getBoundingClientRect().bottom > 0;
+  const places = beingRead().filter(isInView).map((node) => [node, top(node)]);
+  document.body.style.minHeight = places.length ? `${scrollY + innerHeight}px` : "";
+  change();
+  const [anchor, before] = places.find(([node]) => node.isConnected) ?? [];
+  if (!anchor) return;
+  const wanted = scrollY + top(anchor) - before;
+  document.body.style.minHeight = `${wanted + innerHeight}px`;
+  scrollTo(scrollX, wanted);
+}
 
 function show(fresh) {
   const policy = (page) => page.querySelector("meta[http-equiv]").content;
@@ -13,8 +42,10 @@ function show(fresh) {
   for (const details of document.querySelectorAll("details[open]")) {
     fresh.getElementById(details.id)?.setAttribute("open", "");
   }
-  document.getElementById("held").hidden = !patch(document.getElementById("page"), fresh.getElementById("page"));
-  applyFilter();
+  inPlace(() => {
+    document.getElementById("held").hidden = !patch(document.getElementById("page"), fresh.getElementById("page"));
+    if (filter) applyFilter();
+  });
   document.title = fresh.title;
   icon.href = fresh.querySelector("link[rel=icon]").href;
   connection.hidden = true;
@@ -36,9 +67,12 @@ async function refresh() {
   refreshing = true;
   let response;
   try {
+    const query = new URLSearchParams(location.search);
+    for (const card of cardsToKeep()) query.append("keep", card.dataset.key);
     // Not location.href: fetch refuses an address that holds a user name.
-    response = await fetch(location.origin + location.pathname, { signal: AbortSignal.timeout(PATIENCE_MS) });
-    if (!response.ok) throw new Error(response.statusText);
+    response = await fetch(`${location.origin}${location.pathname}?${query}`, { signal: AbortSignal.timeout(TIMEOUT_MS) });
+    // An unknown incident has a page too, which fills once its id fires.
+    if (!response.ok && response.status !== 404) throw new Error(response.statusText);
     show(new DOMParser().parseFromString(await response.text(), "text/html"));
   } catch {
     showSilence(response?.status);
