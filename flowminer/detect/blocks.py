@@ -1,8 +1,7 @@
 """Blocks: samples of the connections of some steps, as the baseline stores them.
 
-Rows with the same addresses, ports and protocol from different sources in one pane are copies of one connection. It
-counts once, and keeps what each of the exporters said of it. A connection is sampled with a chance that grows with its
-volume and with the rarity of its destination, and has the `stride` of connections that it stands for.
+A connection counts once, and keeps what each of the exporters said of it. It is sampled with a chance that grows with
+its volume and with the rarity of its destination, and has the `stride` of connections that it stands for.
 """
 
 from __future__ import annotations
@@ -16,12 +15,14 @@ from numpy.typing import NDArray
 
 from flowminer.detect.sources import Presence
 from flowminer.records import Floats, Int64s, WrittenOnce
-from flowminer.schema.columns import concatenate, hashes, join, sum_by_code
-from flowminer.schema.fields import CONNECTION, DST_IP, DST_PORT, EXPORTER, SRC_IP, SRC_PORT
+from flowminer.schema.columns import concatenate, join
+from flowminer.schema.fields import DST_IP, EXPORTER, SRC_PORT
 from flowminer.schema.flows import MEASURES, Flows
-from flowminer.schema.table import KeyTable, mixed
+from flowminer.schema.table import mixed
 from flowminer.schema.times import MINUTE
-from flowminer.windows.panes import Pane, Source, exporter_text
+from flowminer.windows.copies import connections, ranks
+from flowminer.windows.panes import Pane, Source, part_numbers
+from flowminer.windows.skew import exporter_names
 
 MOST_COPIES = 6
 REACH = 5 * MINUTE  # of a longer flow, only the volume of its last so long counts
@@ -71,16 +72,6 @@ class Block(WrittenOnce):
         return Block(at, end, covered, join([flows]), stride)
 
 
-@njit(cache=True, nogil=True)
-def _ranks(groups: NDArray[np.int64], count: int) -> NDArray[np.int64]:
-    """How many earlier rows are in each row's group."""
-    seen, ranks = np.zeros(count, np.int64), np.empty(len(groups), np.int64)
-    for row in range(len(groups)):
-        ranks[row] = seen[groups[row]]
-        seen[groups[row]] += 1
-    return ranks
-
-
 def sample_of(pane: Pane, step: int) -> tuple[Flows, Floats]:
     """For the baseline. `step` is the length of a slide."""
     by_length = min(max(_SAMPLED_A_SECOND * step // 1000, _LEAST_SAMPLED), _MOST_SAMPLED)
@@ -91,15 +82,14 @@ def sampled(pane: Pane, wanted: int) -> tuple[Flows, Floats]:
     """The rows of some of its connections, and their strides. A row's `source` is a place in the pane's totals."""
     flows = concatenate([part.flows for part in pane.parts]).within(REACH)
     numbers = {name: flows.numbers[name] for name in (*MEASURES, "duration") if name in flows.numbers}
-    flows = replace(
-        flows, time=None, numbers=numbers | {"step": np.zeros(len(flows), np.int64), "source": _sources(pane, flows)}
-    )
-    stride = pane.strides().astype(np.float64)
+    numbers |= {"step": np.zeros(len(flows), np.int64), "part": part_numbers([pane])}
+    flows, stride = replace(flows, time=None, numbers=numbers), pane.strides().astype(np.float64)
     if len(flows) <= wanted:
-        return flows, stride
-    if _may_have_copies(flows) and _share_of_copies(flows) >= _FEW_COPIES:
-        flows = _with_copies(flows)
-    return _thinned(flows, stride, np.array([wanted]))
+        return _with_sources(pane, flows), stride
+    if len(pane.totals) > 1 and _share_of_copies(pane, flows) >= _FEW_COPIES:
+        return _thinned(_with_copies(_with_sources(pane, flows)), stride, np.array([wanted]))
+    flows, stride = _thinned(flows, stride, np.array([wanted]))
+    return _with_sources(pane, flows), stride
 
 
 def block_of(panes: Sequence[Pane], presences: Sequence[Presence], samples: Sequence[tuple[Flows, Floats]]) -> Block:
@@ -116,7 +106,7 @@ def block_of(panes: Sequence[Pane], presences: Sequence[Presence], samples: Sequ
     order = np.arange(len(flows))
     if numbers["copy"].any():
         order = np.lexsort((numbers["source"], connection))
-        numbers["copy"][order] = _ranks(connection[order], len(flows))
+        numbers["copy"][order] = ranks(connection[order], len(flows))
         order = order[numbers["copy"][order] < MOST_COPIES]
     at, end = np.array([(pane.at, pane.end) for pane in panes]).T.copy()
     covered = [(step, *entry) for step, presence in enumerate(presences) for entry in presence.covered.items()]
@@ -124,33 +114,20 @@ def block_of(panes: Sequence[Pane], presences: Sequence[Presence], samples: Sequ
     return Block(at, end, np.array(covered, np.int64).reshape(-1, 3), flows, stride[order])
 
 
-def _may_have_copies(flows: Flows) -> bool:
-    sources = flows.numbers["source"]
-    return (
-        {SRC_IP, DST_IP, SRC_PORT, DST_PORT} <= set(flows.fields) and len(flows) > 0 and sources.min() < sources.max()
-    )
-
-
-def _share_of_copies(flows: Flows) -> float:
+def _share_of_copies(pane: Pane, flows: Flows) -> float:
     """Estimated from the rows of some source ports, which is far quicker than finding every copy."""
     is_chosen = mixed(flows.values[:, 2].view(np.int64)) < _PROBED_ROWS / len(flows)
     some = flows.take(np.flatnonzero(is_chosen.take(flows.column(SRC_PORT))))
     if len(some) < _PROBED_ROWS / 4:  # its ports are too few to tell
         return 1.0
-    return float(np.count_nonzero(_with_copies(some).numbers["copy"]) / len(some))
+    return float(np.count_nonzero(_with_copies(_with_sources(pane, some)).numbers["copy"]) / len(some))
 
 
 def _with_copies(flows: Flows) -> Flows:
     """With each row's `connection` and `copy`. Every copy gets the largest measures among them, so all fare alike."""
     numbers, count = dict(flows.numbers), len(flows)
-    steps, sources, own = numbers["step"], numbers["source"], np.arange(count)
-    if _may_have_copies(flows):
-        keys = np.column_stack([hashes(flows, CONNECTION), steps.view(np.uint64), sources.view(np.uint64)])
-        # Where a source repeats a connection, its second row is a copy of the others' second rows.
-        table = KeyTable(count)
-        keys[:, 2] = _ranks(table.add(keys).astype(np.int64), len(table)) + 1
-        own = KeyTable(count).add(keys).astype(np.int64) - 1
-    numbers |= {"connection": own, "copy": _ranks(own, count)}
+    own = connections(flows, numbers["step"], numbers["source"])
+    numbers |= {"connection": own, "copy": ranks(own, count)}
     for name in numbers.keys() & MEASURES if numbers["copy"].any() else ():
         largest = np.zeros(count, np.int64)
         np.maximum.at(largest, own, numbers[name])
@@ -158,21 +135,19 @@ def _with_copies(flows: Flows) -> Flows:
     return replace(flows, numbers=numbers)
 
 
-def _sources(pane: Pane, flows: Flows) -> Int64s:
-    if len(pane.totals) == 1:
-        return np.zeros(len(flows), np.int64)
-    places = {total.source: place for place, total in enumerate(pane.totals)}
-    codes, sources, start = flows.column(EXPORTER), np.empty(len(flows), np.int64), 0
-    place_of = np.zeros(len(flows.values), np.int64)
-    for part in pane.parts:
-        own = codes[start : start + len(part.flows)]
-        used = np.flatnonzero(sum_by_code(own, None, len(flows.values)))
-        names = (exporter_text(value) for value in flows.values[used].tolist())
-        unnamed = places.get(Source(part.series, ""), 0)
-        place_of[used] = [places.get(Source(part.series, name), unnamed) for name in names]
-        place_of.take(own, out=sources[start : start + len(own)], mode="clip")
-        start += len(own)
-    return sources
+def _with_sources(pane: Pane, flows: Flows) -> Flows:
+    """With each row's `source` in place of its `part`."""
+    numbers, sources = dict(flows.numbers), np.zeros(len(flows), np.int64)
+    parts = numbers.pop("part")
+    if len(pane.totals) > 1:
+        places = {total.source: place for place, total in enumerate(pane.totals)}
+        codes, place_of = flows.column(EXPORTER), np.zeros(len(flows.values), np.int64)
+        bounds = np.searchsorted(parts, np.arange(len(pane.parts) + 1)).tolist()
+        for part, start, stop in zip(pane.parts, bounds, bounds[1:], strict=False):
+            names, unnamed = exporter_names(flows, slice(start, stop)), places.get(Source(part.series, ""), 0)
+            place_of[list(names)] = [places.get(Source(part.series, name), unnamed) for name in names.values()]
+            sources[start:stop] = place_of[codes[start:stop]]
+    return replace(flows, numbers=numbers | {"source": sources})
 
 
 @njit(cache=True, nogil=True)
@@ -195,7 +170,7 @@ def _raise_chances(chances: Floats, weights: Floats, steps: Int64s, first: NDArr
 def _thinned(flows: Flows, stride: Floats, wanted: Floats) -> tuple[Flows, Floats]:
     numbers, steps = flows.numbers, flows.numbers["step"]
     first = numbers["copy"] == 0 if "copy" in numbers else np.ones(len(flows), np.bool_)
-    fits = np.bincount(steps, first, len(wanted)) <= wanted if len(wanted) > 1 else first.sum() <= wanted
+    fits = (np.bincount(steps, first, len(wanted)) if len(wanted) > 1 else np.count_nonzero(first)) <= wanted
     if fits.all():
         return flows, stride
     weights, servers = stride * numbers["flows"] if "flows" in numbers else stride, flows.column(DST_IP)

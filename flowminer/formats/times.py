@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from copy import copy
+from dataclasses import replace
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -12,6 +13,7 @@ from flowminer.errors import InputError
 from flowminer.formats import zones
 from flowminer.formats.cells import Cells, TextCells
 from flowminer.formats.dates import DAY_FIRST, MONTH_FIRST, Calendar, Day, Kind, read_day
+from flowminer.formats.kernels.cells import run_starts
 from flowminer.formats.kernels.dates import NO_TIME, cut_clocks, epoch_times
 from flowminer.formats.kernels.machine import Status, one_cell
 from flowminer.formats.options import ReadOptions
@@ -80,6 +82,15 @@ class TimeReader:
             return typed
         if not isinstance(cells, TextCells):
             return self._counted(cells, skip)
+        # The busier a file is, the more often a row has the time of the one before.
+        starts = run_starts(cells.text, cells.spans, skip)
+        if 2 * len(starts) > len(cells):
+            return self._parse_text(cells, skip)
+        kinds, times = self._parse_text(replace(cells, spans=cells.spans.take(starts, axis=0)), skip[starts])
+        lengths = np.diff(starts, append=len(cells))
+        return kinds.repeat(lengths), times.repeat(lengths)
+
+    def _parse_text(self, cells: TextCells, skip: Status) -> tuple[Status, Times]:
         clocks, text, spans = cut_clocks(cells.text, cells.spans, skip)
         clocked = clocks != NO_TIME
         kinds, times = self._counted(cells, skip | clocked)

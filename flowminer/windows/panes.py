@@ -182,6 +182,12 @@ class Pane:
         return replace(flows, numbers=others | scaled)
 
 
+def part_numbers(panes: Sequence[Pane]) -> NDArray[np.int64]:
+    """For each row of these panes, the place of its part among all of theirs."""
+    lengths = [len(part.flows) for pane in panes for part in pane.parts]
+    return np.repeat(np.arange(len(lengths)), lengths)
+
+
 def exporter_text(value: Value) -> str:
     """As a `Source` has it: empty where a row names no exporter."""
     return value_text(value, {}) if value[0] else ""

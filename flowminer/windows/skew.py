@@ -155,9 +155,9 @@ def rows_of(flows: Flows, exporters: Collection[str]) -> NDArray[np.bool_]:
     return np.isin(flows.column(EXPORTER), codes)
 
 
-def exporter_names(flows: Flows) -> dict[int, str]:
+def exporter_names(flows: Flows, rows: slice = slice(None)) -> dict[int, str]:
     """By code, for the codes in use."""
-    used = np.flatnonzero(sum_by_code(flows.column(EXPORTER), None, len(flows.values)))
+    used = np.flatnonzero(sum_by_code(flows.column(EXPORTER)[rows], None, len(flows.values)))
     names = (exporter_text(value) for value in flows.values[used].tolist())
     return dict(zip(used.tolist(), names, strict=True))
 

@@ -27,6 +27,22 @@ def _same_tail(text: Text, one: int, other: int, size: int) -> bool:
 
 
 @njit(cache=True, nogil=True)
+def run_starts(text: Text, spans: Spans, skip: Status) -> NDArray[np.intp]:
+    """The rows whose cell may differ from the one before. Cells of under 8 bytes are not compared."""
+    starts, count, before, size_before = np.empty(len(spans), np.intp), 0, 0, 0
+    for row in range(len(spans)):
+        start, size = signed(spans[row, 0]), 0 if skip[row] else signed(spans[row, 1]) - signed(spans[row, 0])
+        starts[count] = row
+        count += not (
+            8 <= size == size_before
+            and word_at(text, start) == word_at(text, before)
+            and _same_tail(text, start, before, size)
+        )
+        before, size_before = start, size
+    return starts[:count]
+
+
+@njit(cache=True, nogil=True)
 def intern(text: Text, spans: Spans, skip: Status, codes: NDArray[np.int32], seed: int) -> Spans:
     """Numbers the distinct cells in order of appearance, and gives their spans. A skipped row gets -1."""
     bits = 4
