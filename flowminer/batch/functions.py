@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal, TypedDict, Unpack
 
 from flowminer.batch.changes import Changes, compare
+from flowminer.batch.choices import Choice, consequents, leave_out
 from flowminer.batch.datasets import Progress
 from flowminer.batch.results import Patterns, Rules
 from flowminer.batch.sources import Source, dataset_of, encode
@@ -17,6 +18,7 @@ from flowminer.batch.threads import Result, interruptibly
 from flowminer.config import Config, load, values
 from flowminer.config.loading import from_flags
 from flowminer.errors import FlowminerError, UsageError
+from flowminer.formats.baskets.model import BasketOptions
 from flowminer.formats.options import DateOrder, RttUnit
 from flowminer.mining import miner
 from flowminer.mining import rules as association
@@ -77,7 +79,10 @@ def mine(
     min_count: int | None = None,
     max_length: int | None = None,
     algorithm: Algorithm = "fpgrowth",
+    without: Choice | None = None,
     baskets: bool = False,
+    separator: str | None = None,
+    basket_columns: str | Sequence[str | int] | None = None,
     spark: str | None = None,
     progress: Progress | None = None,
     **options: Unpack[Options],
@@ -85,8 +90,9 @@ def mine(
     """The frequent patterns of all the input, counted exactly.
 
     `source` is a file, folder or glob, a list of those, a polars or pandas frame of flows, or an iterable of
-    transactions. With `baskets`, each line of a file is a transaction. A pattern is frequent when its count is at
-    least `min_support` (10% unless `min_count` is given alone) of the total, and at least `min_count`.
+    transactions. With `baskets`, files and frames hold transactions too; `separator` and `basket_columns` say how,
+    where that cannot be told. A pattern is frequent when its count is at least `min_support` (10% unless `min_count`
+    is given alone) of the total, and at least `min_count`. `without` leaves items or fields out of every transaction.
 
     Bad lines and unreadable files are skipped, logged as warnings, and listed in the result's `rejected` and `refused`.
 
@@ -94,7 +100,11 @@ def mine(
     FlowminerError, the base of them all, if the answer would pass a limit.
     """
     request = from_flags(_Request, {"kind": kind, "algorithm": algorithm, "max_length": max_length})
-    encoded = encode(source, _settings(options, min_support=min_support, min_count=min_count), baskets, progress, spark)
+    config = _settings(options, min_support=min_support, min_count=min_count)
+    form = BasketOptions.of(separator, basket_columns) if baskets or separator or basket_columns else None
+    encoded = encode(source, config, form, progress, spark)
+    if without is not None:
+        encoded = leave_out(encoded, without)
     sets = _search(
         lambda: miner.mine(
             encoded.transactions,
@@ -115,17 +125,21 @@ def rules(
     min_confidence: Number = 0.8,
     min_lift: Number = 0,
     *,
+    then: Choice | None = None,
     min_count: int | None = None,
     max_length: int | None = None,
     algorithm: Algorithm = "fpgrowth",
+    without: Choice | None = None,
     baskets: bool = False,
+    separator: str | None = None,
+    basket_columns: str | Sequence[str | int] | None = None,
     spark: str | None = None,
     progress: Progress | None = None,
     **options: Unpack[Options],
 ) -> Rules:
     """Every association rule whose two sides together are frequent, and which meets both thresholds exactly.
 
-    The other keywords are those of `mine`; `max_length` counts both sides.
+    `then` keeps the rules with that consequent. The other keywords are those of `mine`; `max_length` counts both sides.
     """
     request = from_flags(_Request, {"min_confidence": min_confidence, "min_lift": min_lift})
     frequent = mine(
@@ -135,14 +149,20 @@ def rules(
         min_count=min_count,
         max_length=max_length,
         algorithm=algorithm,
+        without=without,
         baskets=baskets,
+        separator=separator,
+        basket_columns=basket_columns,
         spark=spark,
         progress=progress,
         **options,
     )
     encoded = frequent.encoded
+    wanted = None if then is None else consequents(encoded, frequent.sets, then)
     thresholds = request.min_confidence, request.min_lift
-    found = _search(lambda: association.rules(frequent.sets, frequent.total, *thresholds, encoded.hierarchy), progress)
+    found = _search(
+        lambda: association.rules(frequent.sets, frequent.total, *thresholds, encoded.hierarchy, wanted), progress
+    )
     return Rules(found, encoded)
 
 

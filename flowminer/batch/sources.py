@@ -9,10 +9,11 @@ from itertools import chain, islice
 from typing import Any, TypeAlias
 
 from flowminer.batch.datasets import Dataset, FrameFlows, Progress, StoredFlows
-from flowminer.batch.encoded import Encoded, encode_basket_files, encode_flows, encode_iterable
+from flowminer.batch.encoded import Encoded, encode_flows
 from flowminer.batch.files import StoredFile
 from flowminer.config import Config
-from flowminer.errors import UsageError
+from flowminer.errors import InputError, UsageError
+from flowminer.formats.baskets.model import BasketOptions
 from flowminer.formats.options import ReadOptions
 
 # A path or a list of them, a polars, pandas or Spark frame, or an iterable of transactions.
@@ -41,6 +42,11 @@ def _settled(source: Source) -> Source:
     # These can be iterated, but not into transactions.
     if isinstance(source, bytes | Mapping | io.IOBase) or not isinstance(source, Iterable):
         raise UsageError(f"a source is a path, a frame or an iterable of transactions, not {type(source).__name__}")
+    if type(source).__name__ == "SeriesGroupBy" or getattr(source, "ndim", 1) > 1:
+        return source
+    for method in ("to_list", "to_pylist"):  # a column's cells, as Python's own values
+        if hasattr(source, method):
+            return _settled(iter(getattr(source, method)()))
     remaining: Iterator[Any] = iter(source)
     first = list(islice(remaining, 1))
     return [*first, *remaining] if first and isinstance(first[0], str | os.PathLike) else chain(first, remaining)
@@ -73,26 +79,45 @@ def dataset_of(
 
         return spark_dataset(paths or source, config, options, spark)
     if _library(source):
-        return FrameFlows(source, config, options)
+        try:
+            return FrameFlows(source, config, options)
+        except InputError as error:
+            if "wanted a header" not in str(error):
+                raise
+            raise InputError(f"{error}. For a frame of baskets, give baskets=True") from None
     return None if paths is None else StoredFlows(StoredFile.find(paths), config, options, progress)
 
 
-def encode(source: Source, config: Config, baskets: bool, progress: Progress | None, spark: str | None) -> Encoded:
+def encode(
+    source: Source, config: Config, baskets: BasketOptions | None, progress: Progress | None, spark: str | None
+) -> Encoded:
+    """With `baskets`, files and frames hold baskets too."""
     source = _settled(source)
-    holds_flows = not baskets and (spark is not None or _library(source) or paths_of(source) is not None)
+    holds_flows = baskets is None and (spark is not None or _library(source) or paths_of(source) is not None)
     if holds_flows and (dataset := dataset_of(source, config, config.reading_to_mine, progress, spark)) is not None:
         return encode_flows(dataset, config)
     for name in _FOR_FLOWS:
         if getattr(config, name) != Config.model_fields[name].default:
             raise UsageError(f"--{name} is for flows, and baskets have no fields")
+    return _encode_baskets(source, config, baskets or BasketOptions(), progress, spark)
+
+
+def _encode_baskets(
+    source: Source, config: Config, options: BasketOptions, progress: Progress | None, spark: str | None
+) -> Encoded:
+    from flowminer.batch import baskets
+    from flowminer.formats.baskets import objects
+
     if (paths := paths_of(source)) is not None:
         if spark is not None:
             from flowminer.batch.spark import spark_baskets
 
-            return spark_baskets(paths, config, spark)
-        return encode_basket_files(StoredFile.find(paths), config, progress)
-    if _library(source) or not isinstance(source, Iterable):
-        raise UsageError(
-            "baskets come from a path or an iterable of transactions; of a frame, give the column of lists"
-        )
-    return encode_iterable(source, config)
+            return spark_baskets(paths, config, options, spark)
+        return baskets.encode_files(StoredFile.find(paths), config, options, progress)
+    if spark is not None or _library(source) == "pyspark":
+        raise UsageError("on Spark, baskets come from files")
+    if options.separator or (options.columns and not _library(source)):
+        raise UsageError("--separator is for files, and --basket-columns for files and frames")
+    return baskets.encode_parts(
+        objects.of_frame(source, options) if _library(source) else objects.of_collection(source), config
+    )

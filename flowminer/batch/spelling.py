@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from flowminer.batch.encoded import Encoded
 from flowminer.formats.headers import printable
 from flowminer.mining.transactions import Itemsets
-from flowminer.schema.patterns import term_text
+from flowminer.schema.patterns import quoted, term_text
 
 Numbers = NDArray[np.integer[Any]]  # of sets
 
@@ -75,7 +75,8 @@ class Spelling:
 
     @cached_property
     def _safe_words(self) -> pl.Series:
-        return pl.Series([printable(word, _LONGEST_SHOWN) for word in self._words], dtype=pl.String)
+        words = (quoted(word) if " " in word and not self._is_flows else word for word in self._words)
+        return pl.Series([printable(word, _LONGEST_SHOWN) for word in words], dtype=pl.String)
 
     @cached_property
     def _json_words(self) -> pl.Series:

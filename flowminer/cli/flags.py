@@ -33,7 +33,17 @@ Until = Annotated[str | None, Option(metavar="TIME", help="Only flows before thi
 Sensitivity = Annotated[str | None, choice("low|normal|high", "How small a change counts. Default: normal.")]
 MaxLength = Annotated[int | None, Option(metavar="N", help="The most fields or items in a pattern.")]
 Algorithm = Annotated[str, choice("fpgrowth|apriori", "Both give the same result.")]
-Baskets = Annotated[bool, Option("--baskets", help="Each line is a transaction of items with spaces between.")]
+Baskets = Annotated[bool, Option("--baskets", help="The files hold baskets of items, not flows.")]
+Separator = Annotated[str | None, choice("space|tab|comma|semicolon", "Between a basket's items. Default: detected.")]
+BasketColumns = Annotated[
+    str | None, Option(metavar="ORDER,ITEM", help="The columns of a table with a line for each item of an order.")
+]
+Without = Annotated[
+    list[str] | None, Option(metavar="ITEMS", help="Leave these out of patterns, as bag,receipt or proto=tcp or rtt.")
+]
+Then = Annotated[
+    list[str] | None, Option(metavar="ITEMS", help="Only rules with this consequent, as jam or rtt=100-inf or dstPort.")
+]
 Spark = Annotated[str | None, Option(metavar="MASTER", help="Do the work on a Spark cluster, as spark://host:7077.")]
 Top = Annotated[int | None, Option(metavar="N", min=1, help="Print only the first N.")]
 Json = Annotated[bool, Option("--json", help="Print JSON lines.")]

@@ -126,7 +126,10 @@ def mine(
     where: flags.Where = None,
     since: flags.Since = None,
     until: flags.Until = None,
+    without: flags.Without = None,
     baskets: flags.Baskets = False,
+    separator: flags.Separator = None,
+    basket_columns: flags.BasketColumns = None,
     spark: flags.Spark = None,
     top: flags.Top = None,
     json: flags.Json = False,
@@ -138,7 +141,7 @@ def mine(
     show_patterns(paths, given, top, json)
 
 
-@app.command(epilog=_examples("rules flows.csv --min-support 2% --min-lift 2", "rules --baskets baskets.txt --json"))
+@app.command(epilog=_examples("rules flows.csv --min-support 2% --min-lift 2", "rules --baskets orders.csv --then jam"))
 def rules(
     paths: flags.Paths = None,
     config: flags.ConfigFile = None,
@@ -146,6 +149,7 @@ def rules(
     min_count: flags.MinCount = None,
     min_confidence: Annotated[str, typer.Option(metavar="SHARE", help="How often the rule must hold.")] = "0.8",
     min_lift: Annotated[str, typer.Option(metavar="RATIO", help="How many times more often than by chance.")] = "0",
+    then: flags.Then = None,
     max_length: flags.MaxLength = None,
     algorithm: flags.Algorithm = "fpgrowth",
     fields: flags.Fields = None,
@@ -154,7 +158,10 @@ def rules(
     where: flags.Where = None,
     since: flags.Since = None,
     until: flags.Until = None,
+    without: flags.Without = None,
     baskets: flags.Baskets = False,
+    separator: flags.Separator = None,
+    basket_columns: flags.BasketColumns = None,
     spark: flags.Spark = None,
     top: flags.Top = None,
     json: flags.Json = False,

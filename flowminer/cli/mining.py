@@ -22,6 +22,13 @@ def _source(paths: list[str] | None, given: Mapping[str, Any]) -> Paths:
     return Paths(paths or settings(given["config"], {}).paths)
 
 
+def _keywords(given: Mapping[str, Any]) -> dict[str, Any]:
+    """A flag for baskets is a list with commas between, whereas in Python each member of a list is one item."""
+    are_baskets = any(given[name] for name in ("baskets", "separator", "basket_columns"))
+    listed = {name: ",".join(given[name]) for name in ("then", "without") if are_baskets and given.get(name)}
+    return {**given, **listed}
+
+
 def _decimal(number: pl.Expr, places: int) -> pl.Expr:
     return number.cast(pl.Decimal(scale=places), strict=False).cast(pl.String).fill_null("inf")
 
@@ -63,7 +70,7 @@ def _lower(result: Result[Any], given: Mapping[str, Any]) -> str:
 
 def show_patterns(paths: list[str] | None, given: Mapping[str, Any], top: int | None, json: bool) -> None:
     with progress_bar() as progress:
-        found = batch.mine(_source(paths, given), progress=progress, **given)
+        found = batch.mine(_source(paths, given), progress=progress, **_keywords(given))
     if json:
         sys.stdout.writelines(found.json_lines(top))
         return
@@ -91,7 +98,7 @@ def show_patterns(paths: list[str] | None, given: Mapping[str, Any], top: int | 
 
 def show_rules(paths: list[str] | None, given: Mapping[str, Any], top: int | None, json: bool) -> None:
     with progress_bar() as progress:
-        found = batch.rules(_source(paths, given), progress=progress, **given)
+        found = batch.rules(_source(paths, given), progress=progress, **_keywords(given))
     if json:
         sys.stdout.writelines(found.json_lines(top))
     elif not len(found):

@@ -107,12 +107,21 @@ def _parts_a_field(index: Index, fields: Array, start: int, end: int) -> bool:
 
 @kernel
 def split(
-    index: Index, fields: Array, ceilings: Array, least_ratio: float, max_tried: int, moved: Array, found: Array
+    index: Index,
+    fields: Array,
+    ceilings: Array,
+    least_ratio: float,
+    movable: Array,
+    wanted: Array,
+    max_tried: int,
+    moved: Array,
+    found: Array,
 ) -> tuple[int, int]:
     """Lists in `found` the (antecedent, consequent, union) of rules, until it is full or too many were tried.
 
     The antecedent's count is at most the union's ceiling, and the union's count is at least `least_ratio` times the
-    product of the sides' counts. Returns how many were listed, or MISSING if a subset is, and how many were tried.
+    product of the sides' counts. A consequent is a set that is `wanted`, all of whose items are `movable`.
+    Returns how many were listed, or MISSING if a subset is, and how many were tried.
     """
     items, counts = index.items, index.counts
     size = tried = 0
@@ -126,6 +135,9 @@ def split(
         # Items move to the consequent one by one. That never raises confidence, so a failure ends its branch.
         at, taken, code = start, 0, 0
         while at < end or taken:
+            if at < end and not movable[items[at]]:
+                at += 1
+                continue
             if at < end and taken + 1 < end - start:
                 index.sides[items[at]], moved[taken] = _RIGHT, at
                 code += index.keys[items[at]]
@@ -139,7 +151,11 @@ def split(
                     if consequent == MISSING:
                         return MISSING, tried
                     lifted = counts[union] >= least_ratio * counts[antecedent] * counts[consequent]
-                    if lifted and not (repeats_a_field and _parts_a_field(index, fields, start, end)):
+                    if (
+                        lifted
+                        and wanted[consequent]
+                        and not (repeats_a_field and _parts_a_field(index, fields, start, end))
+                    ):
                         found[size, 0], found[size, 1], found[size, 2] = antecedent, consequent, union
                         size += 1
                     tried += 1

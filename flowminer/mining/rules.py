@@ -60,11 +60,17 @@ class Rules:
 
 
 def rules(
-    frequent: Itemsets, total: int, min_confidence: Fraction, min_lift: Fraction, hierarchy: Hierarchy | None = None
+    frequent: Itemsets,
+    total: int,
+    min_confidence: Fraction,
+    min_lift: Fraction,
+    hierarchy: Hierarchy | None = None,
+    wanted: NDArray[np.bool_] | None = None,
 ) -> Rules:
     """Every rule that meets both thresholds exactly. `frequent` is all frequent sets of rows that weigh `total`.
 
-    Items under one root of the hierarchy are one field, and a field is never on both sides.
+    Items under one root of the hierarchy are one field, and a field is never on both sides. `wanted` marks the sets
+    that may be consequents.
     """
     total = int(total)
     min_lift = min(min_lift, Fraction(total + 1))  # No lift is above the total, and a float holds that.
@@ -75,7 +81,14 @@ def rules(
     rough_lift = float(min_lift) * (1 - _ROUNDING) / max(total, 1)
     moved = np.empty(lengths.max(initial=0), np.int64)
     ceilings = _antecedent_ceilings(frequent.counts, min_confidence, total)
-    size, tried = lookup.split(index, fields, ceilings, rough_lift, limits.MAX_RULES_TRIED, moved, found)
+    movable = np.full(len(index.keys), wanted is None)
+    if wanted is None:
+        wanted = np.ones(len(frequent), np.bool_)
+    else:
+        movable[frequent.where(wanted).items] = True
+    size, tried = lookup.split(
+        index, fields, ceilings, rough_lift, movable, wanted, limits.MAX_RULES_TRIED, moved, found
+    )
     if size == lookup.MISSING:
         raise ValueError("rules need all frequent sets, but a subset of one is missing")
     if size > limits.MAX_RULES:

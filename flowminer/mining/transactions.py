@@ -64,6 +64,12 @@ class Transactions:
         """The weight of all rows, empty ones too."""
         return int(self.weights.sum())
 
+    def renumbered(self, numbers: NDArray[Any], item_count: int) -> "Transactions":
+        """Item i becomes `numbers[i]`, or leaves its rows where that is negative."""
+        items = numbers.astype(np.int32)[self.items]
+        kept = items >= 0
+        return Transactions(_offsets(kept)[self.starts], items[kept], self.weights, item_count)
+
 
 @dataclass(frozen=True, eq=False)
 class Itemsets:

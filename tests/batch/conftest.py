@@ -1,6 +1,7 @@
 import pytest
 
-from flowminer.batch import datasets, encoded, files
+from flowminer.batch import baskets, datasets, files
+from flowminer.formats.baskets import objects
 
 
 @pytest.fixture
@@ -9,5 +10,5 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(files, "BLOCK_BYTES", 1500)
     monkeypatch.setattr(datasets, "KEPT_BYTES", 0)
     monkeypatch.setattr(datasets, "_MERGED_AT_ONCE", 2)
-    monkeypatch.setattr(encoded, "_KEPT_ITEMS", 0)
-    monkeypatch.setattr(encoded, "_BASKETS_AT_ONCE", 7)
+    monkeypatch.setattr(baskets, "_KEPT_ITEMS", 0)
+    monkeypatch.setattr(objects, "_BASKETS_AT_ONCE", 7)

@@ -58,7 +58,7 @@ def test_a_rule_that_never_fails():
 
 
 def test_any_text_can_be_an_item():
-    items = ["", "\x1b[2J", 'a "b"\n', "\udcff", "日本"]
+    items = [" x ", "\x1b[2J", 'a "b"\n', "\udcff", "日本"]
     (line,) = flowminer.mine([items]).json_lines()
     assert json.loads(line)["pattern"] == sorted([*items[:3], "\\udcff", "日本"])
 

@@ -136,3 +136,11 @@ def test_a_misspelt_field_is_a_bad_flag(cli, flags):
     code, out, err = cli("mine", "-", *flags, stdin=b"srcIP,dstPort\n10.0.0.1,53\n")
     assert (code, out) == (2, "")
     assert "did you mean dstPort? The columns are srcIP, dstPort" in err
+
+
+def test_then_and_without(cli):
+    shop = b"oat milk,figs,bag,tip\noat milk,figs,bag\noat milk,tip,tea\n"
+    flags = ("--baskets", "--then", "oat milk", "--without", "bag,tip", "--without", "tea")
+    assert 'inf  figs  ->  "oat milk"\n\n1 rule in 3 baskets.' in cli("rules", "-", *flags, stdin=shop).out
+    lines = cli("rules", "sample_flows/six_columns.csv", "--then", "dstIP", "--without", "rtt", "--json").json
+    assert lines and all(list(line["then"]) == ["dstIP"] and "rtt" not in line["if"] for line in lines)

@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from flowminer.formats.baskets import read_baskets
 from flowminer.formats.cells import TextCells
 from flowminer.formats.kernels.machine import one_cell
 from flowminer.formats.typed import parse_cells
@@ -109,19 +108,3 @@ def test_filters_and_kernels_read_a_text_alike(field):
 def test_the_kernel_reads_plain_numbers_as_the_general_reader_does(text, whole, decimal_comma, shift):
     notation = Notation(whole, decimal_comma, shift)
     assert TextCells(*one_cell(text)).numbers(np.zeros(1, np.uint8), notation)[0] == read_number(text, notation)
-
-
-def baskets(data):
-    starts, items, names = read_baskets(data)
-    assert len(set(names)) == len(names)
-    return [[names[item] for item in items[starts[n] : starts[n + 1]]] for n in range(len(starts) - 1)]
-
-
-def test_baskets():
-    assert baskets("\ufeffa b\r\n\r\n \tcafé\ta  a \nb".encode()) == [["a", "b"], ["café", "a", "a"], ["b"]]
-    assert baskets(b"") == []
-
-
-@given(st.lists(st.sampled_from(["a", "b", "\0", "x" * 7, "x" * 15, " ", " ", "\t", "\n"]), max_size=200).map("".join))
-def test_baskets_agree_with_split(text):
-    assert baskets(text.encode()) == [line.split() for line in text.split("\n") if line.split()]

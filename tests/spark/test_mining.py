@@ -144,6 +144,17 @@ def test_baskets(master, tmp_path):
     assert found.encoded.transactions.item_count == 8
 
 
+def test_every_part_of_a_basket_table_has_its_header(master, tmp_path):
+    rng = random.Random(1)
+    rows = (";".join(rng.choices("01", k=4)) for _ in range(100_000))
+    (tmp_path / "one-hot.csv").write_text("\n".join(["oat milk;figs;tea;bag", *rows]))
+    (tmp_path / "lines.csv").write_text("order,item\n1,figs\n1,tea\n")
+    keywords = {"min_confidence": 0.4, "baskets": True, "then": "oat milk", "without": "bag"}
+    found = flowminer.rules(tmp_path, spark=master, **keywords)
+    assert len(found) == 3 and list(found) == list(flowminer.rules(tmp_path / "one-hot.csv", **keywords))
+    assert "--spark cannot join" in found.refused[str(tmp_path / "lines.csv")]
+
+
 def test_the_repeated_autumn_hour_across_files(master, tmp_path):
     for number, clock in enumerate(["01:55", "02:20", "02:45", "02:05", "02:30", "03:00"]):
         rows = f"2025-10-26 {clock}:00,10.0.0.{number},10.1.0.1\n" * 20

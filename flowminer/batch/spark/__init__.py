@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from flowminer.batch.encoded import Encoded
     from flowminer.batch.replay import Replay
     from flowminer.config import Config
+    from flowminer.formats.baskets.model import BasketOptions
     from flowminer.formats.options import ReadOptions
 
 
@@ -22,11 +23,11 @@ def spark_dataset(source: Sequence[str] | Any, config: Config, options: ReadOpti
     return SparkFlows(Archive(source, master) if isinstance(source, list | tuple) else Frame(source), config, options)
 
 
-def spark_baskets(paths: Sequence[str], config: Config, master: str) -> Encoded:
+def spark_baskets(paths: Sequence[str], config: Config, options: BasketOptions, master: str) -> Encoded:
     from flowminer.batch.spark.archive import Archive
     from flowminer.batch.spark.baskets import encode_baskets
 
-    return encode_baskets(Archive(paths, master), config)
+    return encode_baskets(Archive(paths, master), config, options)
 
 
 def spark_replay(config: Config, master: str) -> Replay:
