@@ -1,21 +1,21 @@
-"""The one place where alerts become feed lines: numbered, marked if muted, and remembered while they fire."""
+"""The one place where alerts become feed lines: numbered, muted, acknowledged, and remembered while they fire."""
 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, cast
-from zoneinfo import ZoneInfo
 
-from flowminer.alerts.model import FEED_VERSION, Alert, Evidence, Span, StoredAlert, is_incident
+from flowminer.alerts.model import FEED_VERSION, Acknowledgement, Alert, Evidence, Span, StoredAlert, is_incident
+from flowminer.alerts.mutes import OF_INPUT, MuteRecord, Mutes, TimedMute
 from flowminer.config import AlertKind, Config, Severity
 from flowminer.schema.patterns import pattern_text
-from flowminer.schema.times import moment, time_text
+from flowminer.schema.times import time_text
 
 HISTORY = 50
-_OF_INPUT = ("stale", "input")  # these are dated by the wall clock, since windows may stand still while they fire
 _KEYS = tuple(Alert.__annotations__)
+_MARKS = ("muted", "acknowledged", "acknowledged_before")  # the keys that the ledger gives an alert
 
 
 def alert_id(kind: AlertKind, pattern: Mapping[str, str]) -> str:
@@ -55,12 +55,18 @@ def _changed(alert: Alert, **changes: Any) -> Alert:
     return cast(Alert, {key: merged[key] for key in _KEYS if merged.get(key) is not None})
 
 
+def with_marks_of(source: Alert, alert: Alert) -> Alert:
+    """`alert`, muted and acknowledged as `source` is."""
+    return _changed(alert, **{key: source.get(key) for key in _MARKS})
+
+
 @dataclass
 class LedgerState:
     seq: int = 0
     time: int = 0  # by which mutes are scheduled
     firing: dict[str, StoredAlert] = field(default_factory=dict)
     history: list[StoredAlert] = field(default_factory=list)
+    mutes: list[TimedMute] = field(default_factory=list)
 
 
 class Ledger:
@@ -69,26 +75,46 @@ class Ledger:
         self._lines: list[Alert] = []
         self._text = time_text(state.time) if state.time else ""  # of the last window's end
         self._wall_time: int | None = None
-        self._expiries: dict[str | None, int | None] = {}
-        self._expiries_of = config
+
+    @property
+    def config(self) -> Config:
+        return self._config
+
+    @config.setter
+    def config(self, config: Config) -> None:
+        self._config, self._mutes = config, Mutes(self.state.mutes, config)
+
+    @property
+    def mutes(self) -> list[MuteRecord]:
+        """Those in force."""
+        return self._mutes.records(self.state.time or self._wall_time or 0)
 
     @property
     def firing(self) -> dict[str, Alert]:
         return self.state.firing
 
     def fire(self, alert: Alert) -> None:
-        """A new alert, or one whose severity has risen."""
-        self.firing[alert["id"]] = self._write(_changed(alert, muted=self._mute(alert)))
+        """A new alert, or one whose severity has risen. That needs attention anew, so its acknowledgement lapses."""
+        known = self.firing.get(alert["id"], alert)
+        marks: dict[str, Any] = {key: known.get(key) for key in _MARKS} | {"muted": self._mute(alert)}
+        if marks["acknowledged"] and alert["severity"] != known["severity"]:
+            marks |= {"acknowledged": None, "acknowledged_before": marks["acknowledged"]}
+        self.firing[alert["id"]] = self._write(_changed(alert, **marks))
+
+    def acknowledge(self, alert_id: str, acknowledgement: Acknowledgement) -> None:
+        alert = self.firing[alert_id]
+        line = self._write(_changed(alert, acknowledged=acknowledgement, time=self._now(alert)))
+        self.firing[alert_id] = _changed(line, time=alert["time"])
 
     def update(self, alert: Alert) -> None:
         """New figures for the page and the API; the feed has changes of state only."""
-        kept = {key: self.firing[alert["id"]].get(key) for key in ("seq", "time", "severity", "muted")}
+        kept = {key: self.firing[alert["id"]].get(key) for key in ("seq", "time", "severity", *_MARKS)}
         self.firing[alert["id"]] = _changed(alert, **kept)
 
     def resolve(self, alert: Alert, reason: Literal["recovered", "accepted"]) -> None:
         fired = self.firing.pop(alert["id"])
-        ended = _changed(alert, status="resolved", reason=reason, severity=fired["severity"], muted=fired.get("muted"))
-        line = self._write(ended)
+        kept = {key: fired.get(key) for key in ("severity", *_MARKS)}
+        line = self._write(_changed(alert, status="resolved", reason=reason, **kept))
         if is_incident(line):
             self.state.history = [line, *self.state.history[: HISTORY - 1]]
 
@@ -99,16 +125,28 @@ class Ledger:
     def set_wall_time(self, time: int) -> None:
         if time != self._wall_time:
             self._wall_time = time
-            self._review([alert for alert in self.firing.values() if alert["kind"] in _OF_INPUT], time_text(time))
+            if any(mute.ends <= time for mute in self.state.mutes):
+                self.set_mutes([mute for mute in self.state.mutes if mute.ends > time])
+            self._review(alert for alert in self.firing.values() if alert["kind"] in OF_INPUT)
+
+    def set_mutes(self, mutes: list[TimedMute]) -> None:
+        self.state.mutes, self._mutes = mutes, Mutes(mutes, self.config)
+        self._review(self.firing.values())
 
     def review_mutes(self) -> None:
-        self._review([alert for alert in self.firing.values() if alert["kind"] not in _OF_INPUT], self._text)
+        self._review(alert for alert in self.firing.values() if alert["kind"] not in OF_INPUT)
 
-    def _review(self, alerts: list[Alert], time: str) -> None:
+    def _review(self, alerts: Iterable[Alert]) -> None:
         """An alert that outlasts its mute pages now, and one that a new mute covers stops."""
-        for alert in alerts:
-            if (self._mute(alert) is None) != ("muted" not in alert):
-                self.fire(_changed(alert, time=time or alert["time"]))
+        for alert in list(alerts):
+            if self._mute(alert) != alert.get("muted"):
+                self.fire(_changed(alert, time=self._now(alert)))
+
+    def _now(self, alert: Alert) -> str:
+        """The time of a further line about an alert."""
+        if alert["kind"] in OF_INPUT and self._wall_time:
+            return time_text(self._wall_time)
+        return self._text or alert["time"]
 
     def take_lines(self) -> list[Alert]:
         lines, self._lines = self._lines, []
@@ -120,21 +158,4 @@ class Ledger:
         return self._lines[-1]
 
     def _mute(self, alert: Alert) -> str | None:
-        time = (self._wall_time if alert["kind"] in _OF_INPUT else None) or self.state.time
-        for mute in self.config.mute:
-            until = self._expiry(mute.until)
-            if (
-                alert["kind"] in mute.kinds
-                and (mute.match is None or (alert["kind"] not in _OF_INPUT and mute.match.covers(alert["pattern"])))
-                and (until is None or time < until)
-                and (not mute.schedule or mute.schedule.holds(moment(time).astimezone(ZoneInfo(self.config.timezone))))
-            ):
-                return mute.reason
-        return None
-
-    def _expiry(self, text: str | None) -> int | None:
-        if self._expiries_of is not self.config:
-            self._expiries, self._expiries_of = {}, self.config
-        if text not in self._expiries:
-            self._expiries[text] = self.config.moment(text)
-        return self._expiries[text]
+        return self._mutes.reason(alert, (self._wall_time if alert["kind"] in OF_INPUT else None) or self.state.time)

@@ -117,6 +117,11 @@ class Evidence(TypedDict, total=False):
     cadence_seconds: float
 
 
+class Acknowledgement(TypedDict):
+    time: str  # by the wall clock
+    note: str
+
+
 class Alert(TypedDict):
     version: int
     seq: int
@@ -133,6 +138,8 @@ class Alert(TypedDict):
     support: float
     summary: str
     muted: NotRequired[str]  # the mute's reason; such a line goes to the feed and to no receiver
+    acknowledged: NotRequired[Acknowledgement]
+    acknowledged_before: NotRequired[Acknowledgement]  # it lapsed when the severity rose
     window: Span
     evidence: Evidence
 

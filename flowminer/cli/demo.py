@@ -11,9 +11,11 @@ from rich.text import Text
 
 from flowminer import config
 from flowminer.alerts.model import Alert
+from flowminer.cli.terminal import one_line
 from flowminer.daemon import service
 from flowminer.errors import FlowminerError
 from flowminer.schema.patterns import pattern_text
+from flowminer.store.contact import find_daemon
 from flowminer.synthetic.network import Network
 from flowminer.synthetic.recorder import ORIGIN, STEP_SECONDS, Recorder
 from flowminer.synthetic.story import QUIET_SECONDS
@@ -23,7 +25,11 @@ SERVICE_NAMES = ("shop", "resolver", "api", "orders db", "search", "login", "cac
 
 
 def _line(alert: Alert) -> Text:
-    if alert["status"] == "firing":
+    if alert["status"] == "firing" and ("muted" in alert or "acknowledged" in alert):
+        label, style = "muted" if "muted" in alert else "acked", "blue"
+        note = alert["muted"] if "muted" in alert else alert["acknowledged"]["note"]
+        words = one_line(f"{alert['kind']} {pattern_text(alert['pattern'])}: {note}".removesuffix(": "))
+    elif alert["status"] == "firing":
         label, style, words = (
             alert["kind"].upper(),
             "bold red" if alert["severity"] == "critical" else "bold yellow",
@@ -73,6 +79,8 @@ class _Demo:
         self._console.print(
             f"Synthetic flows are being written to {self._flows}, {self._speed:g} times as fast as real time.\n"
             f"The first {QUIET_SECONDS // 60} minutes were quiet. Next come a flood, a slow switch and an outage.\n"
+            f"To acknowledge and mute on the page, open {url}#token={find_daemon(self._state)[1]}\n"
+            f"Or run: flowminer mute 'dstPort=443' --for 5m --state-dir {self._state}\n"
         )
         self._writer.start()
 

@@ -22,7 +22,7 @@ def incident_table(incidents: Sequence[Incident]) -> list[str]:
         alert, outcome = incident.alert, "firing"
         if incident.end is not None:
             outcome = f"{alert['reason']} after {duration(incident.end - incident.start)}"
-        severity = alert["severity"] + " (muted)" * ("muted" in alert)
+        severity = alert["severity"] + "".join(f" ({mark})" for mark in ("muted", "acknowledged") if mark in alert)
         rows.append(
             (alert["id"], incident.began, incident.ended or "", outcome, alert["kind"], severity, incident.summary)
         )

@@ -47,5 +47,8 @@ Then = Annotated[
 Spark = Annotated[str | None, Option(metavar="MASTER", help="Do the work on a Spark cluster, as spark://host:7077.")]
 Top = Annotated[int | None, Option(metavar="N", min=1, help="Print only the first N.")]
 Json = Annotated[bool, Option("--json", help="Print JSON lines.")]
+Note = Annotated[
+    str, Option(metavar="TEXT", help="For whoever looks next; up to 1,000 characters.", show_default=False)
+]
 StateDir = Annotated[Path | None, Option(metavar="FOLDER", help="Where the daemon keeps its state.")]
 Listen = Annotated[str | None, Option(metavar="HOST:PORT", help="For the page and metrics. Default: 127.0.0.1:10417.")]

@@ -13,6 +13,7 @@ from flowminer.alerts.model import Alert, is_incident
 from flowminer.batch.replay import LocalReplay
 from flowminer.batch.spark import spark_replay
 from flowminer.cli.evidence import evidence_lines, incident_table
+from flowminer.cli.settings import state_folder
 from flowminer.cli.terminal import one_line, progress_bar
 from flowminer.config import Config, load
 from flowminer.delivery.feed import feed_line
@@ -21,8 +22,6 @@ from flowminer.errors import FlowminerError, UsageError
 from flowminer.files.names import has_flow_extension
 from flowminer.schema.times import SECOND, time_text
 from flowminer.store.incidents import read_incidents
-
-_SERVICE_STATE = Path("/var/lib/flowminer")
 
 
 def _check_report(html: Path | None) -> None:
@@ -88,7 +87,7 @@ def show_history(
 ) -> None:
     _check_report(html)
     config = load(config_file, given)
-    incidents = read_incidents(config.state_dir or _SERVICE_STATE, alert_id)
+    incidents = read_incidents(state_folder(config), alert_id)
     if alert_id and not incidents:
         raise FlowminerError(f"no incident of the last 30 days has the id {alert_id}")
     chosen = "in the last 30 days"

@@ -225,6 +225,56 @@ def incidents(
     show_history(config, {"state_dir": state_dir, "since": since, "where": where}, alert_id, json, html)
 
 
+@app.command(epilog=_examples("ack 9f2c41 --note 'Upstream is filtering it'", "ack 9f2c41 --state-dir state"))
+def ack(
+    alert_id: Annotated[str, typer.Argument(metavar="ID", help="A firing alert's id, or its start.")],
+    note: flags.Note = "",
+    state_dir: flags.StateDir = None,
+    config: flags.ConfigFile = None,
+    json: flags.Json = False,
+) -> None:
+    """Tell the running daemon that someone is on an alert."""
+    from flowminer.cli.actions import Client
+
+    Client(config, state_dir, json).acknowledge(alert_id, note)
+
+
+@app.command(
+    epilog=_examples("mute 'dstIP=10.2.7.0/24 dstPort=873' --for 2h --note backup", "mute 9f2c41 --for 30m", "mute")
+)
+def mute(
+    what: Annotated[
+        str | None,
+        typer.Argument(metavar="FILTER", help="Of alerts' patterns; or a firing alert's id.", show_default=False),
+    ] = None,
+    length: Annotated[str | None, typer.Option("--for", metavar="LENGTH", help="As 30m, 2h or 7d.")] = None,
+    kinds: Annotated[str | None, typer.Option(metavar="A,B", help="Only such alerts, as surge,drop.")] = None,
+    note: flags.Note = "",
+    state_dir: flags.StateDir = None,
+    config: flags.ConfigFile = None,
+    json: flags.Json = False,
+) -> None:
+    """Keep alerts of the running daemon from paging for a time. Alone, list the mutes."""
+    from flowminer.cli.actions import Client
+
+    Client(config, state_dir, json).mute(what, kinds, length, note)
+
+
+@app.command(epilog=_examples("unmute 'dstIP=10.2.7.0/24 dstPort=873'", "unmute 51be07", "unmute"))
+def unmute(
+    what: Annotated[
+        str | None, typer.Argument(metavar="FILTER", help="As it was muted; or the mute's id.", show_default=False)
+    ] = None,
+    state_dir: flags.StateDir = None,
+    config: flags.ConfigFile = None,
+    json: flags.Json = False,
+) -> None:
+    """End a mute early. Alone, end all but those of the config."""
+    from flowminer.cli.actions import Client
+
+    Client(config, state_dir, json).unmute(what)
+
+
 @app.command(epilog=_examples("check flows.csv", "check --config flowminer.yaml --send-test-alert"))
 def check(
     paths: flags.Paths = None,

@@ -9,6 +9,13 @@ from flowminer.errors import UsageError
 if TYPE_CHECKING:
     from flowminer.config import Config
 
+_SERVICE_STATE = Path("/var/lib/flowminer")
+
+
+def state_folder(config: "Config") -> Path:
+    """Of the daemon that a command is about. By default it is that of the systemd unit."""
+    return config.state_dir or _SERVICE_STATE
+
 
 def settings(file: Path | None, given: Mapping[str, Any], daemon: bool = False) -> "Config":
     from flowminer.config import load

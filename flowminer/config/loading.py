@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from flowminer.config.settings import Config
@@ -64,7 +64,7 @@ def from_flags(section: type[S], flags: Mapping[str, Any]) -> S:
     try:
         return section.model_validate(flags)
     except ValidationError as error:
-        raise UsageError("\n".join(f"--{line}" for line in _mistakes(error, "-"))) from None
+        raise UsageError("\n".join(f"--{line}" for line in mistakes_in(error, "-"))) from None
 
 
 def _checked(file: Path) -> dict[str, Any]:
@@ -76,7 +76,7 @@ def _checked(file: Path) -> dict[str, Any]:
             config = Config.model_validate(settings, context=str(file.absolute().parent))
             break
         except ValidationError as error:
-            mistakes += _mistakes(error, "_")
+            mistakes += mistakes_in(error)
             # Settings are compared with each other only once each is good, so try again without the bad ones.
             bad = {problem["loc"][0] for problem in error.errors() if problem["loc"]}
             if not bad & settings.keys():
@@ -119,9 +119,9 @@ def _syntax_mistake(error: yaml.MarkedYAMLError) -> str:
     return f"line {mark.line + 1}: {problem}" if mark else problem
 
 
-def _mistakes(error: ValidationError, joiner: str) -> Iterator[str]:
+def mistakes_in(error: ValidationError, joiner: str = "_", keys_of: type[BaseModel] = Section) -> Iterator[str]:
     for problem in error.errors():
-        yield from (_key(problem).replace("_", joiner) + _explain(problem)).split("\n")
+        yield from (_key(problem).replace("_", joiner) + _explain(problem, keys_of)).split("\n")
 
 
 def _key(problem: ErrorDetails) -> str:
@@ -133,9 +133,9 @@ def _key(problem: ErrorDetails) -> str:
     return f"{path.removeprefix('.')}: " if path else ""
 
 
-def _explain(problem: ErrorDetails) -> str:
+def _explain(problem: ErrorDetails, keys_of: type[BaseModel]) -> str:
     if problem["type"] == "extra_forbidden":
-        similar = get_close_matches(str(problem["loc"][-1]), sorted(set(_keys(Section))), n=1)
+        similar = get_close_matches(str(problem["loc"][-1]), sorted(set(_keys(keys_of))), n=1)
         unknown = "unknown key"
         if similar == [problem["loc"][-1]]:
             return f"{unknown} here; check its indentation"
@@ -147,7 +147,7 @@ def _explain(problem: ErrorDetails) -> str:
     )
 
 
-def _keys(section: type[Section]) -> Iterator[str]:
-    yield from section.model_fields
+def _keys(section: type[BaseModel]) -> Iterator[str]:
+    yield from (field.alias or name for name, field in section.model_fields.items())
     for subsection in section.__subclasses__():
         yield from _keys(subsection)

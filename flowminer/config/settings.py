@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -11,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, PlainValidator, model_validator
+from pydantic import AfterValidator, BeforeValidator, PlainValidator, model_validator
 
 from flowminer.config import values
 from flowminer.config.outputs import KINDS, Alertmanager, Feed, Http, Kinds, Severity, Webhook
@@ -30,8 +31,15 @@ DEFAULT_SUPPORT = Fraction(1, 10)
 MAX_PANES = 1000
 
 
+def _alert_id(text: str) -> str:
+    if not re.fullmatch("[0-9a-f]{12}", text):
+        raise ValueError(f"{text!r} is not the whole id of an alert, such as 9f2c41d07ab3")
+    return text
+
+
 class Mute(Section):
     match: values.Match | None = None
+    alert: Annotated[str, AfterValidator(_alert_id)] | None = None
     kinds: Kinds = KINDS
     schedule: Annotated[Schedule, PlainValidator(Schedule.parse)] | None = None
     until: values.TimeText | None = None
@@ -39,7 +47,7 @@ class Mute(Section):
 
     @model_validator(mode="after")
     def _says_what(self) -> Self:
-        if not (self.match or self.schedule or self.until or "kinds" in self.model_fields_set):
+        if not (self.match or self.alert or self.schedule or self.until or "kinds" in self.model_fields_set):
             raise ValueError("would mute everything for ever; give match, kinds, schedule or until")
         return self
 

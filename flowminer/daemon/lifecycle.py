@@ -4,10 +4,13 @@ import logging
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from flowminer.alerts.model import Alert
 from flowminer.config import Config
+from flowminer.daemon.inbox import Inbox
 from flowminer.daemon.loop import Loop
 from flowminer.daemon.notify import Notifier
 from flowminer.daemon.publisher import Publisher
@@ -21,6 +24,7 @@ from flowminer.engine.warming import warm_up
 from flowminer.errors import FlowminerError, UsageError
 from flowminer.files.tailer import Tailer
 from flowminer.files.watcher import Watcher
+from flowminer.store.contact import Address, Contact
 from flowminer.store.database import DamageError
 from flowminer.store.store import Store, StoreError, UnreadableError
 from flowminer.store.values import EngineCodec
@@ -41,7 +45,9 @@ class Daemon:
         self._config = _with_paths(load_config())
         self._signals = signals
         self._notifier = Notifier()
-        self._server = Server(self._config, self._view, self._health)
+        self._inbox = Inbox(signals.wake)
+        self._server = Server(self._config, self._view, self._health, self._inbox.submit)
+        self._contact: Contact | None = None
         self._watcher = Watcher(self._config.paths, self._files_changed)
         self._loop: Loop | None = None
         self._reload_ok = True
@@ -55,8 +61,10 @@ class Daemon:
         """What a user may have got wrong is tried before the slow compile."""
         receivers = endpoints(self._config)
         store = self._open_store(cleanup)
-        self._server.start()
+        self._contact = self._open_contact(cleanup)
+        self._server.start(self._contact.token if self._contact else None)
         cleanup.callback(self._server.stop)
+        self._publish_address()
 
         log.info("Loading the kernels. The first start compiles them, which may take a while.")
         self._notifier.status("Loading the kernels")
@@ -79,6 +87,8 @@ class Daemon:
         while not self._signals.stop and (dead := self._dead_thread(loop)) is None:
             if self._signals.reload:
                 self._reload(loop)
+            self._publish_address()
+            loop.act(self._inbox)
             rest = loop.step()
             self._notifier.progress()
             if status != (status := loop.publisher.degraded() or "Watching"):
@@ -98,6 +108,26 @@ class Daemon:
         cleanup.callback(store.close)
         store.open()
         return store
+
+    def _open_contact(self, cleanup: ExitStack) -> Contact | None:
+        """With no state folder, a temporary one holds the token."""
+        folder = self._config.state_dir
+        if folder is None:
+            try:
+                folder = Path(
+                    cleanup.enter_context(TemporaryDirectory(prefix="flowminer-", ignore_cleanup_errors=True))
+                )
+            except OSError as error:
+                log.warning("ack and mute cannot find this daemon, since no folder can hold its token: %s", error)
+                return None
+            log.info("Until it stops, commands find this daemon and its token with --state-dir %s", folder)
+        contact = Contact(folder)
+        cleanup.callback(contact.close)
+        return contact
+
+    def _publish_address(self) -> None:
+        if self._contact is not None:
+            self._contact.publish(Address(self.url, self._server.certificate))
 
     def _resume(self, store: Store | None, receivers: Sequence[Endpoint]) -> _Parts:
         if store is not None and store.state:
@@ -122,7 +152,7 @@ class Daemon:
         publisher = Publisher(
             store, self._codec, feed, Delivery(receivers, self._link(), state.delivery if state else None)
         )
-        ours = [feed.path, store.folder] if store else [feed.path]
+        ours = [feed.path, self._contact.folder] if self._contact else [feed.path]
         tailer = Tailer(self._config.paths, state.tailer if state else None, ours)
         return _Parts(tailer, pipeline, publisher)
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from flowminer.alerts.model import Alert
 from flowminer.config import Config
 from flowminer.daemon.backlog import Backlog
+from flowminer.daemon.inbox import Inbox
 from flowminer.daemon.publisher import Publisher
 from flowminer.engine.live import Pipeline
 from flowminer.engine.view import Health
@@ -56,6 +57,13 @@ class Loop:
             receivers=[worker.health() for worker in self.publisher.workers],
         )
 
+    def act(self, inbox: Inbox) -> None:
+        """Does what operators have asked for, and commits it before they are answered."""
+        with inbox.applied(lambda action: self._pipeline.act(action, time.time()), self.publisher.unsaved) as changed:
+            if changed:
+                self._flush()
+                self.view = self._pipeline.view
+
     def step(self) -> float:
         """Reads at most one chunk. Returns how long the loop may rest."""
         began = time.monotonic()
@@ -89,11 +97,13 @@ class Loop:
         return min(self._scan_due() - now, LEAST_SCAN_SECONDS if alerts else SCAN_SECONDS / 2)
 
     def finish(self) -> None:
-        # A restore under a changed config can make lines, and a stop may come before any step has taken them.
-        self._publish(self._pipeline.advance(time.time(), self._tailer.waiting()), catching_up=True)
-        self._commit(last=True)
+        self._flush()  # a restore under a changed config can make lines, and a stop may come before any step
         self.publisher.drain()
         self.publisher.acknowledge()
+
+    def _flush(self) -> None:
+        self._publish(self._pipeline.advance(time.time(), self._tailer.waiting()), catching_up=True)
+        self._commit(last=True)
 
     def _scan_due(self) -> float:
         return self._earliest_scan if self._files_changed else self._next_scan

@@ -44,6 +44,10 @@ class Publisher:
         """Whether the last commit failed."""
         return self._store_error is not None
 
+    def unsaved(self) -> str | None:
+        """Why the last commit failed."""
+        return self._store_error
+
     def degraded(self) -> str | None:
         return self._store_error or self.feed.trouble()
 

@@ -34,6 +34,12 @@ def feed_line(alert: Alert) -> str:
     return json.dumps(alert)
 
 
+def _as_fed(alert: Alert) -> Alert:
+    """A program that knows nothing of acknowledgements pages on any `firing` line that is not `muted`."""
+    is_quiet = alert["status"] == "firing" and "acknowledged" in alert and "muted" not in alert
+    return alert | {"muted": "acknowledged"} if is_quiet else alert
+
+
 class FeedWriter(Worker):
     def __init__(self, settings: Feed, record: FeedRecord | None = None) -> None:
         super().__init__("feed")
@@ -57,7 +63,7 @@ class FeedWriter(Worker):
         super().start()
 
     def queue(self, alerts: Iterable[Alert]) -> None:
-        lines = [feed_line(alert) for alert in alerts if self.settings.takes(alert["kind"], alert["severity"])]
+        lines = [feed_line(_as_fed(alert)) for alert in alerts if self.settings.takes(alert["kind"], alert["severity"])]
         with self._guard:
             while self._bytes > MAX_WAITING_BYTES:
                 self._remove(next(iter(self._lines)))

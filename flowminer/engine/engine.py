@@ -133,6 +133,7 @@ class Engine:
             pattern_total=shown.pattern_total,
             firing=list(self.ledger.firing.values()),
             history=state.ledger.history,
+            mutes=self.ledger.mutes,
             learned=self.detector.learned,
             traffic=self._trends.traffic(state.window is not None and not state.window.by_rows),
             rtt_unit=account.rtt_unit,

@@ -5,9 +5,11 @@ from __future__ import annotations
 import logging
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
+from flowminer.alerts.actions import Action
 from flowminer.alerts.input import review_clocks, review_columns
 from flowminer.alerts.model import Alert, Span
 from flowminer.alerts.stale import review_stale
@@ -152,6 +154,12 @@ class Pipeline:
             engine.show(state.by_rows.unfinished(self._limits.cap) if state.by_rows else unfinished, now)
         self.view = self._view()
         return engine.ledger.take_lines()
+
+    def act(self, action: Action, now: float) -> dict[str, Any]:
+        """The next `advance` gives its lines."""
+        self._looked = None
+        self._engine.ledger.set_wall_time(int(now) * SECOND)
+        return action.apply(self._engine.ledger, int(now * SECOND))
 
     def forget(self, streams_alive: Collection[int]) -> None:
         for number in self.state.files.keys() - streams_alive:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from flowminer.alerts.model import Alert, Percentiles, Span
+from flowminer.alerts.mutes import MuteRecord
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class View:
     pattern_total: int = 0  # before the cap
     firing: Sequence[Alert] = ()  # with `time` when it fired, and count, support, window and evidence as of now
     history: Sequence[Alert] = ()  # the `resolved` lines of recent incidents and stale series, newest first
+    mutes: Sequence[MuteRecord] = ()  # those in force: the timed ones, newest first, and then the config's
     learned: float = 0.0  # from 0 to 1; incidents are judged at 1
     traffic: Sequence[TrafficPoint] = ()  # oldest first, bounded
     rtt_unit: str | None = None

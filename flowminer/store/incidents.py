@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from flowminer.alerts.history import Incident
+from flowminer.alerts.ledger import with_marks_of
 from flowminer.alerts.model import Alert, is_incident
 from flowminer.delivery.feed import feed_line
 from flowminer.errors import FlowminerError
@@ -37,13 +38,11 @@ def write_incidents(database: sqlite3.Connection, alerts: Iterable[Alert], now: 
             database.execute(query, (alert["id"], alert["time"]))
             database.execute("INSERT INTO incidents (id, firing) VALUES (?, ?)", (alert["id"], feed_line(alert)))
         else:
-            # It fires again as its severity rises, or a mute begins or ends. The incident keeps its start.
+            # It fires again as its severity rises, a mute begins or ends, or it is acknowledged. It keeps its start.
             first: Alert = json.loads(line)
             if alert["severity"] != first["severity"]:
                 first = alert | {"time": first["time"]}
-            first.pop("muted", None)
-            if "muted" in alert:
-                first["muted"] = alert["muted"]
+            first = with_marks_of(alert, first)
             database.execute("UPDATE incidents SET firing = ? WHERE number = ?", (feed_line(first), number))
     database.execute("DELETE FROM incidents WHERE ended < ?", (now - KEPT_SECONDS,))
     database.execute(

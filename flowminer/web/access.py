@@ -4,8 +4,10 @@ import base64
 import hashlib
 import hmac
 import ipaddress
+import re
 import ssl
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -61,6 +63,14 @@ def _tls(certificate: Path, key: Path | None) -> ssl.SSLContext:
     return context
 
 
+def _first_certificate(file: Path) -> str | None:
+    """As PEM. The file may hold a chain and the key too."""
+    with suppress(OSError):
+        if found := re.search(f"{ssl.PEM_HEADER}.*?{ssl.PEM_FOOTER}", file.read_text("ascii", "ignore"), re.DOTALL):
+            return found[0]
+    return None
+
+
 def _credentials(authorization: str) -> tuple[bytes, bytes]:
     """The token and the `user:password` of a header. A browser cannot send a token, so it gives it as the password."""
     scheme, _, value = authorization.partition(" ")
@@ -96,6 +106,7 @@ class Access:
 
     def __init__(self, http: Http, own_token: str | None = None) -> None:
         self.tls = _tls(http.tls_cert_file, http.tls_key_file) if http.tls_cert_file else None
+        self.certificate = _first_certificate(http.tls_cert_file) if http.tls_cert_file else None
         self._external_url = http.external_url
         token, password = (
             _secret("bearer_token_file", http.bearer_token_file),

@@ -174,6 +174,18 @@ METRICS = (
         lambda view, _: sum("muted" in alert for alert in view.firing),
     ),
     Declared(
+        "alert_acknowledged",
+        "1 for each firing alert that is acknowledged.",
+        lambda view, _: {alert["id"]: 1 for alert in view.firing if "acknowledged" in alert},
+        ("id",),
+    ),
+    Declared(
+        "mutes",
+        "Mutes in force: those of the config, and timed ones.",
+        lambda view, _: {"config": 0, "timed": 0} | Counter("timed" if mute.id else "config" for mute in view.mutes),
+        ("source",),
+    ),
+    Declared(
         "page_firing",
         "1 for each firing alert above info that is not muted.",
         _pages,

@@ -21,6 +21,7 @@ from flowminer.config import Config
 from flowminer.engine.view import Health, View
 from flowminer.errors import ConfigError, FlowminerError
 from flowminer.web.access import Access, is_loopback
+from flowminer.web.actions import Submit, action_routes
 from flowminer.web.page.render import POLICY
 from flowminer.web.routes import routes
 
@@ -70,10 +71,15 @@ class _Connection(H11Protocol):
 
 
 class Server:
-    def __init__(self, config: Config, view: Callable[[], View], health: Callable[[], Health]) -> None:
+    def __init__(
+        self, config: Config, view: Callable[[], View], health: Callable[[], Health], submit: Submit | None = None
+    ) -> None:
         self.address = config.listen  # once started, the address as bound
         self._access = Access(config.http)
-        self._app = GZipMiddleware(Starlette(routes=routes(view, health)), compresslevel=3)
+        self._own_token: str | None = None
+        self._http = config.http
+        served = [*routes(view, health), *(action_routes(view, health, submit) if submit else ())]
+        self._app = GZipMiddleware(Starlette(routes=served), compresslevel=3)
         self._running: tuple[uvicorn.Server, threading.Thread] | None = None
 
     @property
@@ -83,8 +89,13 @@ class Server:
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         return f"{'https' if self._access.tls else 'http'}://{_authority(host, port)}/"
 
-    def start(self) -> None:
+    @property
+    def certificate(self) -> str | None:
+        return self._access.certificate
+
+    def start(self, own_token: str | None = None) -> None:
         """Requests are answered from the moment this returns."""
+        self._access, self._own_token = Access(self._http, own_token), own_token
         listener = _bind(*self.address)
         self.address = listener.getsockname()[:2]
         settings = uvicorn.Config(
@@ -117,7 +128,7 @@ class Server:
 
     def reconfigure(self, config: Config) -> None:
         """Reads the secrets and the certificate again. On a ConfigError the old ones stay."""
-        access = Access(config.http)
+        access = Access(config.http, self._own_token)
         if (access.tls is None) != (self._access.tls is None):
             raise ConfigError("http.tls_cert_file: turning TLS on or off needs a restart")
         self._access = access
