@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 from flowminer.alerts.ledger import Ledger
 from flowminer.alerts.model import Acknowledgement, Alert
 from flowminer.alerts.mutes import MuteRecord, TimedMute, covers
+from flowminer.alerts.wording import duration
 from flowminer.config import KINDS, values
 from flowminer.config.outputs import Kinds
 from flowminer.config.settings import Mute
@@ -90,7 +91,7 @@ class StartMute(Action):
             match=self.match,
             alert=_firing(ledger, self.alert)["id"] if self.alert else None,
             kinds=tuple(dict.fromkeys(self.kinds)),
-            reason=self.note.strip() or f"muted until {time_text(ends)}",
+            reason=self.note.strip() or f"for {duration(self.length / SECOND)}",
         )
         record = MuteRecord.of(mute, ends, timed=True)
         others = [each for each in ledger.state.mutes if each.record.id != record.id]

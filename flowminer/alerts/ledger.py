@@ -102,9 +102,7 @@ class Ledger:
         self.firing[alert["id"]] = self._write(_changed(alert, **marks))
 
     def acknowledge(self, alert_id: str, acknowledgement: Acknowledgement) -> None:
-        alert = self.firing[alert_id]
-        line = self._write(_changed(alert, acknowledged=acknowledgement, time=self._now(alert)))
-        self.firing[alert_id] = _changed(line, time=alert["time"])
+        self._mark(self.firing[alert_id], acknowledged=acknowledgement)
 
     def update(self, alert: Alert) -> None:
         """New figures for the page and the API; the feed has changes of state only."""
@@ -139,14 +137,14 @@ class Ledger:
     def _review(self, alerts: Iterable[Alert]) -> None:
         """An alert that outlasts its mute pages now, and one that a new mute covers stops."""
         for alert in list(alerts):
-            if self._mute(alert) != alert.get("muted"):
-                self.fire(_changed(alert, time=self._now(alert)))
+            if (reason := self._mute(alert)) != alert.get("muted"):
+                self._mark(alert, muted=reason)
 
-    def _now(self, alert: Alert) -> str:
-        """The time of a further line about an alert."""
-        if alert["kind"] in OF_INPUT and self._wall_time:
-            return time_text(self._wall_time)
-        return self._text or alert["time"]
+    def _mark(self, alert: Alert, **marks: Any) -> None:
+        """The line has the present time, and the alert keeps that at which it fired."""
+        now = time_text(self._wall_time) if alert["kind"] in OF_INPUT and self._wall_time else self._text
+        line = self._write(_changed(alert, time=now or alert["time"], **marks))
+        self.firing[alert["id"]] = _changed(line, time=alert["time"])
 
     def take_lines(self) -> list[Alert]:
         lines, self._lines = self._lines, []

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from flowminer.alerts.history import Incident
-from flowminer.alerts.model import Evidence, Level, Percentiles
+from flowminer.alerts.model import Alert, Evidence, Level, Percentiles
 from flowminer.alerts.wording import duration, level_text, rate_text
 from flowminer.cli.terminal import one_line
 from flowminer.schema.patterns import pattern_text, percent
@@ -31,6 +31,17 @@ def incident_table(incidents: Sequence[Incident]) -> list[str]:
 
 def evidence_lines(evidence: Evidence) -> list[str]:
     return aligned([("", label, text) for label, text in _facts(evidence)])
+
+
+def note_lines(alert: Alert) -> list[str]:
+    """What people have said of it."""
+    rows = [("", "muted", alert["muted"])] if "muted" in alert else []
+    for label, given in (
+        ("acknowledged", alert.get("acknowledged")),
+        ("before it rose", alert.get("acknowledged_before")),
+    ):
+        rows += [("", label, f"{given['time']}  {given['note']}")] if given else []
+    return aligned(rows)
 
 
 def _level(level: Level) -> str:

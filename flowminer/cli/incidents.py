@@ -12,7 +12,7 @@ from flowminer.alerts.history import paired
 from flowminer.alerts.model import Alert, is_incident
 from flowminer.batch.replay import LocalReplay
 from flowminer.batch.spark import spark_replay
-from flowminer.cli.evidence import evidence_lines, incident_table
+from flowminer.cli.evidence import evidence_lines, incident_table, note_lines
 from flowminer.cli.settings import state_folder
 from flowminer.cli.terminal import one_line, progress_bar
 from flowminer.config import Config, load
@@ -109,4 +109,4 @@ def show_history(
     else:
         print(*incident_table(incidents), sep="\n")
         if alert_id and len({incident.alert["id"] for incident in incidents}) == 1:
-            print("", *evidence_lines(incidents[0].evidence), sep="\n")
+            print("", *note_lines(incidents[0].alert), *evidence_lines(incidents[0].evidence), sep="\n")

@@ -53,6 +53,7 @@ def test_a_rise_in_severity_needs_a_new_acknowledgement_and_keeps_the_old_note(l
 def test_a_mute_ends_by_the_wall_clock_though_no_flow_comes(live):
     answer = mute(live, match="dstIP=10.0.0.0/8", note="backup")
     assert seconds(answer["mute"]["until"]) == YEAR + 30 + 7200 and len(answer["alerts"]) == 1
+    assert answer["alerts"][0]["time"] == live.feed[0]["time"] != live.feed[1]["time"]
     live.restart(down=7199)
     live.advance()
     assert marks(live) == [None, "backup"] and len(live.view.mutes) == 1
@@ -67,7 +68,7 @@ def test_flows_whose_time_races_ahead_do_not_end_a_mute():
         live.read(steady(start, start + 10))
         live.wait(1)
     assert live.end > 200
-    assert marks(live) == ["muted until 2026-01-01T00:01:00Z"]
+    assert marks(live) == ["for 1 min"]
 
 
 def test_a_repeated_mute_replaces_itself_and_outlives_a_reload_beside_the_configs(live):

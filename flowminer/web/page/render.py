@@ -9,6 +9,7 @@ from importlib.resources import files
 import jinja2
 from markupsafe import Markup
 
+from flowminer.alerts.actions import MOST_CHARACTERS
 from flowminer.alerts.history import Incident
 from flowminer.engine.view import Health, View
 from flowminer.schema.patterns import pattern_text
@@ -21,8 +22,12 @@ from flowminer.web.page.traffic import traffic_charts
 MOST_HISTORY = 20
 
 _ASSETS = files("flowminer.web.page") / "assets"
-STYLE = "".join((_ASSETS / name).read_text("utf-8") for name in ("theme.css", "layout.css", "charts.css"))
-SCRIPT = "".join((_ASSETS / name).read_text("utf-8") for name in ("controls.js", "patch.js", "refresh.js"))
+STYLE = "".join(
+    (_ASSETS / name).read_text("utf-8") for name in ("theme.css", "layout.css", "charts.css", "actions.css")
+)
+SCRIPT = "".join(
+    (_ASSETS / name).read_text("utf-8") for name in ("controls.js", "patch.js", "refresh.js", "actions.js")
+)
 
 
 def _digest(source: str) -> str:
@@ -49,6 +54,7 @@ _TEMPLATES = jinja2.Environment(
     auto_reload=False,
 )
 _TEMPLATES.globals |= {"style": Markup(STYLE), "script": Markup(SCRIPT), "policy": POLICY, "level_figures": FIGURES}
+_TEMPLATES.globals["most_characters"] = MOST_CHARACTERS
 _TEMPLATES.filters |= {
     "amount": wording.amount,
     "counted": wording.count,
