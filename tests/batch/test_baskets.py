@@ -64,7 +64,10 @@ FILES = {
     "one-hot with an index": pd.DataFrame(FLAGS, columns=ITEMS).to_csv(),
     "quantities": text([ITEMS, *FLAGS * 3], ";"),
     "ticks": text([["who", *ITEMS], *([f"p{n}", *np.where(row, "t", "")] for n, row in enumerate(FLAGS))]),
+    "one-hot under a title": text([["Sales", "", "", ""], [], ITEMS, *FLAGS.astype(int)]),
     "order lines": ORDERS.to_csv(index=False),
+    "order lines between a title and a total": f"Sales\nFrom,May\norder,item,n\n{text((*x, 1) for x in LINES)}Total,,9\n",
+    "a no-break space": text(SHOP).replace(" ", "\xa0", 1),
     "unsorted order lines": text(
         [["Qty", "Description", "InvoiceNo"], *((1, i, o) for o, i in LINES[::2] + LINES[1::2])]
     ),
@@ -131,6 +134,9 @@ def test_named_columns_and_orders_that_span_blocks_and_files(file, tmp_path, sma
         ('["a", "b"]\n["a"]\n', "lists in brackets"),
         ("order,item\n1,a\n1,salt, fine\n", "this row has 3: 1, salt, fine"),
         ("order,item\n1,a\n1,b\n,c\n", "names no order"),
+        ("order,what\n1,a\n1,b\n", "columns order, what.*--basket-columns"),
+        ("a,b,note\n1,0,late\n0,1,\n", "one-hot table, but 'late' in the column note"),
+        ("1 0 1\n0 1 1\n", "one-hot, but has no header"),
         ("PAR1\0\0", "is Parquet"),
     ],
 )

@@ -4,21 +4,24 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from itertools import groupby
 
 from flowminer.errors import InputError
 from flowminer.formats.baskets.lines import SPACE, first_rows, likely_separators, quotes_words, rows_of, split_unquoted
 from flowminer.formats.baskets.model import SEPARATORS, BasketOptions, Baskets
-from flowminer.formats.baskets.tables import NAME_THE_COLUMNS, Row, Table, is_header, table_of
+from flowminer.formats.baskets.tables import NAME_THE_COLUMNS, Row, Table, are_ids, is_header, table_of
 
 _HEAD_BYTES = 1 << 16  # some thousand baskets
+_MOST_TITLES = 5  # rows above a header
 _BOM = b"\xef\xbb\xbf"
 _EXCEL_HINT = re.compile(rb'\A"?sep=([ -~\t])"?\r?\n')
 _CONTAINERS = {b"PAR1": "Parquet", b"PK\x03\x04": "a spreadsheet or a zip archive"}
 _BRACKETS = re.compile(r"\[.*\],?|\{.*\},?")
 _FILLERS = ("NA", "N/A", "NaN", "nan", "NULL", "null", "None", "\\N")
-_ID = re.compile(r"[\w#-]*\d")
+_BITS = re.compile(r"(?:[01](?:[ \t,;][01]){2,} *\r?\n){2,}")
+_ANYWAY = "or give --separator to read each line as a basket"
 _WHOLE_FLOAT = re.compile(r"\d+\.0")
 _NUMBER = re.compile(r"\d+(?:\.0)?|")
 
@@ -29,7 +32,7 @@ class BasketLayout:
     is_given: bool = False  # by the user
     quoted: bool = True
     table: Table | None = None  # None where each cell is an item
-    header: Row = ()
+    headers: Sequence[Row] = ()  # and the titles above them
     filler: str = ""  # what pads the shorter rows
     whole_numbers: bool = False  # pandas writes 7 as 7.0 in a column that has gaps
     rival: str = ""  # another mark that could be the separator
@@ -49,15 +52,14 @@ class BasketLayout:
         layout = BasketLayout(
             separator, bool(given), separator != SPACE or quotes_words(head), rival="".join(rivals[:1])
         )
+        if not given and _BITS.fullmatch(head.strip() + "\n"):
+            raise InputError(f"looks one-hot, but has no header to name its items; add one, {_ANYWAY}")
         if (separator == SPACE and not options.columns) or not (rows := first_rows(head, separator)):
             return layout
-        header, body = rows[0], [row for row in rows[1:] if row != rows[0]]
-        if table := table_of(header, body, options.columns):
-            by_number = options.columns and all(name.isdecimal() and name not in header for name in options.columns)
-            has_header = not by_number or is_header(header)
-            table = table if has_header else table_of(header, rows, options.columns)
-            layout = replace(layout, table=table, header=header if has_header else (), rival="")
-            rows = body
+        table, body = _table(rows, options.columns)
+        if table is not None:
+            layout = replace(layout, table=table, headers=rows[:body], rival="")
+            rows = [row for row in rows if row not in layout.headers]
         elif not given:
             _check_plain(head, rows)
         filler = _filler(rows)
@@ -72,10 +74,12 @@ class BasketLayout:
             baskets = split_unquoted(block, self.separator)
         else:
             rows = (
-                row for row in rows_of(block.decode(errors="backslashreplace"), self.separator) if row != self.header
+                row
+                for row in rows_of(block.decode(errors="backslashreplace"), self.separator)
+                if row not in self.headers
             )
             baskets = self.table.baskets(rows) if self.table else Baskets.of(rows)
-        return baskets.renamed([*map(self._name, baskets.names)]) if self.filler or self.whole_numbers else baskets
+        return baskets if self.separator == SPACE else baskets.renamed([*map(self._name, baskets.names)])
 
     def doubt(self, block: bytes) -> str:
         """A warning, if this block gives reason to think that the separator is another."""
@@ -90,7 +94,24 @@ class BasketLayout:
     def _name(self, cell: str) -> str:
         if cell == self.filler:
             return ""
-        return cell.removesuffix(".0") if self.whole_numbers and _WHOLE_FLOAT.fullmatch(cell) else cell
+        if self.whole_numbers and _WHOLE_FLOAT.fullmatch(cell):
+            return cell.removesuffix(".0")
+        return cell.replace("\N{NO-BREAK SPACE}", " ")
+
+
+def _table(rows: Sequence[Row], columns: Sequence[str]) -> tuple[Table | None, int]:
+    """The table, and how many rows come before its body."""
+    if columns and all(name.isdecimal() and name not in rows[0] for name in columns) and not is_header(rows[0]):
+        return table_of(rows[0], rows, columns), 0
+    widths = [sum(map(bool, row)) for row in rows[: _MOST_TITLES + 1]]
+    widest = widths.index(max(widths))  # a title has fewer cells than the header
+    is_below_titles = 0 < widest < len(rows) - 1 and len(rows[widest]) == len(rows[widest + 1])
+    for place in (widest, 0) if is_below_titles else (0,):
+        header = rows[place]
+        with suppress(InputError) if place else nullcontext():
+            if table := table_of(header, [row for row in rows[place:] if row != header], columns):
+                return table, place + 1
+    return None, 0
 
 
 def _filler(rows: Sequence[Row]) -> str:
@@ -104,14 +125,13 @@ def _filler(rows: Sequence[Row]) -> str:
 
 def _check_plain(head: str, rows: Sequence[Row]) -> None:
     """Refuses what has no header, and is unlikely to be a basket on each line."""
-    anyway = "or give --separator to read each line as a basket"
     if all(_BRACKETS.fullmatch(line) for line in map(str.strip, head.splitlines()) if len(line) > 1):
-        raise InputError(f"holds lists in brackets; parse them and give them to flowminer.mine, {anyway}")
+        raise InputError(f"holds lists in brackets; parse them and give them to flowminer.mine, {_ANYWAY}")
     if set(map(len, rows)) == {2}:
         firsts = [row[0] for row in rows]
         runs = [first for first, _ in groupby(firsts)]
-        are_ids = all(map(_ID.fullmatch, firsts[1:])) and not all(row[1].isdigit() for row in rows)
-        if are_ids and 1 < len(set(runs)) < len(rows) and not {row[1] for row in rows} & set(runs):
+        has_ids = are_ids(firsts[1:]) and not all(row[1].isdigit() for row in rows)
+        if has_ids and 1 < len(set(runs)) < len(rows) and not {row[1] for row in rows} & set(runs):
             raise InputError(
-                f"looks like an order and an item on each line; {NAME_THE_COLUMNS} (1,2 will do), {anyway}"
+                f"looks like an order and an item on each line; {NAME_THE_COLUMNS} (1,2 will do), {_ANYWAY}"
             )

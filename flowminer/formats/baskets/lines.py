@@ -121,4 +121,5 @@ def _are_words(cells: Sequence[str], head: str, mark: str) -> bool:
     if not {part for word in marked for part in word.split(mark)}.isdisjoint(words):
         return False  # what begins a line also follows a mark
     are_pairs = len(marked) == len(words) > 2 * len(lines) and all(word.count(mark) == 1 for word in words)
-    return are_pairs or _repetition(marked) > _CLEARLY_MORE * _repetition(spaced)
+    is_usual = len(lines) > max(1, head.count("\n") / 2)  # not just a header
+    return (are_pairs and is_usual) or _repetition(marked) > _CLEARLY_MORE * _repetition(spaced)

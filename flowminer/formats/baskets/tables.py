@@ -24,10 +24,11 @@ _ORDER = re.compile(rf"t?id|(?:order|transaction|trans|txn|invoice|basket|cart|r
 _ROW_NAME = re.compile(rf"{_ORDER.pattern}|(?:customer|user|member|row){_ID}?|index|unnamed0|")
 _THING = "(?:item|product|article|sku|stock|goods)s?"
 _ITEMS = re.compile(rf"{_THING}(?:name|description|list)?|description"), re.compile(_THING + _ID)
+_ID_VALUE = re.compile(r"[\w#-]*\d")
 _NUMBERED = re.compile(rf"({_THING}|column|col|field|v|x|)(\d+)")
 
 _FLAGS = dict.fromkeys(["1", "1.0", "true", "t", "yes", "y", "x"], True)
-_FLAGS |= dict.fromkeys(["0", "0.0", "false", "f", "no", "n", "", "?", "na", "nan"], False)
+_FLAGS |= dict.fromkeys(["0", "0.0", "false", "f", "no", "n", "", "?", "na", "n/a", "nan"], False)
 _SURE_FLAGS = {"1", "1.0", "true", "yes", "0", "0.0", "false", "no", ""}  # the others may as well be items
 
 NAME_THE_COLUMNS = "name the order's column and the item's with --basket-columns ORDER,ITEM"
@@ -103,7 +104,7 @@ class OrderLines:
     item: int
 
     def baskets(self, rows: Iterable[Row]) -> Baskets:
-        rows = _whole(rows, self.header)
+        rows = [row for row in _whole(rows, self.header) if row[self.item]]  # a line of totals has no item
         orders = list(zip(*(map(itemgetter(column), rows) for column in self.order), strict=True))
         if not all(map(any, orders)):
             row = next(row for row, order in zip(rows, orders, strict=True) if not any(order))
@@ -119,23 +120,37 @@ def table_of(header: Row, rows: Sequence[Row], columns: Sequence[str] = ()) -> T
     if columns:
         *order, item = (_place(header, name) for name in columns)
         return _by_order(header, rows, tuple(order), item)
-    if not rows:
-        return None
     first = int(len(header) > 1 and _ROW_NAME.fullmatch(fold(header[0])) is not None)
-    cells = {cell.lower() for row in rows for cell in row[first:]}
-    is_grid = all(len(row) == len(header) for row in rows) and len(header) > first + 1
-    is_grid = is_grid and len(set(header)) == len(header) and not {*map(str.lower, header[first:])} <= _FLAGS.keys()
-    if is_grid and cells <= _SURE_FLAGS and cells != {""}:
+    names, cells = header[first:], [cell.lower() for row in rows for cell in row[first:] if cell]
+    has_names = len(set(names)) == len(names) > 1 and not {*map(str.lower, names)} <= _FLAGS.keys()
+    is_grid = all(len(row) == len(header) for row in rows)
+    if has_names and is_grid and cells and set(cells) <= _SURE_FLAGS:
         return OneHot(header, first)
     if table := _numbered(header, rows) or _named(header, rows):
         return table
-    if is_grid and all(_presence(name) is None for name in header[first:]):
+    if has_names and all(_presence(name) is None for name in names):
         for start in range(first, 2):  # the first column may name the rows, whatever it is called
             bodies = [row[start:] for row in rows]
             repeats = any(len(set(body)) < len(body) for body in bodies)  # a basket does not list an item twice
-            if repeats and _is_presence({cell for body in bodies for cell in body}):
+            if is_grid and repeats and _is_presence({cell for body in bodies for cell in body}):
                 return OneHot(header, start)
+        if {"0", "false"} & set(cells) and sum(cell in _SURE_FLAGS for cell in cells) > len(cells) / 2:
+            return OneHot(header, first)  # reading it names the row or column that does not fit
+    if (
+        is_grid
+        and len(rows) > 1
+        and any(_ORDER.fullmatch(fold(n)) and are_ids(c) for n, *c in zip(header, *rows, strict=True))
+    ):
+        raise _unclear(header)
     return None
+
+
+def are_ids(cells: Iterable[str]) -> bool:
+    return all(map(_ID_VALUE.fullmatch, cells))
+
+
+def _unclear(header: Row) -> InputError:
+    return InputError(f"is a table with the columns {printable(', '.join(header), 300)}; {NAME_THE_COLUMNS}")
 
 
 def is_header(row: Row) -> bool:
@@ -162,17 +177,17 @@ def _place(header: Row, name: str) -> int:
 def _numbered(header: Row, rows: Sequence[Row]) -> Padded | None:
     """Columns such as `Item 1, Item 2`, or `0, 1` as pandas writes them."""
     found = [(n, match) for n, name in enumerate(header) if (match := _NUMBERED.fullmatch(fold(name)))]
-    if len(found) < 2:
+    if len(found) < 2 or not rows:
         return None
-    first, (stem, start) = found[0][0], found[0][1].groups()
-    if [(n, match[0]) for n, match in found] != [(first + k, f"{stem}{int(start) + k}") for k in range(len(found))]:
+    first, stop, stem = found[0][0], found[-1][0] + 1, found[0][1][1]
+    start = min(int(match[2]) for _, match in found)
+    if {match[0] for _, match in found} != {f"{stem}{start + n}" for n in range(stop - first)}:
         return None
     cells = {fold(cell) if stem else cell for row in rows for cell in row[first:]} - {""}
     if stem:
         are_items = any(cell.startswith(stem) and cell.removeprefix(stem).isdigit() for cell in cells)
     else:
-        are_items = start != "0" or all(map(str.isdigit, cells)) or any(len(row) != len(header) for row in rows)
-    stop = first + len(found)
+        are_items = start != 0 or all(map(str.isdigit, cells)) or any(len(row) != len(header) for row in rows)
     return None if are_items else Padded(first, stop if stop < len(header) else None)
 
 
@@ -183,12 +198,12 @@ def _named(header: Row, rows: Sequence[Row]) -> Table | None:
     orders = [n for n in orders if names[n] != "id"] or orders
     if not items or any(header[items[0]] in row for row in rows if row != header):
         return None
-    if len(header) == 1:
+    if len(header) == 1 and rows:
         return _by_order(header, rows, (), 0)
     if len(orders) == len(items) == 1:
         return _by_order(header, rows, (orders[0],), items[0])
-    if orders or all(len(row) == len(header) for row in rows):
-        raise InputError(f"is a table with the columns {printable(', '.join(header), 300)}; {NAME_THE_COLUMNS}")
+    if orders or (rows and all(len(row) == len(header) for row in rows)):
+        raise _unclear(header)
     return None
 
 
