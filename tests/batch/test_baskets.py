@@ -66,7 +66,7 @@ FILES = {
     "ticks": text([["who", *ITEMS], *([f"p{n}", *np.where(row, "t", "")] for n, row in enumerate(FLAGS))]),
     "one-hot under a title": text([["Sales", "", "", ""], [], ITEMS, *FLAGS.astype(int)]),
     "order lines": ORDERS.to_csv(index=False),
-    "order lines between a title and a total": f"Sales\nFrom,May\norder,item,n\n{text((*x, 1) for x in LINES)}Total,,9\n",
+    "titles and a total": f"Sales\nFrom,May\norder,item,n\n{text((*x, 1) for x in LINES)}Total,,9\n",
     "a no-break space": text(SHOP).replace(" ", "\xa0", 1),
     "unsorted order lines": text(
         [["Qty", "Description", "InvoiceNo"], *((1, i, o) for o, i in LINES[::2] + LINES[1::2])]
