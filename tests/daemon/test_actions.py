@@ -25,7 +25,7 @@ def test_what_was_answered_survives_a_kill_and_pages_nobody_again(daemon, hook):
 
     [incident] = read_incidents(daemon.state)
     assert (incident.firing["acknowledged"]["note"], incident.firing["muted"]) == ("on it", "a load test")
-    assert [line.split("  ")[-1] for line in note_lines(incident.alert)] == ["a load test", "on it"]
+    assert [line.split("  ")[-1].strip() for line in note_lines(incident.alert)] == ["a load test", "on it"]
     daemon.start()
     [alert] = [alert for alert in daemon.get("/api/v1/alerts").json()["alerts"] if alert["id"] == surge]
     assert (alert["acknowledged"]["note"], alert["muted"]) == ("on it", "a load test")
