@@ -19,7 +19,7 @@ from flowminer.config import Config, load
 from flowminer.delivery.feed import feed_line
 from flowminer.engine.view import View
 from flowminer.errors import FlowminerError, UsageError
-from flowminer.files.names import has_flow_extension
+from flowminer.files.names import is_flow_name
 from flowminer.schema.times import SECOND, time_text
 from flowminer.store.incidents import read_incidents
 
@@ -28,7 +28,7 @@ def _check_report(html: Path | None) -> None:
     if html is not None and not html.absolute().parent.is_dir():
         raise UsageError(f"--html: the folder {html.parent} does not exist")
     # Whoever takes --html for a switch gives it their first input.
-    if html is not None and (html.is_dir() or has_flow_extension(html.name)):
+    if html is not None and (html.is_dir() or is_flow_name(html.name)):
         raise UsageError(f"--html: {html} looks like an input; name the report, as in --html report.html")
 
 

@@ -1,4 +1,4 @@
-"""A file's content by offset, whether it is plain, compressed or a pipe."""
+"""A file's content by offset, whether it is plain, compressed, nfcapd's or a pipe."""
 
 import bz2
 import gzip
@@ -8,7 +8,10 @@ import os
 import re
 import zlib
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import BinaryIO
+
+from flowminer.files import nfdump
 
 # Flow files shrink 5 to 30 times. A small file may inflate freely, as one of repeated rows does.
 MAX_INFLATION = 200
@@ -48,12 +51,12 @@ class Content:
 
 
 class Sequential(Content):
-    """An archive or a pipe. Reading before the released offset starts over, which only a seekable file can."""
+    """An archive, an nfcapd file or a pipe. Reading before the released offset starts over, which a pipe cannot."""
 
     def __init__(self, file: BinaryIO, head: bytes) -> None:
         super().__init__(file)
         self._inflate = next((inflate for magic, inflate in _ARCHIVES if re.match(magic, head, re.S)), None)
-        self.compressed = self._inflate is not None
+        self.compressed = self._inflate is not None or re.match(nfdump.MAGIC, head) is not None
         self._begin(head)
 
     def read(self, offset: int, size: int) -> bytes:
@@ -70,7 +73,7 @@ class Sequential(Content):
     def _begin(self, head: bytes) -> None:
         self._source = _Source(self.file, head)
         source = io.BufferedReader(self._source)
-        self._pieces = self._inflate(source) if self._inflate else _pieces(source)
+        self._pieces = _as_text(self._inflate(source), None) if self._inflate else _as_text(_pieces(source), self.file)
         self._buffer = bytearray()
         self._start = self._released = 0
         self.error = None
@@ -87,6 +90,9 @@ class Sequential(Content):
             except EOFError:
                 self.error = TruncatedError("the archive is cut short")
                 return
+            except nfdump.NfdumpError as error:
+                self.error = TruncatedError(f"nfdump cannot read all of it ({error})")
+                return
             except (OSError, zlib.error, lzma.LZMAError, ContentError) as error:
                 if isinstance(error, OSError) and error.errno:
                     raise
@@ -96,7 +102,8 @@ class Sequential(Content):
                 return
             self._buffer += piece
             self._trim()
-            if self._start + len(self._buffer) > max(FREE_INFLATION_BYTES, MAX_INFLATION * self._source.count):
+            most = max(FREE_INFLATION_BYTES, MAX_INFLATION * self._source.count)
+            if self._inflate and self._start + len(self._buffer) > most:
                 self.error = ContentError(f"inflates more than {MAX_INFLATION} times, which no flow file does")
 
 
@@ -130,6 +137,12 @@ def _pieces(file: io.BufferedIOBase) -> Iterator[bytes]:
     # read1, since read would throw away what it had when it came to damage.
     while piece := file.read1(_PIECE_BYTES):
         yield piece
+
+
+def _as_text(pieces: Iterator[bytes], file: BinaryIO | None) -> Iterator[bytes]:
+    first = next(filter(None, pieces), b"")
+    content = chain([first], pieces)
+    yield from nfdump.csv_pieces(content, file) if re.match(nfdump.MAGIC, first) else content
 
 
 def _zstd_pieces(file: BinaryIO) -> Iterator[bytes]:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from flowminer.errors import InputError
 from flowminer.files.content import open_content
-from flowminer.files.names import age_of, has_flow_extension, is_rotated, series_of, uncompressed, unrotated
+from flowminer.files.names import age_of, is_flow_name, is_rotated, series_of, uncompressed, unrotated
 
 OnError = Callable[[str, OSError], None]
 
@@ -54,7 +54,7 @@ def walk(path: str, exclude: Collection[Path], on_error: OnError) -> Iterator[tu
     any_kind = os.path.basename(path).strip("*") == ""
     for match in sorted(glob.iglob(path, recursive=True)):
         name = os.path.basename(match)
-        if not LEFT_ALONE.search(name) and (not any_kind or has_flow_extension(name) or os.path.isdir(match)):
+        if not LEFT_ALONE.search(name) and (not any_kind or is_flow_name(name) or os.path.isdir(match)):
             yield from walker.visit(match, named=False)
 
 
@@ -132,7 +132,7 @@ class _Walker:
             entries = sorted(listing, key=lambda entry: (entry.is_symlink(), entry.name))
         prefix = os.path.join(real, "")
         for entry in entries:
-            if not LEFT_ALONE.search(entry.name) and (has_flow_extension(entry.name) or os.path.isdir(entry)):
+            if not LEFT_ALONE.search(entry.name) and (is_flow_name(entry.name) or os.path.isdir(entry)):
                 yield from self.visit(entry.path, False, None if entry.is_symlink() else prefix + entry.name)
 
     def _is_excluded(self, real: str) -> bool:

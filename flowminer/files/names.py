@@ -9,7 +9,8 @@ from typing import NamedTuple
 AnyPath = str | os.PathLike[str]
 Age = tuple[bool, tuple[int, ...], int, tuple[int, ...], str]
 
-_EXTENSIONS = r"csv|tsv|txt|log|json|jsonl|ndjson|dat|parquet"
+_EXTENSIONS = r"csv|tsv|txt|log|json|jsonl|ndjson|dat|flows|parquet"
+_NO_EXTENSION = re.compile(r"nfcapd\.\d{12,14}(?:[-+]\d{4})?|log_(?:tcp|udp)_(?:no)?complete")  # nfcapd's and Tstat's
 _COMPRESSION = re.compile(r"\.(?:gz|gzip|zst|zstd|bz2|xz)$", re.I)
 _NAME = re.compile(rf"(.*)(\.(?:{_EXTENSIONS}))((?:[-._]\d[-\d._:TZ]*|\.old)?)", re.I | re.S)
 # Not after a digit, or 10.0.0.1.csv would be a rotation of 10.0.0.csv.
@@ -33,8 +34,10 @@ _COUNTER = re.compile(
     re.I,
 )
 _DATED_FOLDERS = re.compile(
-    r"(?<![^/])(?:(?:year=)?(?:19|20)\d\d(?:[-/](?:month=|day=|hour=|minute=)?\d\d?){1,4})(?![^/])"
+    r"(?<![^/])(?:year=)?(?:19|20)\d\d"
+    r"(?:(?:[-/](?:month=|day=|hour=|minute=)?\d\d?){1,4}|/[0-3]\d\d(?:/\d\d)?)(?![^/])"  # or a day of the year
 )
+_NPROBE_MINUTE = re.compile(r"(?<![^/])(\d{4})/(\d\d)/(\d\d)/(\d\d)/(?=\d\d\.flows[^/]*$)")
 _GAP = "\0"  # stands where a changing part was: no path holds one
 
 
@@ -59,8 +62,9 @@ def age_of(path: AnyPath) -> Age:
     return _parse(os.fspath(path)).age
 
 
-def has_flow_extension(name: str) -> bool:
-    return _NAME.fullmatch(uncompressed(name)) is not None
+def is_flow_name(name: str) -> bool:
+    name = uncompressed(name)
+    return bool(_NAME.fullmatch(name) or _NO_EXTENSION.fullmatch(name))
 
 
 def uncompressed(path: str) -> str:
@@ -91,7 +95,7 @@ def _split(name: str) -> tuple[str, str, str]:
 
 @lru_cache(maxsize=1024)
 def _parse(path: str) -> _Name:
-    folder, name = os.path.split(path)
+    folder, name = os.path.split(_NPROBE_MINUTE.sub(r"\1\2\3\4", path))
     stem, extension, rotation = _split(name)
     changing: list[str] = []
 

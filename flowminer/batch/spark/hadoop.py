@@ -19,7 +19,7 @@ from flowminer.errors import InputError
 from flowminer.files.content import open_content
 from flowminer.files.discovery import LEFT_ALONE, is_glob
 from flowminer.files.lines import TextFormat, cut, text_format_of
-from flowminer.files.names import has_flow_extension, uncompressed
+from flowminer.files.names import is_flow_name, uncompressed
 
 Task = Callable[[Iterator[Reading]], Iterable[Any]]
 
@@ -53,7 +53,7 @@ class Hadoop:
             if status.isDirectory():
                 for entry in system.listStatus(path):
                     yield from visit(entry, False, False)
-            elif any_name or has_flow_extension(path.getName()):
+            elif any_name or is_flow_name(path.getName()):
                 uri = path.toString()
                 yield Part(uri, uri, status.getLen(), status.getModificationTime() / 1000, block_bytes)
 
