@@ -15,7 +15,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, ValidationInfo
 
-from flowminer.files.discovery import is_glob
+from flowminer.files.paths import is_glob
 from flowminer.formats.options import ROLES
 from flowminer.schema import fields
 from flowminer.schema.fields import KNOWN, SRC_IP, Type, field_named

@@ -6,7 +6,7 @@ The inode or the name must suggest it, and then the content must bear it out.
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 
 from flowminer.files import rotation
@@ -34,9 +34,9 @@ class Matching:
     ) -> None:
         self._files, self._now, self._begin, self._on_error = files, now, begin, on_error
         self._seen: dict[Inode, FileStat] = {}
-        self._undecided: set[Inode] = set()  # left for the next scan
+        self.undecided: set[Inode] = set()  # left for the next scan
         self._lost: dict[bytes, list[Stream]] = defaultdict(list)  # by head
-        self._present: dict[str, list[Stream]] = defaultdict(list)  # by the keys of _candidates
+        self._present: dict[Hashable, list[Stream]] = defaultdict(list)  # by _original_keys
 
     def run(self, streams: list[Stream], seen: dict[Inode, FileStat]) -> list[Stream]:
         """Gives each stream its file, and returns the streams that have none."""
@@ -57,7 +57,7 @@ class Matching:
             self._place(file for file in unclaimed.values() if not rotation.is_empty_archive(file))
         unmatched = [stream for group in self._lost.values() for stream in group]
         for stream in unmatched:
-            if stream.file.inode in seen and stream.file.inode not in self._undecided:
+            if stream.file.inode in seen and stream.file.inode not in self.undecided:
                 stream.lose_inode()
         return unmatched
 
@@ -176,18 +176,12 @@ class Matching:
         return False
 
     def _add_present(self, stream: Stream) -> None:
-        path = stream.file.path
-        keys = [uncompressed(path), *map(str, stream.copies)]
-        if path != stream.origin and path == uncompressed(path):
-            keys.append(os.path.basename(stream.series))  # Zeek renames a log, then compresses it into another folder
-        for key in keys:
+        for key in _original_keys(stream):
             self._present[key].append(stream)
 
     def _candidates(self, file: FileStat) -> list[Stream]:
-        same_name = self._present.get(uncompressed(file.path), []) + self._present.get(str(file.inode[1]), [])
-        if file.path != uncompressed(file.path) and stamp_of(file.path):
-            same_name += self._present.get(os.path.basename(series_of(file.path)), [])
-        live = [s for name in {unrotated(file.path), series_of(file.path)} for s in self._present.get(name, ())]
+        same_name = [s for key in _copy_keys(file) for s in self._present.get(key, ())]
+        live = [s for name in _live_names(file) for s in self._present.get(name, ())]
         return list(dict.fromkeys(same_name + [s for s in live if s.file.path == uncompressed(s.file.path)]))
 
     @contextmanager
@@ -195,7 +189,41 @@ class Matching:
         try:
             yield
         except MovedError:
-            self._undecided.add(file.inode)
+            self.undecided.add(file.inode)
         except (OSError, ContentError) as error:
-            self._undecided.add(file.inode)
+            self.undecided.add(file.inode)
             self._on_error(file.path, error)
+
+
+def keys_of(stream: Stream) -> list[Hashable]:
+    """A file can hold this stream, or be a copy of it, only if `keys_for` it has one of these."""
+    own: list[Hashable] = [stream.file.inode[1]] if stream.file.inode[1] else []
+    if not stream.gone:
+        return own + _original_keys(stream)
+    names = {unrotated(stream.file.path)} | ({stream.series} if unrotated(stream.origin) == stream.series else set())
+    return [*own, *stream.copies, *((Presence.GONE, os.path.basename(name)) for name in names)]
+
+
+def keys_for(file: FileStat) -> list[Hashable]:
+    live = _live_names(file)
+    return [*_copy_keys(file), *live, *((Presence.GONE, os.path.basename(name)) for name in live)]
+
+
+def _original_keys(stream: Stream) -> list[Hashable]:
+    path = stream.file.path
+    keys: list[Hashable] = [uncompressed(path), *stream.copies]
+    if path != stream.origin and path == uncompressed(path):
+        keys.append(os.path.basename(stream.series))  # Zeek renames a log, then compresses it into another folder
+    return keys
+
+
+def _copy_keys(file: FileStat) -> list[Hashable]:
+    keys: list[Hashable] = [uncompressed(file.path), file.inode[1]]
+    if file.path != uncompressed(file.path) and stamp_of(file.path):
+        keys.append(os.path.basename(series_of(file.path)))
+    return keys
+
+
+def _live_names(file: FileStat) -> set[str]:
+    """The names under which a writer may have written what is now this file."""
+    return {unrotated(file.path), series_of(file.path)}

@@ -70,6 +70,8 @@ class Event(Enum):
     CHANGED_UNDER_READ = auto()
     READ_ERROR = auto()
     BAD_CONTENT = auto()
+    # What was read is to be read again.
+    REWOUND = auto()
     # What a restart forgets.
     RESTART = auto()
 
@@ -118,6 +120,7 @@ TRANSITIONS: dict[Event, dict[State, State]] = {
     Event.CHANGED_UNDER_READ: _STALL | _stay(*Presence) | _to(Presence.CHANGING, Presence.SETTLED),
     Event.READ_ERROR: _STALL,
     Event.BAD_CONTENT: _to(Progress.FAILED, *Progress),
+    Event.REWOUND: _to(Progress.UNKNOWN, *Progress) | _to(Boundary.LINE_END, *Boundary),
     Event.RESTART: _to(Progress.UNKNOWN, *Progress)
     | _stay(Progress.DONE, Presence.GONE)
     | _to(Presence.SETTLED, Presence.CHANGING, Presence.SETTLED),

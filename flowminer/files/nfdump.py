@@ -36,7 +36,9 @@ def csv_pieces(content: Iterable[bytes], file: IO[bytes] | None) -> Iterator[byt
         complaints = cleanup.enter_context(TemporaryFile())
         # By descriptor, because the name may be another file's by now.
         command = [program, "-r", "/dev/stdin", *_OPTIONS]
-        process = cleanup.enter_context(subprocess.Popen(command, bufsize=0, stdin=file, stdout=subprocess.PIPE, stderr=complaints))
+        process = cleanup.enter_context(
+            subprocess.Popen(command, bufsize=0, stdin=file, stdout=subprocess.PIPE, stderr=complaints)
+        )
         cleanup.callback(process.kill)
         assert process.stdout is not None
         header = _COLUMNS.encode() + b"\n"

@@ -39,6 +39,9 @@ class Position(NamedTuple):
     holes: tuple[Hole, ...] = ()  # before the offset, in order
 
 
+START = Position()
+
+
 class StreamRecord(NamedTuple):
     origin: str
     file: FileStat
@@ -52,7 +55,7 @@ class Stream:
     id: int
     origin: str  # the first name, which gives the series and the stamp
     file: FileStat
-    position: Position = field(default_factory=Position)
+    position: Position = START
     state: Lifecycle = field(default_factory=Lifecycle)  # changed only by `on`
     copies: tuple[int, ...] = ()  # inode numbers of files that only repeat this one
 

@@ -1,22 +1,25 @@
 """Follows files through rotation, compression and restarts, and hands on each line once."""
 
+import heapq
 import logging
 import os
-import stat
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from flowminer.files.chunk import Chunk
 from flowminer.files.content import ContentError, TruncatedError
-from flowminer.files.discovery import walk, walk_rotated
-from flowminer.files.identity import Matching
-from flowminer.files.lifecycle import Event, Progress
+from flowminer.files.identity import Matching, keys_for
+from flowminer.files.lifecycle import Event, Presence, Progress
+from flowminer.files.listing import Listing
 from flowminer.files.names import Age, is_rotated, series_of, stamp_of, uncompressed
 from flowminer.files.opened import MovedError, OpenFiles
+from flowminer.files.paths import is_side_log, why_nothing
 from flowminer.files.reading import Reader, hole_is_overdue
-from flowminer.files.stream import FileStat, Inode, Stream, StreamRecord
+from flowminer.files.resting import Resting
+from flowminer.files.stream import FileStat, Inode, Position, Stream, StreamRecord
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +27,8 @@ FORGET_SECONDS = 3600
 FORGET_OUT_OF_REACH_SECONDS = 7 * 86400
 LINGER_SECONDS = 600  # a file moved out of sight is followed until it has been still this long
 TRUNCATED_SECONDS = 30  # until then, an archive that stops short is taken to be still in the writing
+_GONE_REVIEW_SECONDS = 60  # between looks at which of the files that are gone can be forgotten
+_RETRIED_FILES = 16  # the newest of those that hold no stream are matched again at each scan
 
 _FINISHED = (Progress.DONE, Progress.FAILED)
 
@@ -35,56 +40,63 @@ class TailerRecord:
 
 
 class Tailer:
-    """Not thread-safe."""
+    """A scan looks only at the streams that are active: those read or changed lately. Not thread-safe."""
 
     def __init__(
         self, paths: Sequence[str], record: TailerRecord | None = None, exclude: Collection[Path] = ()
     ) -> None:
-        self.files = 0
-        self.unreadable: dict[str, str] = {}
-        self._exclude = exclude
+        self.unreadable: dict[str, str] = {}  # why, by file
+        self.empty_paths: dict[str, str] = {}  # why, by PATH
+        self._listing = Listing([], exclude, following=True)
         self._open_files = OpenFiles()
         self._reader = Reader(self._open_files)
-        self._now = 0.0
+        self._now = self._gone_reviewed = 0.0
         self._reported: dict[str, str] = {}
+        self._productive: set[str] = set()  # the PATHs that have had a file
         self._unfinished: dict[str, list[Stream]] = {}  # by series, oldest first
-        self._newest: dict[str, Age] = {}
+        self._newest: dict[str, tuple[Age, Stream]] = {}  # by series; the stream may have lost that age since
         self.set_paths(paths)
         record = record or TailerRecord(1, {})
         self._next_id = record.next_id
-        self._streams = [Stream(number, *stream) for number, stream in sorted(record.streams.items())]
+        self._streams = {number: Stream(number, *stream) for number, stream in sorted(record.streams.items())}
+        self._active, self._resting = set(self._streams.values()), Resting()
+        self._gone: set[Stream] = set()
+        self._unmatched: set[Inode] = set()  # files to be matched again, though they have not changed
+
+    @property
+    def files(self) -> int:
+        return len(self._streams) - len(self._gone)
 
     def set_paths(self, paths: Sequence[str]) -> None:
         """Takes effect at the next scan."""
-        self._paths = [os.path.abspath(path) for path in paths]
+        self._listing.paths = [os.path.abspath(path) for path in paths]
 
-    def scan(self, now: float) -> None:
+    def scan(self, now: float, written: Iterable[str] = ()) -> list[int]:
+        """Returns the streams that it has forgotten. Among many files, those `written` are looked at first."""
         self._now = now
         self._reported, self.unreadable = self.unreadable, {}
-        seen, unasked = self._list()
-        known = list(self._streams)
-        oldest: dict[str, int] = {}
-        for stream in known if unasked else ():
-            oldest[stream.series] = min(oldest.get(stream.series, stream.file.mtime_ns), stream.file.mtime_ns)
-
-        def begin(file: FileStat) -> Stream | None:
-            # Beside a file that is followed by name, only what was rotated since we began is ours to read.
-            if file.inode in unasked:
-                is_later = file.mtime_ns > oldest.get(series_of(file.path), file.mtime_ns)
-                if not (is_later and is_rotated(file.path)):
-                    return None
-            self._streams.append(Stream(self._next_id, file.path, file, changed_at=now))
-            self._next_id += 1
-            return self._streams[-1]
-
-        lost = Matching(self._open_files, now, begin, self._report).run(known, seen)
-        self.files = len(self._streams) - len(lost)
+        self._listing.refresh(now, written)
+        if abs(now - self._gone_reviewed) >= _GONE_REVIEW_SECONDS:
+            self._gone_reviewed = now
+            self._activate(self._gone)
+        seen = self._concerned_files()
+        self._report_paths()
+        series = {stream.series for stream in self._active}
+        lost = self._match(seen)
         draining = {stream.file.inode for stream in lost if self._drains(stream, seen)}
-        self._open_files.keep(lambda inode: inode in seen or inode in draining)
+        self._open_files.keep(lambda inode: inode in self._listing.names or inode in draining)
         forgotten = {stream for stream in lost if stream.file.inode not in draining and self._can_forget(stream)}
-        self._streams = [stream for stream in self._streams if stream not in forgotten]
-        self._queue(draining, {inode[1] for inode in seen})
+        self._gone -= self._active
+        self._gone |= set(lost) - forgotten
+        self._queue(series, draining)
+        self._active -= forgotten
+        for stream in forgotten:
+            del self._streams[stream.id]
+        if outdated := {stream.series for stream in forgotten if stream in self._newest.get(stream.series, ())}:
+            self._find_newest(outdated)
+        self._rest(seen, draining)
         self.waiting()  # opens what is to be read next, so that its deletion loses nothing
+        return [stream.id for stream in forgotten]
 
     def waiting(self) -> list[str]:
         """The series that have lines to read now."""
@@ -93,50 +105,129 @@ class Tailer:
     def read(self, series: str, limit: int = 8 << 20) -> Chunk | None:
         """The next whole lines of the series, oldest file first: at most `limit` bytes of the file, or one line."""
         while stream := self._next(series):
-            source, data = stream, b""
+            source, data, start = stream, b"", stream.position
             with self._trying(stream):
                 if halves := self._halves(stream):
+                    self._activate(halves)
+                    start = halves[0].position
                     source, data = halves[0], self._reader.take_split_row(*halves)
                 if not data and stream.progress is Progress.LINES:
-                    source, data = stream, self._reader.take(stream, limit)
+                    source, start, data = stream, stream.position, self._reader.take(stream, limit)
                 elif not data and stream.ending:
-                    source, data = stream, self._reader.take_ending(stream)
+                    source, start, data = stream, stream.position, self._reader.take_ending(stream)
             if data:
-                stamp, modified = stamp_of(source.origin), source.file.mtime_ns / 1e9
-                return Chunk(source.id, series, source.file.path, data, stamp, modified, source.grew)
+                path, stamp, modified = source.file.path, stamp_of(source.origin), source.file.mtime_ns / 1e9
+                return Chunk(source.id, series, path, data, stamp, modified, source.grew, start, is_side_log(path))
         return None
+
+    def rewind(self, number: int, start: Position) -> None:
+        """After the next scan, the stream is read again from the `start` of one of its chunks."""
+        stream = self._streams[number]
+        self._activate([stream])
+        stream.position = start
+        stream.on(Event.REWOUND)
+
+    def path_of(self, number: int) -> str | None:
+        """Where the stream is now, unless it is gone."""
+        stream = self._streams.get(number)
+        return None if stream is None or stream.gone else stream.file.path
 
     @property
     def unread_bytes(self) -> int:
         """Bytes on disk, compressed or not. What waits for a line end or behind a hole is no backlog."""
-        return sum(self._unread(stream) for queue in self._unfinished.values() for stream in queue)
+        return self._resting.unread_bytes + sum(map(self._unread, self._active))
 
     def record(self) -> TailerRecord:
         """Covers exactly what `read` has returned."""
-        return TailerRecord(self._next_id, {stream.id: stream.record() for stream in self._streams})
+        return TailerRecord(
+            self._next_id, self._resting.records | {stream.id: stream.record() for stream in self._active}
+        )
 
     def streams(self) -> set[int]:
-        return {stream.id for stream in self._streams}
+        return set(self._streams)
 
     def close(self) -> None:
         self._open_files.keep(lambda inode: False)
 
-    def _list(self) -> tuple[dict[Inode, FileStat], set[Inode]]:
-        """Each file once, and which of them no PATH asks for, being only rotated from one that it does."""
-        seen: dict[Inode, FileStat] = {}
-        for path in self._paths:
-            for name, status in walk(path, self._exclude, self._report):
-                file = FileStat.of(name, status)
-                if not stat.S_ISREG(status.st_mode):
-                    self._report(name, ContentError("a pipe or device cannot be followed; mine and replay read it"))
-                elif file.inode not in seen or os.path.islink(seen[file.inode].path):
-                    seen[file.inode] = file
-        asked, names = set(seen), {file.path for file in seen.values()}
-        for path in self._paths:
-            for name, status in walk_rotated(path, self._exclude, names):
-                file = FileStat.of(name, status)
-                seen.setdefault(file.inode, file)
-        return seen, seen.keys() - asked
+    def _activate(self, streams: Iterable[Stream]) -> None:
+        for stream in streams:
+            self._resting.discard(stream)
+            self._active.add(stream)
+
+    def _concerned_files(self) -> dict[Inode, FileStat]:
+        """The files that have changed, and those of active streams. Streams that they may concern become active."""
+        listing, streams, inodes = self._listing, list(self._active), set[Inode]()
+        new = set(self._unmatched)
+        while True:
+            new |= {stream.file.inode for stream in streams}
+            new |= {inode for stream in streams for number in stream.copies for inode in listing.numbered(number)}
+            listing.recheck(new)
+            if not (new := (new | listing.take_changed()) - inodes):
+                return {inode: file for inode in inodes if (file := listing.file_of(inode))}
+            inodes |= new
+            streams = self._resting.under(number for _, number in new)
+            unchanged = {stream.file for stream in (*self._active, *streams) if not stream.gone}
+            for inode in new if self._resting.records else ():
+                if (file := listing.file_of(inode)) and file not in unchanged:
+                    streams += self._resting.under(keys_for(file))
+            self._activate(streams)
+            new = set()
+
+    def _match(self, seen: dict[Inode, FileStat]) -> list[Stream]:
+        """Gives each active stream its file and each new file a stream. Returns the streams that have no file."""
+        first_new = self._next_id
+
+        @cache
+        def oldest() -> dict[str, int]:
+            known = [stream for stream in self._streams.values() if stream.id < first_new]
+            return {s.series: s.file.mtime_ns for s in sorted(known, key=lambda stream: -stream.file.mtime_ns)}
+
+        def begin(file: FileStat) -> Stream | None:
+            # Beside a file that is followed by name, only what was rotated since we began is ours to read.
+            if not self._listing.is_asked(file.inode) and not (
+                is_rotated(file.path) and file.mtime_ns > oldest().get(series_of(file.path), file.mtime_ns)
+            ):
+                return None
+            self._streams[self._next_id] = stream = Stream(self._next_id, file.path, file, changed_at=self._now)
+            self._active.add(stream)
+            self._next_id += 1
+            return stream
+
+        matching = Matching(self._open_files, self._now, begin, self._report)
+        lost = matching.run(sorted(self._active, key=lambda stream: stream.id), seen)
+        spare = seen.keys() - {stream.file.inode for stream in self._active}
+        self._unmatched = matching.undecided.union(heapq.nlargest(_RETRIED_FILES, spare, lambda i: seen[i].mtime_ns))
+        return lost
+
+    def _rest(self, seen: dict[Inode, FileStat], draining: set[Inode]) -> None:
+        """Takes out of the active streams those that only a read or a change of a file can alter."""
+        active, self._active = self._active, set()
+        for stream in active:
+            inode = stream.file.inode
+            is_settled = stream.state.presence is Presence.SETTLED and seen.get(inode) == stream.file
+            if stream.gone and inode not in draining:
+                self._resting.add(stream, 0)
+            elif is_settled and not stream.fault and not stream.position.holes:
+                self._resting.add(stream, self._unread(stream))
+                if stream.progress is Progress.DONE and (opened := self._open_files.held(inode)) and opened.is_archive:
+                    self._open_files.close(inode)  # it may hold a process of nfdump
+            else:
+                self._active.add(stream)
+
+    def _report_paths(self) -> None:
+        listing = self._listing
+        for entry, error in listing.errors.items():
+            self._report(entry.path, error)
+        self._productive.update(path for path in listing.paths if listing.found[path])
+        explained = {entry.source for entry in listing.errors}
+        before, self.empty_paths = self.empty_paths, {}
+        for path in listing.paths:
+            # A folder whose files are taken away once they are read is often empty.
+            is_emptied = path in self._productive and listing.has_folder(path)
+            if not (listing.found[path] or is_emptied or path in explained):
+                self.empty_paths[path] = why_nothing(path)
+                if path not in before:
+                    log.warning("waiting for %r: %s", path, self.empty_paths[path])
 
     def _drains(self, stream: Stream, seen: dict[Inode, FileStat]) -> bool:
         """Marks the stream as gone, and tells whether its descriptor may still give rows."""
@@ -168,17 +259,19 @@ class Tailer:
             return True
         return gone_for > FORGET_SECONDS and not _may_come_back(stream.file)
 
-    def _queue(self, draining: set[Inode], inode_numbers: set[int]) -> None:
-        self._unfinished, self._newest = {}, {}
-        for stream in self._streams:
-            if stream.progress is not Progress.DONE:  # spares the many finished files a call
-                stream.on(Event.SCAN)
+    def _queue(self, series_before: set[str], draining: set[Inode]) -> None:
+        """Puts each active stream in its place among the unfinished ones of its series, if it is one."""
+        queues = {
+            series: [stream for stream in self._unfinished.pop(series, ()) if stream not in self._active]
+            for series in series_before | {stream.series for stream in self._active}
+        }
+        self._note_newest(self._active)
+        for stream in self._active:
+            stream.on(Event.SCAN)
             if stream.copies:
-                stream.copies = tuple(number for number in stream.copies if number in inode_numbers)
+                stream.copies = tuple(filter(self._listing.numbered, stream.copies))
             if stream.gone and stream.file.inode not in draining:
                 continue
-            if stream.file.size and not stream.gone:
-                self._newest[stream.series] = max(stream.age, self._newest.get(stream.series, stream.age))
             if stream.position.holes:
                 self._report_holes(stream)
                 if stream.file.path == uncompressed(stream.file.path):
@@ -186,9 +279,10 @@ class Tailer:
             if stream.fault:
                 self._report_fault(stream)
             elif stream.progress is not Progress.DONE:
-                self._unfinished.setdefault(stream.series, []).append(stream)
-        for queue in self._unfinished.values():
-            queue.sort(key=lambda stream: (not stream.gone, stream.age, stream.id))
+                queues[stream.series].append(stream)
+        for series, queue in sorted(queues.items()):
+            if queue:
+                self._unfinished[series] = sorted(queue, key=lambda stream: (not stream.gone, stream.age, stream.id))
 
     def _next(self, series: str) -> Stream | None:
         queue, place = self._unfinished.get(series, []), 0
@@ -217,10 +311,25 @@ class Tailer:
         return False
 
     def _ending_is_due(self, stream: Stream) -> bool:
-        superseded = stream.age < self._newest.get(stream.series, stream.age)
         with self._trying(stream):
-            return stream.ending is not None and self._reader.ending_is_due(stream, superseded, self._now)
+            return stream.ending is not None and self._reader.ending_is_due(
+                stream, self._is_superseded(stream), self._now
+            )
         return False
+
+    def _is_superseded(self, stream: Stream) -> bool:
+        if (known := self._newest.get(stream.series)) and (known[0] != known[1].age or not _has_content(known[1])):
+            self._find_newest({stream.series})
+        return stream.series in self._newest and stream.age < self._newest[stream.series][0]
+
+    def _find_newest(self, series: set[str]) -> None:
+        self._newest = {name: known for name, known in self._newest.items() if name not in series}
+        self._note_newest(stream for stream in self._streams.values() if stream.series in series)
+
+    def _note_newest(self, streams: Iterable[Stream]) -> None:
+        for stream in filter(_has_content, streams):
+            if stream.series not in self._newest or stream.age >= self._newest[stream.series][0]:
+                self._newest[stream.series] = stream.age, stream
 
     def _halves(self, stream: Stream) -> tuple[Stream, Stream] | None:
         """The stream and its neighbour, if the older stops in mid-line and the newer is about to begin."""
@@ -233,13 +342,14 @@ class Tailer:
         return (older, newer) if older.ending and can_begin else None
 
     def _unread(self, stream: Stream) -> int:
-        opened = self._open_files.held(stream.file.inode)
-        if stream.progress in (Progress.LAST_LINE, Progress.HOLE, Progress.DONE):
+        if stream.progress in (Progress.LAST_LINE, Progress.HOLE, *_FINISHED):
             return 0
+        opened = self._open_files.held(stream.file.inode)
         return max(0, stream.file.size - (opened.position() if opened and opened.is_archive else stream.offset))
 
     @contextmanager
     def _trying(self, stream: Stream) -> Iterator[None]:
+        self._activate([stream])
         try:
             yield
         except MovedError:
@@ -271,6 +381,10 @@ class Tailer:
         if message not in (self._reported.get(path), self.unreadable.get(path)):
             log.warning("cannot read %r: %s", path, message)
         self.unreadable[path] = message
+
+
+def _has_content(stream: Stream) -> bool:
+    return stream.file.size > 0 and not stream.gone
 
 
 def _may_come_back(file: FileStat) -> bool:

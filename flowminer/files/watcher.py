@@ -9,7 +9,7 @@ from watchdog import events
 from watchdog.observers import Observer
 from watchdog.observers.api import BaseObserver
 
-from flowminer.files.discovery import is_glob
+from flowminer.files.paths import is_glob
 
 log = logging.getLogger(__name__)
 

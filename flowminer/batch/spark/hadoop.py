@@ -17,9 +17,9 @@ from flowminer.batch.spark.parts import HEAD_BYTES, PARQUET_MAGIC, Part, Reading
 from flowminer.batch.spark.session import Rdd, Session, map_in_arrow
 from flowminer.errors import InputError
 from flowminer.files.content import open_content
-from flowminer.files.discovery import LEFT_ALONE, is_glob
 from flowminer.files.lines import TextFormat, cut, text_format_of
 from flowminer.files.names import is_flow_name, uncompressed
+from flowminer.files.paths import LEFT_ALONE, is_glob
 
 Task = Callable[[Iterator[Reading]], Iterable[Any]]
 
