@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 from flowminer.batch.files import StoredFile
 from flowminer.batch.threads import spread
 from flowminer.config import Config
-from flowminer.engine.intake import Account, select, stamp_time
+from flowminer.engine.intake import Account, by_cause, select, stamp_time
 from flowminer.errors import InputError, UsageError
 from flowminer.files.names import is_rotated, stamp_of
 from flowminer.formats.layout import Layout
@@ -64,9 +64,9 @@ def report(account: Account, fields: Iterable[Field] = ()) -> None:
     skipped = [f"skipped {rejected:,} of {account.lines:,} lines: {reasons}", *account.examples] if rejected else []
     if not account.flows and (skipped or account.refused):
         raise InputError(
-            "\n".join([*account.refused.values(), *(["could read no flows"] if skipped else []), *skipped])
+            "\n".join([*by_cause(account.refused), *(["could read no flows"] if skipped else []), *skipped])
         )
-    for message in [*account.refused.values(), *skipped]:
+    for message in [*by_cause(account.refused), *skipped]:
         log.warning("%s", message)
 
 

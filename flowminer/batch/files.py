@@ -13,9 +13,11 @@ from tempfile import SpooledTemporaryFile, gettempdir
 from typing import IO, TypeVar
 
 from flowminer.batch.threads import spread
+from flowminer.engine.intake import read_block
 from flowminer.errors import FlowminerError, InputError
 from flowminer.files.discovery import find_files
 from flowminer.files.names import series_of
+from flowminer.files.paths import is_side_log
 from flowminer.files.stored import read_blocks
 from flowminer.formats.layout import Layout
 from flowminer.formats.options import ReadOptions
@@ -95,7 +97,7 @@ class StoredFile:
     def _parsed_lines(self, options: ReadOptions, work: Callable[[Batch], Result]) -> Iterator[tuple[Batch, Result]]:
         def parse(task: tuple[bytes, Layout]) -> tuple[bytes, Layout, tuple[Batch, Result] | InputError]:
             try:
-                batch = read_lines(*task, options, self.modified)
+                batch = read_block(*task, options, self.modified, lambda: is_side_log(self.name))
                 return *task, (batch, work(batch))
             except InputError as error:
                 return *task, error

@@ -11,10 +11,10 @@ from flowminer.batch.files import StoredFile
 from flowminer.cli.evidence import aligned
 from flowminer.cli.terminal import announce_compiling, complain, one_line
 from flowminer.config import Config, load
-from flowminer.engine.intake import Account, stamp_time
+from flowminer.engine.intake import Account, hint, stamp_time
 from flowminer.errors import InputError, UsageError
 from flowminer.files.names import stamp_of
-from flowminer.schema.fields import DEFAULT
+from flowminer.schema.fields import DEFAULT, KNOWN
 from flowminer.schema.times import time_text
 
 _LATENESS_SAMPLES = 1000  # from each batch
@@ -45,6 +45,8 @@ def check_all(config_file: Path | None, paths: list[str] | None, send_test_alert
     for message in stored.account.unknown(config.schema_fields).values():
         complain(message)
         well = False
+    for name in (field.name for field in config.schema_fields if field not in KNOWN and not stored.account.columns):
+        complain(f"{name!r} is no known field, and no file has shown yet that it is a column{hint(name)}")
     if send_test_alert:
         from flowminer.delivery.delivery import send_test_alert as send
 

@@ -132,7 +132,9 @@ class Daemon:
     def _resume(self, store: Store | None, receivers: Sequence[Endpoint]) -> _Parts:
         if store is not None and store.state:
             try:
-                pipeline = Pipeline(self._config, self._codec.decode(store.state.pipeline, store.load))
+                state = self._codec.decode(store.state.pipeline, store.load)
+                state.files |= store.state.files
+                pipeline = Pipeline(self._config, state)
             except DamageError as error:
                 store.set_aside(error)
             except StoreError:
@@ -194,8 +196,8 @@ class Daemon:
     def _link(self) -> str:
         return self._config.http.external_url or self.url
 
-    def _files_changed(self) -> None:
-        if self._loop is not None and self._loop.files_changed():
+    def _files_changed(self, paths: list[str]) -> None:
+        if self._loop is not None and self._loop.files_changed(paths):
             self._signals.wake()
 
     def _view(self) -> View:

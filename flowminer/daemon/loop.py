@@ -1,7 +1,9 @@
 """The main loop: scan, read, advance, commit, publish."""
 
+import heapq
 import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from flowminer.alerts.model import Alert
@@ -11,11 +13,16 @@ from flowminer.daemon.inbox import Inbox
 from flowminer.daemon.publisher import Publisher
 from flowminer.engine.live import Pipeline
 from flowminer.engine.view import Health
+from flowminer.files.paths import is_side_log
 from flowminer.files.tailer import Tailer
 
 SCAN_SECONDS = 1.0  # the periodic scan is the truth; the watcher only brings it forward
 LEAST_SCAN_SECONDS = 0.1  # lets a chatty writer's lines gather into reads that are worth their fixed cost
-SCAN_SHARE = 0.1  # of the time, however many files there are
+SCAN_SHARE = 0.1  # of the time, however slow the disk is
+_TIMED_SCANS = 3  # the quickest of so many sets the pace, so that finding many new files once delays no later scan
+_MOST_WRITTEN = 10_000  # paths that the watcher has named and no scan has taken; the scan finds the others in time
+STEP_SECONDS = 0.25  # of reading, and then of closing panes, before signals, the watchdog and the page have their turn
+STEP_BYTES = 8 << 20
 COMMIT_SECONDS = 5.0
 PANE_COMMIT_SECONDS = 1.0
 STUCK_SECONDS = 60.0
@@ -33,26 +40,34 @@ class Loop:
         self._health = Health(ready=True)
         self._dirty = self._must_align = self._files_changed = True
         self._next_scan = self._earliest_scan = 0.0
-        self._stepped_at = self._committed_at = self._caught_up_at = time.monotonic()
+        self._written: deque[str] = deque(maxlen=_MOST_WRITTEN)
+        self._scan_seconds: deque[float] = deque([0.0], maxlen=_TIMED_SCANS)
+        self._stepped_at = self._committed_at = self._changed_at = time.monotonic()
+        self._behind_since: float | None = self._stepped_at  # input may have been waiting since then
         self._committed_slides = pipeline.view.slides
         self._backlog = Backlog()
 
-    def files_changed(self) -> bool:
+    def files_changed(self, paths: Iterable[str]) -> bool:
         """Brings the next scan forward, from any thread. Returns whether that is news."""
-        known, self._files_changed = self._files_changed, True
+        self._written.extend(paths)
+        if not (known := self._files_changed):
+            self._changed_at, self._files_changed = time.monotonic(), True
         return not known
 
     def reconfigure(self, config: Config) -> None:
         self._pipeline.reconfigure(config)
         self._tailer.set_paths(config.paths)
         self.publisher.feed.settings = config.feed
-        self._dirty = self._must_align = self._files_changed = True
+        self._dirty = self._must_align = True
+        self._next_scan = self._earliest_scan = 0.0
 
     def health(self) -> Health:
         """Safe to call from any thread."""
+        behind_since, now = self._behind_since, time.monotonic()
         return replace(
             self._health,
-            alive=time.monotonic() - self._stepped_at < STUCK_SECONDS,
+            alive=now - self._stepped_at < STUCK_SECONDS,
+            lag_seconds=0.0 if behind_since is None else now - behind_since,
             degraded=self.publisher.degraded(),
             receivers=[worker.health() for worker in self.publisher.workers],
         )
@@ -65,34 +80,30 @@ class Loop:
                 self.view = self._pipeline.view
 
     def step(self) -> float:
-        """Reads at most one chunk. Returns how long the loop may rest."""
-        began = time.monotonic()
+        """Does a bounded share of the work that waits. Returns how long the loop may rest."""
+        began, pipeline = time.monotonic(), self._pipeline
         if began >= self._scan_due():
             self._scan()
-        if waiting := self._tailer.waiting():
-            if chunk := self._tailer.read(self._pipeline.furthest_behind(waiting)):
-                self._pipeline.ingest(chunk, time.time())
-                self._dirty = True
+        waiting = self._tailer.waiting()
+        if waiting and not pipeline.is_behind:
+            self._read(waiting)
             waiting = self._tailer.waiting()
-        alerts = self._pipeline.advance(time.time(), waiting)
-        slid = self._pipeline.view.slides != self.view.slides
+        deadline = time.monotonic() + STEP_SECONDS
+        alerts = pipeline.advance(time.time(), waiting, lambda: time.monotonic() < deadline)
+        slid = pipeline.view.slides != self.view.slides
         self._dirty |= slid
-        unread_bytes = self._tailer.unread_bytes
-        unjudged = bool(waiting) or self._pipeline.is_waiting
-        self._backlog.observe(began, self._pipeline.view.flows, unread_bytes, unjudged, slid)
-        self._publish(alerts, catching_up=bool(waiting))
+        unread_bytes, is_behind = self._tailer.unread_bytes, bool(waiting) or pipeline.is_behind
+        unjudged = is_behind or pipeline.is_waiting
+        self._backlog.observe(began, pipeline.view.flows, unread_bytes + pipeline.open_rows, unjudged, slid)
+        self._publish(alerts, catching_up=is_behind)
 
         now = self._stepped_at = time.monotonic()
-        if not waiting:
-            self._caught_up_at = now
-        self.view = self._pipeline.view
+        self._behind_since = (self._behind_since or began) if is_behind else None
+        self.view = pipeline.view
         self._health = replace(
-            self._health,
-            unread_bytes=unread_bytes,
-            lag_seconds=now - self._caught_up_at,
-            slide_seconds=now - began if slid else self._health.slide_seconds,
+            self._health, unread_bytes=unread_bytes, slide_seconds=now - began if slid else self._health.slide_seconds
         )
-        if waiting:
+        if is_behind:
             return 0.0
         return min(self._scan_due() - now, LEAST_SCAN_SECONDS if alerts else SCAN_SECONDS / 2)
 
@@ -102,21 +113,40 @@ class Loop:
         self.publisher.acknowledge()
 
     def _flush(self) -> None:
-        self._publish(self._pipeline.advance(time.time(), self._tailer.waiting()), catching_up=True)
+        self._publish(self._pipeline.advance(time.time(), self._tailer.waiting(), lambda: False), catching_up=True)
         self._commit(last=True)
 
     def _scan_due(self) -> float:
         return self._earliest_scan if self._files_changed else self._next_scan
 
     def _scan(self) -> None:
+        tailer, files, began = self._tailer, self._pipeline.files, time.monotonic()
+        if self._files_changed:
+            self._behind_since = self._behind_since or self._changed_at
         self._files_changed = False
-        began = time.monotonic()
-        self._tailer.scan(time.time())
-        self._pipeline.forget(self._tailer.streams())
-        pause = (time.monotonic() - began) / SCAN_SHARE
+        written = dict.fromkeys(self._written.popleft() for _ in range(len(self._written)))
+        files.forget(tailer.scan(time.time(), written))
+        files.locate(tailer.path_of, is_side_log)
+        for stream, start in files.take_rewinds().items():
+            tailer.rewind(stream, start)
+        self._scan_seconds.append(time.monotonic() - began)
+        pause = min(self._scan_seconds) / SCAN_SHARE
         self._earliest_scan = began + max(LEAST_SCAN_SECONDS, pause)
         self._next_scan = began + max(SCAN_SECONDS, pause)
-        self._health = replace(self._health, files=self._tailer.files, unreadable_files=dict(self._tailer.unreadable))
+        self._health = replace(
+            self._health, files=tailer.files, unreadable_files=dict(tailer.unreadable), empty_paths=tailer.empty_paths
+        )
+
+    def _read(self, waiting: list[str]) -> None:
+        """Many chunks for each look at the panes, since that look takes time for every series."""
+        queue = sorted(map(self._pipeline.progress, waiting))
+        room, deadline = STEP_BYTES, time.monotonic() + STEP_SECONDS
+        while queue and room > 0 and time.monotonic() < deadline:
+            _, series = heapq.heappop(queue)
+            if chunk := self._tailer.read(series):
+                self._pipeline.ingest(chunk, time.time())
+                self._dirty, room = True, room - len(chunk.data)
+                heapq.heappush(queue, self._pipeline.progress(series))
 
     def _publish(self, alerts: list[Alert], catching_up: bool) -> None:
         delivery = self.publisher.delivery

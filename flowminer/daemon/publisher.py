@@ -59,9 +59,11 @@ class Publisher:
     def commit(self, tailer: Tailer, pipeline: Pipeline, last: bool = False) -> None:
         """Publishes what is queued even if it cannot be saved: a repeated page is better than none."""
         if self._store is not None and (last or time.monotonic() >= self._retry_at):
-            record, blobs = self._codec.encode(pipeline.state)
+            record, blobs = self._codec.encode(replace(pipeline.state, files={}))
             self._saved_progress = self._progress()
-            state = State(tailer.record(), self.feed.record(), self.delivery.record(), record)
+            state = State(
+                tailer.record(), self.feed.record(), self.delivery.record(), record, dict(pipeline.state.files)
+            )
             self._save(self._store, state, blobs)
         for worker in self.workers:
             worker.release()

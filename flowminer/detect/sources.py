@@ -45,6 +45,7 @@ class _Series:
     gaps: list[tuple[int, int]] = field(default_factory=list)  # the last panes' milliseconds and rows
     exporters: dict[str, _Exporter] = field(default_factory=dict)
     successor: str | None = None  # the series that took over where this one ended
+    overflowed: bool = False  # it has had more than MOST_EXPORTERS
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,11 @@ class Sources:
 
     def has_successor(self, name: str) -> bool:
         return name in self.series and self.series[name].successor is not None
+
+    @property
+    def crowded(self) -> list[str]:
+        """The series in which some exporters are taken for one source."""
+        return [name for name, s in self.series.items() if s.overflowed and len(s.exporters) >= MOST_EXPORTERS]
 
     @property
     def named(self) -> dict[int, Source]:
@@ -137,8 +143,11 @@ class Sources:
             address = total.source.exporter
             if address not in series.exporters and len(series.exporters) >= MOST_EXPORTERS:
                 address = ""
-                if address not in series.exporters:
-                    log.warning("past %d exporters in a series, the others are one source", MOST_EXPORTERS)
+                if not series.overflowed:
+                    log.warning(
+                        "past %d exporters in %s, the others are one source", MOST_EXPORTERS, total.source.series
+                    )
+                series.overflowed = True
             known = series.exporters.get(address)
             rate = _sampling_rate(total, pane, known.sampling if known else 1)
             if known is not None and self.unweighed_until is not None and known.last <= self.unweighed_until:

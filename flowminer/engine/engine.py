@@ -146,6 +146,7 @@ class Engine:
             late=state.late,
             thinned=state.thinned,
             slides=state.slides,
+            crowded_series=state.detector.sources.crowded,
             refused_files=dict(account.refused),
         )
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from difflib import get_close_matches
 from zoneinfo import ZoneInfo
@@ -12,9 +12,11 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from flowminer.config import Config
+from flowminer.errors import InputError
 from flowminer.formats.headers import printable
 from flowminer.formats.layout import Layout
-from flowminer.formats.reader import Batch
+from flowminer.formats.options import ReadOptions
+from flowminer.formats.reader import Batch, read_lines
 from flowminer.schema.fields import KNOWN, Field
 from flowminer.schema.flows import Flows
 
@@ -61,11 +63,45 @@ class Account:
         for name in (
             each.name for each in fields if each not in KNOWN and each.name not in self.found and self.columns
         ):
-            similar = get_close_matches(name, [*self.columns, *(each.name for each in KNOWN)], n=1)
-            hint = f"; did you mean {printable(similar[0], 60)}?" if similar else "."
             listed = printable(", ".join(filter(None, self.columns)), 1000)
-            messages[name] = f"{name!r} is not a field or a column{hint} The columns are {listed}"
+            messages[name] = f"{name!r} is not a field or a column{hint(name, self.columns)} The columns are {listed}"
         return messages
+
+
+def hint(name: str, columns: Iterable[str] = ()) -> str:
+    """The end of a sentence about a name that may be misspelt."""
+    similar = get_close_matches(name, [*columns, *(each.name for each in KNOWN)], n=1)
+    return f"; did you mean {printable(similar[0], 60)}?" if similar else "."
+
+
+def by_cause(messages: Mapping[str, str]) -> list[str]:
+    """A line for each cause, from messages by path. A folder's files mostly fail alike."""
+    paths: dict[str, list[str]] = {}
+    for path, message in messages.items():
+        name = "standard input" if path == "-" else path
+        paths.setdefault(message.removeprefix(f"{name}: "), []).append(name)
+    return [
+        f"{first}{f' and {len(others):,} more' if others else ''}: {cause}" for cause, (first, *others) in paths.items()
+    ]
+
+
+def read_block(
+    data: bytes, layout: Layout, options: ReadOptions, modified: float, is_side_log: Callable[[], bool]
+) -> Batch:
+    """`read_lines`, but in a log beside Zeek's or Suricata's flows, text with no flow columns is skipped."""
+    try:
+        batch = read_lines(data, layout, options, modified)
+    except InputError:
+        if layout.known or not is_side_log():
+            raise
+        return unread_batch(data, layout)
+    return batch if batch.layout.known or not is_side_log() else unread_batch(data, replace(batch.layout, searched=0))
+
+
+def unread_batch(data: bytes, layout: Layout, reason: str | None = None) -> Batch:
+    """All these lines are rejected for the reason, or else skipped."""
+    lines = data.count(b"\n")
+    return Batch(Flows.empty(), layout, lines, 0 if reason else lines, {reason: lines} if reason else {}, [])
 
 
 def stamp_time(stamp: datetime | None, config: Config) -> int | None:

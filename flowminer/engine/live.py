@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,12 +15,11 @@ from flowminer.alerts.model import Alert, Span
 from flowminer.alerts.stale import review_stale
 from flowminer.config import Config
 from flowminer.engine.engine import Engine, EngineState
+from flowminer.engine.followed import FileState, FollowedFiles
 from flowminer.engine.intake import select, stamp_time
 from flowminer.engine.view import SeriesView, View
-from flowminer.errors import InputError
 from flowminer.files.chunk import Chunk
-from flowminer.formats.layout import Layout, Learned
-from flowminer.formats.reader import read_lines
+from flowminer.formats.layout import Learned
 from flowminer.schema.flows import Flows
 from flowminer.schema.times import SECOND, time_text
 from flowminer.windows import closing
@@ -42,15 +41,6 @@ _IDLE_SECONDS = 0.25  # between looks at the panes while nothing is read
 
 
 @dataclass
-class FileState:
-    layout: Learned
-    modified: float  # when first read
-    path: str
-    lines: int = 0
-    refused: bool = False
-
-
-@dataclass
 class LiveState:
     """All that the daemon stores of the way from lines to alerts."""
 
@@ -68,6 +58,9 @@ class Pipeline:
     def __init__(self, config: Config, state: LiveState | None = None) -> None:
         self.state = state or LiveState()
         self._engine = Engine(config, self.state.engine, live=True)
+        self.files = FollowedFiles(self.state.files, self.state.series_layouts, self.state.engine.account)
+        self._closing: Iterator[Closed] | None = None  # the due panes that `advance` has had no time for
+        self._side_logs: set[str] = set()  # series that lie beside a log of flows, and have had none themselves
         self._last_read: float | None = None
         self._rejects_logged = self._pruned = float("-inf")
         self._unknown_logged: set[str] = set()
@@ -77,6 +70,8 @@ class Pipeline:
     def reconfigure(self, config: Config) -> None:
         state, engine = self.state, self._engine
         window, slide = config.extents(rows=False)
+        self._closing = None
+        self.files.configure(config.reading)
         if (state.slide, state.by_rows is not None) != (slide.size, slide.rows):
             self._start_panes(slide.size, slide.rows)
         engine.configure(config)
@@ -92,63 +87,60 @@ class Pipeline:
         """Whether complete panes are waiting for a series."""
         return self.state.by_time is not None and self.state.by_time.waiting_since is not None
 
-    def furthest_behind(self, waiting: Collection[str]) -> str:
-        def progress(name: str) -> tuple[float, str]:
-            series = self.state.series.series.get(name)
-            reached = None if series is None else series.flows if self.state.by_rows else series.watermark.high
-            return -np.inf if reached is None else reached, name
+    @property
+    def is_behind(self) -> bool:
+        """Whether due panes are left for the next `advance`. Until they have closed, nothing more may be ingested."""
+        return self._closing is not None
 
-        return min(waiting, key=progress)
+    @property
+    def open_rows(self) -> int:
+        panes = self.state.by_time or self.state.by_rows
+        return panes.open.held if panes else 0
+
+    def progress(self, name: str) -> tuple[float, str]:
+        """Sorts series into the order in which to read them: the furthest behind first."""
+        if (series := self.state.series.series.get(name)) is None:
+            return np.inf if name in self._side_logs else -np.inf, name
+        reached = series.flows if self.state.by_rows else series.watermark.high
+        return -np.inf if reached is None else reached, name
 
     def ingest(self, chunk: Chunk, now: float) -> None:
-        state, config, account = self.state, self._engine.config, self.state.engine.account
-        state.series.tick(now)
+        assert not self.is_behind
+        self.state.series.tick(now)
         self._looked = None
-        if chunk.stream not in state.files:
-            inherited = state.series_layouts.get(chunk.series, Layout()).under(config.reading).inherited()
-            state.files[chunk.stream] = FileState(inherited, chunk.modified, chunk.path)
-        file = state.files[chunk.stream]
-        try:
-            batch = read_lines(chunk.data, file.layout.under(config.reading), config.reading, chunk.modified)
-        except InputError as error:
-            self._refuse(file, chunk, error)
-            return
-        if file.refused and len(batch.flows):
-            file.refused = False
-            account.refused.pop(file.path, None)
-        file.layout, kept = batch.layout, 0
-        if len(batch.flows):
-            state.series_layouts[chunk.series] = batch.layout
-            kept = self._add(batch.flows, chunk, file, now)
-        self._log(account.take(batch, kept, chunk.path, file.lines), now)
-        file.lines += batch.lines
+        batch, file = self.files.read(chunk)
+        kept = self._add(batch.flows, chunk, file, now) if len(batch.flows) else 0
+        if chunk.is_side_log and chunk.series not in self.state.series.series:
+            self._side_logs.add(chunk.series)
+        else:
+            self._side_logs.discard(chunk.series)
+        self._log(self.state.engine.account.take(batch, kept, chunk.path, file.lines), now)
 
-    def advance(self, now: float, waiting: Collection[str]) -> list[Alert]:
-        """Close the panes that are due, and return the feed's new lines."""
+    def advance(self, now: float, waiting: Collection[str], has_time: Callable[[], bool] = lambda: True) -> list[Alert]:
+        """Close the panes that are due, for as long as there is time, and return the feed's new lines."""
         state, engine = self.state, self._engine
         if not waiting and self._looked is not None and 0 <= now - self._looked < _IDLE_SECONDS:
             return []
-        self._looked = None if waiting else now
-        self._unread = waiting = set(waiting)
-        state.series.tick(now)
-        if abs(now - self._pruned) >= _LOG_EVERY:
-            self._pruned = now
-            state.series.prune(now)
-            state.series_layouts = {
-                name: held for name, held in state.series_layouts.items() if name in state.series.series
-            }
-            state.appended = [name for name in state.appended if name in state.series.series]
-        review_stale(state.series, engine.ledger, now, waiting, state.engine.detector.sources.has_successor)
-        for pane, whole in self._due(now, waiting):
+        self._unread = waiting = set(waiting) - self._side_logs
+        if self._closing is None:
+            self._review_series(now, waiting)
+            self._closing = self._due(now, waiting)
+        for pane, whole in self._closing:
             engine.slide(pane, whole, now)
             self._unshown = True
+            if not has_time():
+                break
+        else:
+            self._closing = None
+        is_busy = bool(waiting) or self.is_behind
+        self._looked = None if is_busy else now
         moment = time_text(int(now) * SECOND)
         span = Span(start=moment, end=moment, flows=0)
         review_clocks(self._offsets(), engine.ledger, span)
         if not waiting:  # a file that is still to be read may have the column
             review_columns(state.engine.account.unknown(engine.config.schema_fields), engine.ledger, span)
         self._last_read = now if self._last_read is None else self._last_read
-        if self._unshown and not waiting and abs(now - self._last_read) >= PAUSE_SECONDS:
+        if self._unshown and not is_busy and abs(now - self._last_read) >= PAUSE_SECONDS:
             self._unshown = False
             unfinished = state.by_time.unfinished(state.series, self._limits) if state.by_time else []
             engine.show(state.by_rows.unfinished(self._limits.cap) if state.by_rows else unfinished, now)
@@ -161,9 +153,16 @@ class Pipeline:
         self._engine.ledger.set_wall_time(int(now) * SECOND)
         return action.apply(self._engine.ledger, int(now * SECOND))
 
-    def forget(self, streams_alive: Collection[int]) -> None:
-        for number in self.state.files.keys() - streams_alive:
-            self.state.engine.account.refused.pop(self.state.files.pop(number).path, None)
+    def _review_series(self, now: float, waiting: Collection[str]) -> None:
+        state = self.state
+        state.series.tick(now)
+        if abs(now - self._pruned) >= _LOG_EVERY:
+            self._pruned = now
+            state.series.prune(now)
+            for name in state.series_layouts.keys() - state.series.series.keys():
+                del state.series_layouts[name]
+            state.appended = [name for name in state.appended if name in state.series.series]
+        review_stale(state.series, self._engine.ledger, now, waiting, state.engine.detector.sources.has_successor)
 
     @property
     def _limits(self) -> Limits:
@@ -268,15 +267,6 @@ class Pipeline:
             offsets |= {Source(series.name, name): offset for name, offset in series.skew.offsets.items() if name}
         return offsets
 
-    def _refuse(self, file: FileState, chunk: Chunk, error: InputError) -> None:
-        account, lines = self.state.engine.account, chunk.data.count(b"\n")
-        account.lines += lines
-        account.rejected["no_header"] += lines
-        file.lines += lines
-        if not file.refused:
-            file.refused, account.refused[file.path] = True, str(error)
-            log.error("%s: %s", chunk.path, error)
-
     def _log(self, examples: list[str], now: float) -> None:
         if examples and abs(now - self._rejects_logged) >= _LOG_EVERY:
             self._rejects_logged = now
@@ -309,4 +299,6 @@ class Pipeline:
             everyone.is_delivering(each, now) and each.within not in awaited for each in everyone.series.values()
         )
         offsets = {(source.series, source.exporter): offset / SECOND for source, offset in self._offsets().items()}
-        return replace(self._engine.view(), series=series, input_stopped=stopped, offsets=offsets)
+        return replace(
+            self._engine.view(), series=series, input_stopped=stopped, offsets=offsets, refused_files=self.files.faults
+        )

@@ -65,7 +65,8 @@ class View:
     late: int = 0  # too late for any window, or with a wild time
     thinned: int = 0
     slides: int = 0
-    refused_files: Mapping[str, str] = field(default_factory=dict)  # path to message
+    refused_files: Mapping[str, str] = field(default_factory=dict)  # or mostly rejected; path to message
+    crowded_series: Sequence[str] = ()  # those with more exporters than are told apart
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,7 @@ class Health:
     state_dir: Path | None = None
     files: int = 0
     unreadable_files: Mapping[str, str] = field(default_factory=dict)  # path to message
+    empty_paths: Mapping[str, str] = field(default_factory=dict)  # those that yield no file, and why
     unread_bytes: int = 0
     lag_seconds: float = 0.0  # how long input has been waiting to be read; 0 when caught up
     slide_seconds: float = 0.0  # from closing the last pane to publishing it

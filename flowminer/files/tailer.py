@@ -1,5 +1,6 @@
 """Follows files through rotation, compression and restarts, and hands on each line once."""
 
+import bisect
 import heapq
 import logging
 import os
@@ -121,11 +122,13 @@ class Tailer:
         return None
 
     def rewind(self, number: int, start: Position) -> None:
-        """After the next scan, the stream is read again from the `start` of one of its chunks."""
+        """The stream is read again from the `start` of one of its chunks."""
         stream = self._streams[number]
         self._activate([stream])
         stream.position = start
         stream.on(Event.REWOUND)
+        if stream not in (queue := self._unfinished.setdefault(stream.series, [])):
+            bisect.insort(queue, stream, key=_turn)
 
     def path_of(self, number: int) -> str | None:
         """Where the stream is now, unless it is gone."""
@@ -282,7 +285,7 @@ class Tailer:
                 queues[stream.series].append(stream)
         for series, queue in sorted(queues.items()):
             if queue:
-                self._unfinished[series] = sorted(queue, key=lambda stream: (not stream.gone, stream.age, stream.id))
+                self._unfinished[series] = sorted(queue, key=_turn)
 
     def _next(self, series: str) -> Stream | None:
         queue, place = self._unfinished.get(series, []), 0
@@ -381,6 +384,10 @@ class Tailer:
         if message not in (self._reported.get(path), self.unreadable.get(path)):
             log.warning("cannot read %r: %s", path, message)
         self.unreadable[path] = message
+
+
+def _turn(stream: Stream) -> tuple[bool, Age, int]:
+    return not stream.gone, stream.age, stream.id
 
 
 def _has_content(stream: Stream) -> bool:

@@ -30,9 +30,9 @@ _Folder = tuple[str, bool, int]  # path, recursive, inode
 
 
 class Watcher:
-    """`wake` is called from another thread, and should only set an event."""
+    """`wake` is called from another thread with the paths that were written, and should only note them."""
 
-    def __init__(self, paths: Sequence[str], wake: Callable[[], None]) -> None:
+    def __init__(self, paths: Sequence[str], wake: Callable[[list[str]], None]) -> None:
         self._paths = list(paths)
         self._renew = threading.Event()
         self._handler = _Handler(wake, self._renew.set)
@@ -64,7 +64,7 @@ class Watcher:
             self._renew.wait(RENEW_SECONDS)
             self._renew.clear()
             if not self._stopping and self._watch():
-                self._handler.wake()  # for what was written while nothing watched
+                self._handler.wake([])  # for what was written while nothing watched
 
     def _watch(self) -> bool:
         """Starts over if the folders are not those watched, as when one was deleted and made again."""
@@ -92,17 +92,17 @@ class Watcher:
 
 
 class _Handler(events.FileSystemEventHandler):
-    def __init__(self, wake: Callable[[], None], renew: Callable[[], None]) -> None:
+    def __init__(self, wake: Callable[[list[str]], None], renew: Callable[[], None]) -> None:
         self._wake, self._renew = wake, renew
 
     def on_any_event(self, event: events.FileSystemEvent) -> None:
         if event.is_directory:
             self._renew()
-        self.wake()
+        self.wake([os.fsdecode(path) for path in (event.src_path, event.dest_path) if path])
 
-    def wake(self) -> None:
+    def wake(self, paths: list[str]) -> None:
         try:
-            self._wake()
+            self._wake(paths)
         except Exception:  # it would end watchdog's thread
             log.exception("waking the scan failed")
 

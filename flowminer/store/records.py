@@ -6,7 +6,7 @@ needs a step in migrations.py. A NamedTuple is stored as a list, so there the or
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any, get_args, get_origin, get_type_hints
 
@@ -16,6 +16,7 @@ from pydantic_core import to_jsonable_python
 from flowminer.delivery.delivery import DeliveryRecord
 from flowminer.delivery.feed import FeedRecord
 from flowminer.delivery.outbox import OutboxRecord
+from flowminer.engine.followed import FileState
 from flowminer.files.tailer import TailerRecord
 
 
@@ -25,6 +26,7 @@ class State:
     feed: FeedRecord
     delivery: DeliveryRecord
     pipeline: Any  # any JSON value
+    files: dict[int, FileState] = field(default_factory=dict)  # the pipeline's, apart so that each has a row
 
 
 # Each field of these has a row of its own, and so has each entry of a field that is a dict. Any other value is one row.
@@ -39,7 +41,8 @@ Row = tuple[str, str | None]  # a value of None deletes the row
 def changes(old: State | None, new: State) -> Iterator[Row]:
     """The rows that may differ. Entries of dicts are compared as values, so they must not be changed in place."""
     for name, kind in _fields(State).items():
-        yield from _changes((name,), kind, getattr(old, name, _ABSENT), getattr(new, name), split=kind in _SPLIT)
+        split = kind in _SPLIT or get_origin(kind) is dict
+        yield from _changes((name,), kind, getattr(old, name, _ABSENT), getattr(new, name), split)
 
 
 def decode(rows: Mapping[str, str]) -> State | None:
@@ -49,7 +52,7 @@ def decode(rows: Mapping[str, str]) -> State | None:
         *parents, name = json.loads(key)
         branch = tree
         for parent in parents:
-            branch = branch[parent]
+            branch = branch.setdefault(parent, {})  # a state from before a field has no row for it
         branch[name] = json.loads(value)
     return _adapter(State).validate_python((tree,))[0] if tree else None
 
@@ -72,13 +75,13 @@ def _changes(path: Path, kind: Any, old: Any, new: Any, split: bool) -> Iterator
     elif old is _ABSENT:
         yield json.dumps(path), "{}"
     if split and kind in _SPLIT:
-        for name, field in _fields(kind).items():
+        for name, part in _fields(kind).items():
             before, after = getattr(old, name, _ABSENT), getattr(new, name, _ABSENT)
-            yield from _changes((*path, name), field, before, after, split=get_origin(field) is dict)
+            yield from _changes((*path, name), part, before, after, split=get_origin(part) is dict)
     elif split:
         entry = get_args(kind)[1]
         old, new = ({} if entries is _ABSENT else entries for entries in (old, new))
-        changed = [key for key, value in new.items() if old.get(key, _ABSENT) != value]
+        changed = [key for key, value in new.items() if (was := old.get(key, _ABSENT)) is not value and was != value]
         for key in (*changed, *old.keys() - new.keys()):
             yield from _changes((*path, key), entry, old.get(key, _ABSENT), new.get(key, _ABSENT), entry in _SPLIT)
 

@@ -118,7 +118,17 @@ METRICS = (
     Declared(
         "unreadable_files", "Files that cannot be opened or read.", lambda _, health: len(health.unreadable_files)
     ),
-    Declared("refused_files", "Files whose format is not understood.", lambda view, _: len(view.refused_files)),
+    Declared(
+        "refused_files",
+        "Files that are refused, or whose lines are mostly rejected.",
+        lambda view, _: len(view.refused_files),
+    ),
+    Declared("empty_paths", "Paths to watch that yield no file.", lambda _, health: len(health.empty_paths)),
+    Declared(
+        "crowded_series",
+        "Series with over 1,000 exporters, of which the rest are one source.",
+        lambda view, _: len(view.crowded_series),
+    ),
     Declared("unread_bytes", "Bytes on disk that are still to be read.", lambda _, health: health.unread_bytes),
     Declared("lag_seconds", "How long input has been waiting to be read.", lambda _, health: health.lag_seconds),
     _per_series("series_flows_total", "Flows read from a series of files.", "flows"),

@@ -142,7 +142,7 @@ def test_the_state_does_not_grow_with_the_number_of_files():
             for _ in range(30):
                 live.now += 120
                 live.advance()
-            live.pipeline.forget([])
+            live.pipeline.files.forget(list(live.pipeline.state.files))
             live.read(steady(3600 * number, 3600 * number + 10, rate=2), f"flows-{number}.csv")
         state = live.pipeline.state
         sizes.append(len(state.series_layouts) + len(state.files) + len(state.series.series))

@@ -15,7 +15,7 @@ def watch():
 
     def start(*paths):
         woken = threading.Event()
-        watchers.append(Watcher([str(path) for path in paths], woken.set))
+        watchers.append(Watcher([str(path) for path in paths], lambda paths: woken.set()))
         watchers[-1].start()
         return watchers[-1], woken
 

@@ -6,8 +6,9 @@ from fractions import Fraction
 from flowminer.alerts.frequent import FrequentState, Tracked
 from flowminer.alerts.ledger import LedgerState
 from flowminer.engine.engine import EngineState
+from flowminer.engine.followed import FileState
 from flowminer.engine.intake import Account
-from flowminer.engine.live import FileState, LiveState
+from flowminer.engine.live import LiveState
 from flowminer.engine.trends import Point, Traffic
 from flowminer.formats.layout import Header, Learned
 from flowminer.store.format1.baseline import OldBaseline

@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from flowminer.alerts.history import Incident
+from flowminer.engine.intake import by_cause
 from flowminer.engine.view import Health, View
 from flowminer.web.page.wording import count, duration, size
+from flowminer.windows.panes import MOST_EXPORTERS
 
 LAG_WORTH_TELLING = 30  # seconds
 _MOST_NAMED = 3
@@ -38,7 +40,9 @@ def headline(view: View, health: Health, incidents: Sequence[Incident]) -> State
             "critical" if "critical" in pages else "warning", count(len(pages), "incident"), ", ".join(parts)
         )
     if view.window is None:
-        found = f"Following {count(health.files, 'file')}." if health.files else "No file matches the paths yet."
+        if not view.flows and _faults(view, health):
+            return Statement("warning", "No flows can be read", "The reasons are below.")
+        found = f"Following {count(health.files, 'file')}." if health.files else "The paths yield no file yet."
         return Statement("info", "Waiting for flows", found)
     if awaited := _awaited(view):
         return Statement("warning", f"Waiting for {count(len(awaited), 'series', 'series')}", "The others are judged.")
@@ -59,17 +63,22 @@ def notices(view: View, health: Health) -> Iterator[Statement]:
             yield Statement("critical", f"Cannot deliver to {receiver.name}", receiver.error)
     if not health.reload_ok:
         yield Statement("warning", "The last reload failed", "The previous config is still in use; the log says why.")
-    if unread := len(view.refused_files.keys() | health.unreadable_files.keys()):
-        yield Statement("warning", f"{count(unread, 'file')} not read", "The reasons are under Input.")
-    if (rejected := sum(view.rejected.values())) > view.flows:
-        yield Statement("warning", "Most lines are rejected", f"{count(rejected)} so far; `flowminer check` shows why.")
+    for line in by_cause(health.empty_paths):
+        yield Statement("warning", "No file to read", line)
+    lines = by_cause(faults := _faults(view, health))
+    for line in lines[:_MOST_NAMED]:
+        yield Statement("warning", "Not read", line)
+    if len(lines) > _MOST_NAMED:
+        yield Statement("warning", f"{count(len(faults), 'file')} not read", "More are under Input.")
     if health.lag_seconds >= LAG_WORTH_TELLING:
         yield Statement(
             "warning", f"{duration(health.lag_seconds)} behind", f"{size(health.unread_bytes)} still to read."
         )
     if awaited := _awaited(view):
-        more = f" and {count(len(awaited) - _MOST_NAMED)} more" * (len(awaited) > _MOST_NAMED)
-        yield Statement("warning", "Silent for longer than usual", ", ".join(awaited[:_MOST_NAMED]) + more)
+        yield Statement("warning", "Silent for longer than usual", _named(awaited))
+    if view.crowded_series:
+        detail = f"In {_named(view.crowded_series)}, the others are judged together as one source."
+        yield Statement("info", f"Over {count(MOST_EXPORTERS, 'exporter')}", detail)
     for message in view.unknown_fields.values():
         yield Statement("warning", "Unknown field", message)
     if view.unfollowed:
@@ -81,6 +90,14 @@ def notices(view: View, health: Health) -> Iterator[Statement]:
         )
     if view.window and view.window.get("estimated"):
         yield Statement("info", "Estimates", "There were too many flows to keep, so counts come from a sample.")
+
+
+def _faults(view: View, health: Health) -> dict[str, str]:
+    return {**view.refused_files, **health.unreadable_files}
+
+
+def _named(names: Sequence[str]) -> str:
+    return ", ".join(names[:_MOST_NAMED]) + f" and {count(len(names) - _MOST_NAMED)} more" * (len(names) > _MOST_NAMED)
 
 
 def _awaited(view: View) -> list[str]:
