@@ -129,7 +129,21 @@
 #    labels: {site: ams}
 #    ca_file: secrets/ca.crt
 #webhooks:
-#  - url_file: secrets/pager-url
+#  - url_file: secrets/webhook-url
 #    min_severity: critical
 #  - url: https://tickets.example.net/flows
 #    bearer_token_file: secrets/tickets-token
+
+# Slack, Teams, Discord, mail, syslog and the other services of Apprise. A chat's webhook URL can be given as it is.
+#notify:
+#  - url_file: secrets/slack-url
+#  - url: mailtos://smtp.example.net?from=flowminer@example.net&to=noc@example.net
+#    username: flowminer
+#    password_file: secrets/mail-password
+#  - url: rsyslog://logs.example.net/local0
+#    min_severity: info
+
+# The integration key of a PagerDuty service, for its Events API v2.
+#pagerduty:
+#  - routing_key_file: secrets/pagerduty-key
+#    min_severity: critical

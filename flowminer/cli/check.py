@@ -51,7 +51,7 @@ def check_all(config_file: Path | None, paths: list[str] | None, send_test_alert
         from flowminer.delivery.delivery import send_test_alert as send
 
         if not (outcomes := send(config)):
-            raise UsageError("--send-test-alert: the config has no alertmanagers or webhooks")
+            raise UsageError("--send-test-alert: the config has no notify, pagerduty, alertmanagers or webhooks")
         for receiver, failure in outcomes:
             print(one_line(f"{receiver}: {failure or 'test alert delivered'}"))
             well = well and failure is None

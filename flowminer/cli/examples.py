@@ -9,6 +9,8 @@ EXAMPLES = {
     "config": "config/flowminer.yaml",
     "unit": "systemd/flowminer.service",
     "prometheus": "config/prometheus.yml",
+    "alertmanager": "config/alertmanager.yml",
+    "template": "config/flowminer.tmpl",
     "rules": "config/prometheus-rules.yml",
     "dashboard": "config/grafana-dashboard.json",
 }

@@ -299,7 +299,8 @@ def demo(listen: flags.Listen = None) -> None:
 def example(name: Annotated[str | None, typer.Argument(metavar="NAME", show_default=False)] = None) -> None:
     """Print a file to start from.
 
-    NAME is config, unit (for systemd), prometheus, rules (for Prometheus) or dashboard (for Grafana).
+    NAME is config, unit (for systemd), prometheus, rules (for Prometheus), alertmanager, template (for Alertmanager)
+    or dashboard (for Grafana).
     """
     from flowminer.cli.examples import show_example
 

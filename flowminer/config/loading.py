@@ -17,7 +17,7 @@ from flowminer.errors import ConfigError, UsageError
 S = TypeVar("S", bound=Section)
 
 MAX_FILE_BYTES = 4 << 20
-_WITH_PATHS = ("paths", "state_dir", "http", "feed", "alertmanagers", "webhooks")
+_WITH_PATHS = ("paths", "state_dir", "http", "feed", "alertmanagers", "webhooks", "notify", "pagerduty")
 _WANTED = {
     "tuple_type": "must be a list",
     "model_type": "must hold keys and values",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
@@ -17,7 +18,20 @@ KINDS: tuple[AlertKind, ...] = get_args(AlertKind)
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
 
-def _http_url(text: str) -> str:
+# Services that answer Alertmanager's webhook format with an error, or take it and show nothing, and the key for each.
+_NO_WEBHOOKS = (
+    (r"hooks\.slack(-gov)?\.com/|slack\.com/api/", "Slack", "notify"),
+    (r"([\w-]+\.)?discord(app)?\.com/", "Discord", "notify"),
+    (r"[\w.-]+\.(webhook\.office\.com|powerplatform\.com)/|outlook\.office(365)?\.com/", "Teams", "notify"),
+    # A Logic App of one's own shares this host, and its trigger has another name.
+    (r"[\w.-]+\.logic\.azure\.\w+/(?!.*/triggers/(?!manual/))", "Teams", "notify"),
+    (r"chat\.googleapis\.com/", "Google Chat", "notify"),
+    (r"api\.telegram\.org/", "Telegram", "notify"),
+    (r"events(\.eu)?\.pagerduty\.com/(?!integration/)", "PagerDuty", "pagerduty"),
+)
+
+
+def _http_url(text: str, may_hold_credentials: bool = False) -> str:
     # A URL may be a secret, so no message quotes it, and those of `urlsplit` would.
     try:
         parts = urlsplit(text)
@@ -26,8 +40,18 @@ def _http_url(text: str) -> str:
         raise ValueError("is not a valid URL") from None
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise ValueError("must start with http:// or https:// and name a host")
-    if parts.username is not None:
+    if parts.username is not None and not may_hold_credentials:
         raise ValueError("must hold no credentials; use username and password_file")
+    return text
+
+
+def webhook_url(text: str, may_hold_credentials: bool = False) -> str:
+    if re.match(r"(?i)(?!https?:)\w+://", text):
+        raise ValueError("must start with http:// or https://; an Apprise URL goes under `notify`")
+    parts = urlsplit(_http_url(text, may_hold_credentials))
+    for address, service, key in _NO_WEBHOOKS:
+        if re.match(address, f"{(parts.hostname or '').rstrip('.')}/{parts.path.lstrip('/')}"):
+            raise ValueError(f"is of {service}, which cannot show what a webhook is sent; move it under `{key}`")
     return text
 
 
@@ -93,8 +117,8 @@ class Alertmanager(Receiver):
     urls: Annotated[tuple[Url, ...], BeforeValidator(one_or_more), AfterValidator(_some)]
 
 
-class Webhook(Receiver):
-    url: Url | None = None
+class _AtOneUrl(Receiver):
+    url: str | None = None
     url_file: File | None = None  # for a URL that is itself the secret
 
     @model_validator(mode="after")
@@ -102,6 +126,19 @@ class Webhook(Receiver):
         if (self.url is None) == (self.url_file is None):
             raise ValueError("give either url or url_file")
         return self
+
+
+class Webhook(_AtOneUrl):
+    url: Annotated[str, AfterValidator(webhook_url)] | None = None
+
+
+class Notify(_AtOneUrl):
+    """Apprise checks the URL, when the receivers are set up."""
+
+
+class PagerDuty(Receiver):
+    routing_key_file: File
+    url: Url = "https://events.pagerduty.com/v2/enqueue"
 
 
 class Http(Credentials):

@@ -15,7 +15,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, PlainValidator, model_validator
 
 from flowminer.config import values
-from flowminer.config.outputs import KINDS, Alertmanager, Feed, Http, Kinds, Severity, Webhook
+from flowminer.config.outputs import KINDS, Alertmanager, Feed, Http, Kinds, Notify, PagerDuty, Severity, Webhook
 from flowminer.config.schedule import Schedule
 from flowminer.config.times import typed_period, typed_time
 from flowminer.config.values import Extent, Section
@@ -118,6 +118,8 @@ class Config(Section):
     feed: Feed = Feed()
     alertmanagers: tuple[Alertmanager, ...] = ()
     webhooks: tuple[Webhook, ...] = ()
+    notify: tuple[Notify, ...] = ()
+    pagerduty: tuple[PagerDuty, ...] = ()
 
     _file: Path | None = None
 

@@ -18,6 +18,7 @@ from flowminer.daemon.signals import Signals
 from flowminer.delivery.delivery import Delivery
 from flowminer.delivery.endpoint import Endpoint, endpoints
 from flowminer.delivery.feed import FeedWriter
+from flowminer.delivery.notice import Sender
 from flowminer.engine.live import Pipeline
 from flowminer.engine.view import Health, View
 from flowminer.engine.warming import warm_up
@@ -50,7 +51,7 @@ class Daemon:
         self._contact: Contact | None = None
         self._watcher = Watcher(self._config.paths, self._files_changed)
         self._loop: Loop | None = None
-        self._reload_ok = True
+        self._refused_reload: str | None = None
         self._codec = EngineCodec()
 
     @property
@@ -83,7 +84,7 @@ class Daemon:
         return self._loop
 
     def serve(self, loop: Loop) -> int:
-        status, dead = "", None
+        dead = None
         while not self._signals.stop and (dead := self._dead_thread(loop)) is None:
             if self._signals.reload:
                 self._reload(loop)
@@ -91,8 +92,7 @@ class Daemon:
             loop.act(self._inbox)
             rest = loop.step()
             self._notifier.progress()
-            if status != (status := loop.publisher.degraded() or "Watching"):
-                self._notifier.status(status)
+            self._report_status(loop)
             self._signals.wait(rest)
         self._notifier.stopping()
         if dead is not None:
@@ -152,7 +152,7 @@ class Daemon:
         state = store.state if store else None
         feed = FeedWriter(self._config.feed, state.feed if state else None)
         publisher = Publisher(
-            store, self._codec, feed, Delivery(receivers, self._link(), state.delivery if state else None)
+            store, self._codec, feed, Delivery(receivers, self._sender(), state.delivery if state else None)
         )
         ours = [feed.path, self._contact.folder] if self._contact else [feed.path]
         tailer = Tailer(self._config.paths, state.tailer if state else None, ours)
@@ -167,14 +167,18 @@ class Daemon:
             self._server.reconfigure(config)
         except FlowminerError as error:
             log.error("The old config stays in force: %s", error)
-            self._reload_ok = False
+            self._refused_reload = f"The reload was refused, and the old config stays in force: {error}"
         else:
-            self._config, self._reload_ok = config, True
+            self._config, self._refused_reload = config, None
             loop.reconfigure(config)
-            loop.publisher.delivery.reconfigure(receivers, self._link())
+            loop.publisher.delivery.reconfigure(receivers, self._sender())
             self._watcher.set_paths(config.paths)
             log.info("Reloaded the config.")
+        self._report_status(loop)
         self._notifier.ready()
+
+    def _report_status(self, loop: Loop) -> None:
+        self._notifier.status("; ".join(filter(None, (self._refused_reload, loop.publisher.degraded()))) or "Watching")
 
     def _with_fixed_settings(self, new: Config) -> Config:
         old = self._config
@@ -193,8 +197,8 @@ class Daemon:
             return "the HTTP server"
         return next((worker.name for worker in loop.publisher.workers if not worker.alive()), None)
 
-    def _link(self) -> str:
-        return self._config.http.external_url or self.url
+    def _sender(self) -> Sender:
+        return Sender.at(self._config.http.external_url or self.url, self._server.address)
 
     def _files_changed(self, paths: list[str]) -> None:
         if self._loop is not None and self._loop.files_changed(paths):
@@ -205,7 +209,7 @@ class Daemon:
 
     def _health(self) -> Health:
         health = self._loop.health() if self._loop else Health()
-        return replace(health, reload_ok=self._reload_ok, state_dir=self._config.state_dir)
+        return replace(health, reload_ok=not self._refused_reload, state_dir=self._config.state_dir)
 
 
 def _with_paths(config: Config) -> Config:

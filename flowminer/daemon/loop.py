@@ -150,13 +150,13 @@ class Loop:
 
     def _publish(self, alerts: list[Alert], catching_up: bool) -> None:
         delivery = self.publisher.delivery
-        if alerts:
-            self.publisher.queue(alerts, time.time())
+        progress = self._backlog.progress(catching_up, self._pipeline.view.window)
+        queued = self.publisher.queue(alerts, time.time(), progress)
         align = self._must_align and (delivery.is_open or self._backlog.is_over)
         if align:
             delivery.align(self._pipeline.view.firing, time.time())
             self._must_align = False
-        if alerts or align or self._commit_is_due(catching_up):
+        if queued or align or self._commit_is_due(catching_up):
             self._commit()
         else:
             self.publisher.acknowledge()

@@ -7,6 +7,8 @@ import time
 
 log = logging.getLogger(__name__)
 
+_STATUS_CHARACTERS = 1000  # systemd drops a notice of over 4,096 bytes
+
 
 class Notifier:
     def __init__(self) -> None:
@@ -16,9 +18,13 @@ class Notifier:
         watched = timeout.isdecimal() and os.environ.get("WATCHDOG_PID") in (None, str(os.getpid()))
         self._ping_seconds = int(timeout) / 1e6 / 4 if watched else None
         self._next_ping = 0.0
+        self._status = ""
 
     def status(self, text: str) -> None:
-        self._send("STATUS=" + " ".join(text.split()))
+        """The line that `systemctl status` shows."""
+        if text != self._status:
+            self._status = text
+            self._send("STATUS=" + " ".join(text.split())[:_STATUS_CHARACTERS])
 
     def ready(self) -> None:
         self._send("READY=1")

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from flowminer.alerts.model import Alert, is_incident
+from flowminer.delivery.catchup import Progress
 from flowminer.delivery.courier import Courier
 from flowminer.delivery.delivery import Delivery
 from flowminer.delivery.feed import FeedWriter
@@ -51,10 +52,11 @@ class Publisher:
     def degraded(self) -> str | None:
         return self._store_error or self.feed.trouble()
 
-    def queue(self, alerts: Sequence[Alert], now: float) -> None:
+    def queue(self, alerts: Sequence[Alert], now: float, progress: Progress) -> bool:
+        """Returns whether there is anything to commit."""
         self.feed.queue(alerts)
-        self.delivery.queue(alerts, now)
         self._unsaved.extend(filter(is_incident, alerts))
+        return self.delivery.queue(alerts, now, progress) or bool(alerts)
 
     def commit(self, tailer: Tailer, pipeline: Pipeline, last: bool = False) -> None:
         """Publishes what is queued even if it cannot be saved: a repeated page is better than none."""

@@ -1,4 +1,4 @@
-"""What one receiver has been told and has still to be told. It never gets an end without a start, nor the reverse."""
+"""What one receiver has been told and has still to be told. Each start gets its end."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -27,14 +27,24 @@ class Outbox:
     def record(self) -> OutboxRecord:
         return OutboxRecord(dict(self.firing), dict(self.queue))
 
-    def fire(self, notice: Notice) -> None:
-        self.firing[notice.id] = notice
+    def add(self, notice: Notice) -> None:
+        if notice.ended is None:
+            self.firing[notice.id] = notice
+        else:
+            self.firing.pop(notice.id, None)
         self._add(notice)
 
-    def resolve(self, alert_id: str, reason: str, now: float, unreachable: bool) -> None:
-        notice = self.firing.pop(alert_id)
-        missed = unreachable and any(queued == notice for queued in self.queue.values())
-        self._add(notice.resolved(reason, now, missed))
+    def is_untold(self, alert_id: str, unreachable: bool) -> bool:
+        """Whether the start of this firing alert is queued, and not about to be sent."""
+        for number, notice in reversed(self.queue.items()):
+            if notice.id == alert_id and not notice.update:
+                return unreachable or number > self._released
+        return False
+
+    def is_outdated(self, number: int) -> bool:
+        """Whether this is news of an alert whose end is due, and will tell the whole of it."""
+        end = self._from(number)[-1]
+        return end != number and end <= self._released and self.queue[end].missed
 
     def release(self) -> None:
         self._released = self._last
@@ -51,14 +61,12 @@ class Outbox:
             self.queue.pop(number, None)
 
     def withdraw(self, number: int) -> None:
-        """Gives up on one notice. If it was a start, its end goes too."""
-        notice = self.queue.pop(number)
-        if notice.ended is None:
-            end = next((later for later, other in self.queue.items() if later > number and other.id == notice.id), None)
-            if end is None:
-                del self.firing[notice.id]
-            else:
-                del self.queue[end]
+        """Gives up on one notice. If it was a start, the rest of that alert goes too."""
+        notice = self.queue[number]
+        numbers = [number] if notice.update else self._from(number)
+        if not notice.update and self.queue[numbers[-1]].ended is None:
+            del self.firing[notice.id]
+        self.remove(numbers)
 
     def postpone(self, alert_id: str) -> None:
         """Lets the other alerts go first, and keeps this one's notices in their order."""
@@ -77,13 +85,23 @@ class Outbox:
         starts: dict[str, int] = {}
         candidates = []
         for number, notice in islice(self.queue.items(), MAX_BATCH, None):  # the first may be on their way
-            if notice.ended is None:
+            if notice.past or (notice.ended is None and not notice.update):
                 starts[notice.id] = number
-            elif notice.id in starts:
+            if notice.ended is not None and notice.id in starts:
                 candidates.append((_RANK[notice.labels["severity"]], starts.pop(notice.id)))
         if candidates:
             self.withdraw(min(candidates)[1])
         return bool(candidates)
+
+    def _from(self, first: int) -> list[int]:
+        """That notice and the later ones of its alert, as far as its end."""
+        numbers = []
+        for number, notice in self.queue.items():
+            if number >= first and notice.id == self.queue[first].id:
+                numbers.append(number)
+                if notice.ended is not None:
+                    break
+        return numbers
 
     def _add(self, notice: Notice) -> None:
         self._last += 1

@@ -6,15 +6,30 @@ import time
 from abc import ABC, abstractmethod
 
 from flowminer.engine.view import ReceiverHealth
+from flowminer.schema.times import duration_text
 
 log = logging.getLogger(__name__)
 
 FIRST_RETRY_SECONDS = 0.25
 LONGEST_RETRY_SECONDS = 10.0
+LONGEST_ASKED_SECONDS = 3600.0  # a wrong `Retry-After` must not silence a receiver for days
+TIMEOUT_SECONDS = 10.0
+LOOPBACK = ("localhost", "127.0.0.1", "::1")  # never reached through a proxy
 
 
 class SendError(Exception):
     """An attempt failed. The message holds no secret."""
+
+    def __init__(self, cause: str, detail: str = "", retry_after: float = 0.0) -> None:
+        """`detail` is in the receiver's own words, which may differ each time."""
+        self.cause, self.detail, self.retry_after = cause, detail, min(retry_after, LONGEST_ASKED_SECONDS)
+        pause = f" (next attempt in {duration_text(self.retry_after)}, as it asks)" if retry_after else ""
+        super().__init__(cause + f": {detail}" * bool(detail) + pause)
+
+
+class PartlySentError(SendError):
+    def __init__(self, failure: SendError) -> None:
+        super().__init__(f"only some of its recipients were reached; {failure.cause}", failure.detail)
 
 
 class Worker(ABC):
@@ -26,6 +41,7 @@ class Worker(ABC):
         self._guard = threading.Condition()  # never held during I/O
         self._delivered = self._failures = self._dropped = 0
         self._failures_in_a_row = 0
+        self._logged_cause = ""
         self._retry_at = 0.0
         self._stopping = False
         self._thread = threading.Thread(target=self._work, name=name, daemon=True)
@@ -71,7 +87,7 @@ class Worker(ABC):
             try:
                 self._send()
             except SendError as failure:
-                self._note_failure(str(failure))
+                self._note_failure(failure)
                 if self._stopping:
                     return
             else:
@@ -89,11 +105,11 @@ class Worker(ABC):
                     return False
                 self._guard.wait(pause if pause > 0 else 1.0)
 
-    def _note_failure(self, message: str) -> None:
-        if message != self.error:
-            log.warning("%s: %s", self.name, message)
+    def _note_failure(self, failure: SendError) -> None:
+        if self.error is None or failure.cause != self._logged_cause:
+            log.warning("%s: %s", self.name, failure)
         pause = FIRST_RETRY_SECONDS * 2 ** min(self._failures_in_a_row, 10)
-        self._retry_at = time.monotonic() + min(pause, LONGEST_RETRY_SECONDS)
+        self._retry_at = time.monotonic() + max(min(pause, LONGEST_RETRY_SECONDS), failure.retry_after)
         self._failures_in_a_row += 1
         self._failures += 1
-        self.error = message
+        self.error, self._logged_cause = str(failure), failure.cause

@@ -100,4 +100,4 @@ def _adapter(kind: Any) -> TypeAdapter[tuple[Any]]:
 
 @cache
 def _fields(kind: Any) -> dict[str, Any]:
-    return get_type_hints(kind)
+    return get_type_hints(kind, include_extras=True)

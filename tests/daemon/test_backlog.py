@@ -19,3 +19,13 @@ def test_paging_begins_at_the_last_step(steps):
         assert not backlog.is_over
         backlog.observe(*step)
     assert backlog.is_over
+
+
+def test_after_a_restart_pages_wait_for_the_backlog_but_not_long_for_a_slow_series():
+    def resuming(*steps):
+        backlog = Backlog()
+        return [backlog.observe(*step) or backlog.progress(False, None).resuming for step in steps]
+
+    read = [(0, 9, 7, True, True), (100, 9, 0, False, True), (101, 9, 0, False, False)]
+    assert resuming(*read) == [True, True, False]
+    assert resuming((0, 9, 0, True, False), (31, 9, 0, True, False)) == [True, False]

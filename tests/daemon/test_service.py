@@ -95,11 +95,13 @@ def test_a_backlog_pages_for_what_still_fires_and_reloads_take_effect_or_change_
     daemon.reload()
     assert daemon.notices()[0] == "RELOADING=1" and daemon.notices()[1].startswith("MONOTONIC_USEC=")
     assert daemon.metric("config_last_reload_successful") == 0 and "min_suport" in daemon.log()
+    assert daemon.notices()[2].startswith("STATUS=The reload was refused") and "min_suport" in daemon.notices()[2]
 
     with Hook() as added:
         both = [{"url": hook.url}, {"url": added.url}]
         daemon.configure(webhooks=both, listen="127.0.0.1:0")
         daemon.reload()
+        assert "STATUS=Watching" in daemon.notices()
         assert daemon.until(added.told) == hook.told()
         assert daemon.metric("config_last_reload_successful") == 1 and "listen takes a restart" in daemon.log()
 

@@ -42,10 +42,10 @@ def alert(name="a", status="firing", **changes):
 
 
 class Hook:
-    """Answers with `status`, which may be a function of the body. It hangs while `answering` is clear."""
+    """Answers with `status` and `text`, which may be functions of the body. It hangs while `answering` is clear."""
 
     def __init__(self, tls=None):
-        self.status = 200
+        self.status, self.text, self.headers = 200, "", {"Location": "/elsewhere"}
         self.requests = []  # path, headers, body
         self.accepted = []
         self.answering = threading.Event()
@@ -57,12 +57,14 @@ class Hook:
                 body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
                 hook.requests.append((self.path, self.headers, body))
                 hook.answering.wait()
-                status = hook.status(body) if callable(hook.status) else hook.status
-                if status == 200:
+                status, text = (each(body) if callable(each) else each for each in (hook.status, hook.text))
+                if status < 300:
                     hook.accepted.append(body)
                 self.send_response(status)
-                self.send_header("Location", "/elsewhere")
+                for header in hook.headers.items():
+                    self.send_header(*header)
                 self.end_headers()
+                self.wfile.write(text.encode())
 
             def log_message(self, *_):
                 pass
@@ -88,7 +90,7 @@ class Hook:
 
 
 class RealAlertmanager:
-    """Has its address before it is started. It notifies `hook` at once."""
+    """Has its address before it is started. It notifies `hook` at once, unless `config` is changed."""
 
     def __init__(self, binary, folder, hook):
         address = f"127.0.0.1:{free_port()}"
@@ -96,7 +98,7 @@ class RealAlertmanager:
         route = {"receiver": "hook", "group_by": ["..."], "group_wait": "100ms", "group_interval": "100ms"}
         receivers = [{"name": "hook", "webhook_configs": [{"url": hook.url}]}]
         folder.mkdir()
-        (folder / "config.yml").write_text(json.dumps({"route": route, "receivers": receivers}))
+        self.config, self.folder = {"route": route, "receivers": receivers}, folder
         self._command = [
             binary,
             f"--config.file={folder / 'config.yml'}",
@@ -107,6 +109,7 @@ class RealAlertmanager:
         self._process = None
 
     def start(self):
+        (self.folder / "config.yml").write_text(json.dumps(self.config))
         self._process = subprocess.Popen(self._command, stderr=subprocess.DEVNULL)
         until(lambda: self.alerts() is not None)
 

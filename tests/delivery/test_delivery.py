@@ -1,82 +1,16 @@
 import base64
 import logging
-import ssl
-import subprocess
 import time
 from datetime import datetime
 
 import pytest
 
 from flowminer.config import Config
-from flowminer.delivery import alertmanager, endpoint, worker
-from flowminer.delivery.delivery import Delivery, DeliveryRecord, send_test_alert
-from flowminer.delivery.endpoint import endpoints
+from flowminer.delivery import alertmanager, endpoint
+from flowminer.delivery.delivery import DeliveryRecord, send_test_alert
 from flowminer.errors import ConfigError
-from tests.delivery.receivers import Hook, RealAlertmanager, alert, free_port, until
-
-LINK = "http://flows.example/"
-
-
-@pytest.fixture
-def hook():
-    with Hook() as hook:
-        yield hook
-
-
-@pytest.fixture
-def real(program, tmp_path, hook):
-    instance = RealAlertmanager(program("prometheus-alertmanager"), tmp_path / "alertmanager", hook)
-    yield instance
-    instance.stop()
-
-
-@pytest.fixture
-def deliver(monkeypatch):
-    monkeypatch.setattr(worker, "LONGEST_RETRY_SECONDS", 0.02)
-    made = []
-
-    def start(record=None, **settings):
-        delivery = Delivery(receivers(**settings), LINK, record or DeliveryRecord(True, {}))
-        made.append(delivery)
-        for courier in delivery.couriers:
-            courier.start()
-        return delivery
-
-    yield start
-    for delivery in made:
-        stop(delivery)
-
-
-def receivers(**settings):
-    return endpoints(Config.model_validate(settings))
-
-
-def stop(delivery):
-    for courier in delivery.couriers:
-        courier.stop()
-
-
-def release(delivery):
-    for courier in delivery.couriers:
-        courier.release()
-
-
-def publish(delivery, *alerts):
-    delivery.queue(alerts, time.time())
-    release(delivery)
-
-
-def align(delivery, *firing):
-    delivery.align(firing, time.time())
-    release(delivery)
-
-
-def health(delivery):
-    return delivery.couriers[0].health()
-
-
-def settle(delivery):
-    until(lambda: not any(courier.health().queued for courier in delivery.couriers))
+from tests.delivery.driving import SENDER, align, health, publish, receivers, settle, stop
+from tests.delivery.receivers import Hook, alert, free_port, until
 
 
 def test_nothing_is_sent_before_its_commit(deliver, hook):
@@ -191,7 +125,7 @@ def test_a_reload_tells_a_new_receiver_and_ends_what_a_route_no_longer_takes(del
     publish(delivery, alert())
     with Hook() as added:
         changed = [{"url": added.url}, {"url": hook.url, "kinds": ["drop"], "labels": {"site": "new"}}]
-        delivery.reconfigure(receivers(webhooks=changed), LINK)
+        delivery.reconfigure(receivers(webhooks=changed), SENDER)
         align(delivery, alert())
         settle(delivery)
         assert added.told() == [("a", "firing")]
@@ -234,12 +168,8 @@ def test_a_bad_secret_file_is_named_and_not_quoted(tmp_path, key, content):
     assert "s3cret" not in str(caught.value).replace(str(file), "")
 
 
-def test_tls_is_verified(program, tmp_path):
-    certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
-    request = "req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run([program("openssl"), *request.split(), "-keyout", key, "-out", certificate], check=True)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(certificate, key)
+def test_tls_is_verified(certified):
+    tls, certificate = certified
     with Hook(tls) as hook:
         config = Config.model_validate({"webhooks": [{"url": hook.url}, {"url": hook.url, "ca_file": certificate}]})
         (name, untrusted), (other_name, trusted) = send_test_alert(config)
@@ -259,6 +189,7 @@ def test_alertmanager_is_renewed_after_a_restart_and_told_again_of_an_end(delive
 
     monkeypatch.setattr(alertmanager, "RESEND_SECONDS", 0)
     second = deliver(first.record(), **settings)
+    publish(second)
     (renewed,) = until(lambda: hook.accepted)[0]
     assert (renewed["labels"], renewed["startsAt"]) == (before["labels"], before["startsAt"])
     assert datetime.fromisoformat(renewed["endsAt"]).timestamp() == pytest.approx(time.time() + 240, abs=30)

@@ -24,9 +24,9 @@ def test_starts_and_ends_alternate_whatever_is_dropped(steps):
 
     for now, (step, name) in enumerate(steps):
         if step == "flip" and name in box.firing:
-            box.resolve(name, "recovered", now, unreachable=True)
+            box.add(box.firing[name].resolved("recovered", now))
         elif step == "flip":
-            box.fire(Notice.firing(alert(name), {}, now))
+            box.add(Notice.firing(alert(name), {}, now))
         elif step == "send":
             send()
         elif step == "refuse":
@@ -49,8 +49,8 @@ def test_starts_and_ends_alternate_whatever_is_dropped(steps):
 def test_a_full_outbox_gives_up_the_least_severe_alert_first():
     box = Outbox()
     for name, severity in [("a", "critical"), ("b", "info"), ("c", "info")]:
-        box.fire(Notice.firing(alert(name, severity=severity), {}, 0))
-        box.resolve(name, "recovered", 1, unreachable=True)
+        box.add(Notice.firing(alert(name, severity=severity), {}, 0))
+        box.add(box.firing[name].resolved("recovered", 1))
     assert box.drop_surplus() and not box.drop_surplus()
     assert [notice.id for notice in box.queue.values()] == ["a", "a", "c", "c"]
 
@@ -69,4 +69,4 @@ def test_extra_labels_cannot_hide_the_alerts_own():
 
 
 def test_an_end_is_never_before_its_start():
-    assert Notice.firing(alert(), {}, 100).resolved("recovered", 40, missed=False).ended == 100
+    assert Notice.firing(alert(), {}, 100).resolved("recovered", 40).ended == 100

@@ -13,6 +13,7 @@ from flowminer.files.lifecycle import Lifecycle
 from flowminer.files.stream import FileStat, Position, StreamRecord
 from flowminer.files.tailer import TailerRecord
 from flowminer.store.records import changes, decode
+from tests.delivery.receivers import alert
 from tests.store.states import state
 
 TEXT = st.sampled_from(["", "a", "1", 'a/"b"', "caf\xe9", "/in/\udce9.csv", "\0"])
@@ -36,7 +37,12 @@ STATES = st.builds(
     st.dictionaries(TEXT, st.sampled_from([None, -math.inf, 2**70, ["\udce9", {"\udce9": 0.1}]]), max_size=2),
     tailer=st.builds(TailerRecord, KEYS, st.dictionaries(KEYS, STREAMS, max_size=3)),
     feed=st.builds(FeedRecord, st.none() | st.from_type(Mark), st.dictionaries(KEYS, TEXT, max_size=3)),
-    delivery=st.builds(DeliveryRecord, st.booleans(), st.dictionaries(TEXT, OUTBOXES, max_size=2)),
+    delivery=st.builds(
+        DeliveryRecord,
+        st.booleans(),
+        st.dictionaries(TEXT, OUTBOXES, max_size=2),
+        st.lists(st.builds(alert, TEXT), max_size=1),
+    ),
 )
 
 
