@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Protocol, TypeAlias, TypeVar
+from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 
 from flowminer.batch.files import StoredFile
 from flowminer.batch.threads import spread
@@ -35,18 +35,32 @@ class Dataset(Protocol):
         """`work` of every batch of the selected flows, merged in any grouping."""
 
 
-def merge_all(results: Iterable[Result], merge: Callable[[Sequence[Result]], Result]) -> Result:
-    """In a tree, so that few results are held at once and none is merged more than a few times."""
-    levels: list[list[Result]] = [[]]
-    for result in results:
+class Merger(Generic[Result]):
+    """Merges in a tree, so that few results are held at once and none is merged more than a few times."""
+
+    def __init__(self, merge: Callable[[Sequence[Result]], Result]) -> None:
+        self._merge = merge
+        self._levels: list[list[Result]] = [[]]
+
+    def add(self, result: Result) -> None:
+        levels = self._levels
         levels[0].append(result)
         for height, level in enumerate(levels):
             if len(level) < _MERGED_AT_ONCE:
                 break
             levels += [[]] if height + 1 == len(levels) else []
-            levels[height + 1].append(merge(level))
+            levels[height + 1].append(self._merge(level))
             level.clear()
-    return merge([result for level in reversed(levels) for result in level])
+
+    def result(self) -> Result:
+        return self._merge([result for level in reversed(self._levels) for result in level])
+
+
+def merge_all(results: Iterable[Result], merge: Callable[[Sequence[Result]], Result]) -> Result:
+    merger = Merger(merge)
+    for result in results:
+        merger.add(result)
+    return merger.result()
 
 
 def selected(batch: Batch, config: Config, stamp: int | None) -> Flows:
@@ -88,6 +102,7 @@ class StoredFlows:
         self._passes = 0
         self._kept: list[Flows] | None = None
         self._starts: dict[StoredFile, Layout] = {}
+        self._totals: dict[StoredFile, tuple[int, int]] = {}  # flows read and left out, up to each file's end
 
     def fold(self, work: Callable[[Flows], Result], merge: Callable[[Sequence[Result]], Result]) -> Result:
         return merge_all(self._pass(work) if self._kept is None else spread(work, self._kept), merge)
@@ -127,24 +142,31 @@ class StoredFlows:
             file.position = 0
 
     def _pass(self, work: Callable[[Flows], Result]) -> Iterator[Result]:
+        kept: list[Flows] = []
+        size = 0
+        for flows, result in self.scan(work):
+            size += flows.nbytes
+            kept.append(flows)
+            if size > KEPT_BYTES:
+                kept.clear()
+            yield result
+        self._kept = kept if size <= KEPT_BYTES else None
+
+    def scan(self, work: Callable[[Flows], Result]) -> Iterator[tuple[Flows, Result]]:
+        """Each batch of the selected flows, in order, and `work` of it. Nothing is kept."""
         self._passes += 1
         self.rewind()
         account = self.account if self._passes == 1 else Account()
-        kept: list[Flows] = []
-        size = 0
         for file in self.in_order():
-            for flows, result in self.read(file, work, account):
-                size += flows.nbytes
-                kept.append(flows)
-                if size > KEPT_BYTES:
-                    kept.clear()
+            for outcome in self.read(file, work, account):
                 self.tell("Counting" if self._passes == 1 else "Mining")
-                yield result
-        self._kept = kept if size <= KEPT_BYTES else None
+                yield outcome
+            # A later pass may be left early, so it must fail at the first file that differs.
+            so_far = account.flows, account.ignored
+            if self._totals.setdefault(file, so_far) != so_far:
+                raise InputError("\n".join([*account.refused.values(), CHANGED]))
         if self._passes == 1:
             report(account, self.options.fields)
-        elif (account.flows, account.ignored) != (self.account.flows, self.account.ignored):
-            raise InputError("\n".join([*account.refused.values(), CHANGED]))
 
 
 class FrameFlows:

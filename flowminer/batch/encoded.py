@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 from flowminer.batch.datasets import Dataset
+from flowminer.batch.passes import tally_and_project
 from flowminer.config import Config
 from flowminer.engine.intake import Account
 from flowminer.mining.transactions import Hierarchy, Transactions
-from flowminer.projection.catalog import Catalog
 from flowminer.projection.projection import Projection
-from flowminer.projection.tally import Counts, Tally, tally_error
 from flowminer.schema.fields import DEFAULT, place_of
 
 
@@ -32,13 +30,9 @@ class Encoded:
 
 
 def encode_flows(dataset: Dataset, config: Config) -> Encoded:
-    """One pass finds the items that may be frequent, and a second projects the rows onto them."""
-    error = tally_error(config.support)
-    fold = getattr(dataset, "tally", dataset.fold)  # a cluster has its own, which keeps rare items from the driver
-    tally = fold(partial(Tally.of, encoding=config.encoding, error=error), partial(Tally.merged, error=error))
-    least = config.least_count(tally.total)
-    catalog = Catalog(tally.candidates(least), config.encoding, tally.texts)
-    projection = Projection(catalog, dataset.fold(catalog.project, Counts.merged))
+    catalog, rows = tally_and_project(dataset, config)
+    projection = Projection(catalog, rows)
+    least = config.least_count(projection.transactions.total)
 
     def label(item: int) -> tuple[str, str]:
         (named,) = catalog.named([item])

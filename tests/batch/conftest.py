@@ -1,6 +1,6 @@
 import pytest
 
-from flowminer.batch import baskets, datasets, files
+from flowminer.batch import baskets, datasets, files, passes
 from flowminer.formats.baskets import objects
 
 
@@ -10,5 +10,6 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(files, "BLOCK_BYTES", 1500)
     monkeypatch.setattr(datasets, "KEPT_BYTES", 0)
     monkeypatch.setattr(datasets, "_MERGED_AT_ONCE", 2)
+    monkeypatch.setattr(passes, "_FLOWS_PER_CHECK", 100)
     monkeypatch.setattr(baskets, "_KEPT_ITEMS", 0)
     monkeypatch.setattr(objects, "_BASKETS_AT_ONCE", 7)
