@@ -15,6 +15,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, PlainValidator, model_validator
 
 from flowminer.config import values
+from flowminer.config.history import History, HistoryOrOff
 from flowminer.config.outputs import KINDS, Alertmanager, Feed, Http, Kinds, Notify, PagerDuty, Severity, Webhook
 from flowminer.config.schedule import Schedule
 from flowminer.config.times import typed_period, typed_time
@@ -113,6 +114,7 @@ class Config(Section):
     names: Mapping[values.Network, str] = {}
 
     state_dir: values.File | None = None
+    history: HistoryOrOff = History()
     listen: values.Listen = ("127.0.0.1", 10417)
     http: Http = Http()
     feed: Feed = Feed()

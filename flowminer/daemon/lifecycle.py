@@ -4,17 +4,17 @@ import logging
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from flowminer.alerts.model import Alert
 from flowminer.config import Config
+from flowminer.daemon.history import HistoryFeed
 from flowminer.daemon.inbox import Inbox
 from flowminer.daemon.loop import Loop
 from flowminer.daemon.notify import Notifier
 from flowminer.daemon.publisher import Publisher
 from flowminer.daemon.signals import Signals
+from flowminer.daemon.temporary import temporary_folder
 from flowminer.delivery.delivery import Delivery
 from flowminer.delivery.endpoint import Endpoint, endpoints
 from flowminer.delivery.feed import FeedWriter
@@ -76,7 +76,10 @@ class Daemon:
         cleanup.callback(publisher.drain)
         for worker in publisher.workers:
             worker.start()
-        self._loop = Loop(tailer, pipeline, publisher, on_alert)
+        history = HistoryFeed(pipeline, self._contact.folder if self._contact else None)
+        history.configure(self._config.history)
+        cleanup.callback(history.stop)
+        self._loop = Loop(tailer, pipeline, publisher, history, on_alert)
         self._watcher.start()
         cleanup.callback(self._watcher.stop)
         log.info("Watching %s. The page and the metrics are at %s", ", ".join(self._config.paths), self.url)
@@ -110,15 +113,15 @@ class Daemon:
         return store
 
     def _open_contact(self, cleanup: ExitStack) -> Contact | None:
-        """With no state folder, a temporary one holds the token."""
+        """With no state folder, a temporary one holds the token and the history."""
         folder = self._config.state_dir
         if folder is None:
             try:
-                folder = Path(
-                    cleanup.enter_context(TemporaryDirectory(prefix="flowminer-", ignore_cleanup_errors=True))
-                )
+                folder = cleanup.enter_context(temporary_folder())
             except OSError as error:
-                log.warning("ack and mute cannot find this daemon, since no folder can hold its token: %s", error)
+                log.warning(
+                    "There is no history, and ack and mute cannot find this daemon, since it has no folder: %s", error
+                )
                 return None
             log.info("Until it stops, commands find this daemon and its token with --state-dir %s", folder)
         contact = Contact(folder)

@@ -9,6 +9,7 @@ from dataclasses import replace
 from flowminer.alerts.model import Alert
 from flowminer.config import Config
 from flowminer.daemon.backlog import Backlog
+from flowminer.daemon.history import HistoryFeed
 from flowminer.daemon.inbox import Inbox
 from flowminer.daemon.publisher import Publisher
 from flowminer.engine.live import Pipeline
@@ -30,12 +31,18 @@ STUCK_SECONDS = 60.0
 
 class Loop:
     def __init__(
-        self, tailer: Tailer, pipeline: Pipeline, publisher: Publisher, on_alert: Callable[[Alert], None] | None
+        self,
+        tailer: Tailer,
+        pipeline: Pipeline,
+        publisher: Publisher,
+        history: HistoryFeed,
+        on_alert: Callable[[Alert], None] | None,
     ) -> None:
         self.view = pipeline.view
         self.publisher = publisher
         self._tailer = tailer
         self._pipeline = pipeline
+        self._history = history
         self._on_alert = on_alert
         self._health = Health(ready=True)
         self._dirty = self._must_align = self._files_changed = True
@@ -56,6 +63,7 @@ class Loop:
 
     def reconfigure(self, config: Config) -> None:
         self._pipeline.reconfigure(config)
+        self._history.configure(config.history)
         self._tailer.set_paths(config.paths)
         self.publisher.feed.settings = config.feed
         self._dirty = self._must_align = True
@@ -69,6 +77,7 @@ class Loop:
             alive=now - self._stepped_at < STUCK_SECONDS,
             lag_seconds=0.0 if behind_since is None else now - behind_since,
             degraded=self.publisher.degraded(),
+            history=self._history.health(),
             receivers=[worker.health() for worker in self.publisher.workers],
         )
 
@@ -95,7 +104,10 @@ class Loop:
         unread_bytes, is_behind = self._tailer.unread_bytes, bool(waiting) or pipeline.is_behind
         unjudged = is_behind or pipeline.is_waiting
         self._backlog.observe(began, pipeline.view.flows, unread_bytes + pipeline.open_rows, unjudged, slid)
+        self._history.collect(can_commit=not self.publisher.is_behind)
         self._publish(alerts, catching_up=is_behind)
+        if not (self._dirty or is_behind or self.publisher.is_behind):
+            self._history.show_open()
 
         now = self._stepped_at = time.monotonic()
         self._behind_since = (self._behind_since or began) if is_behind else None
@@ -109,6 +121,8 @@ class Loop:
 
     def finish(self) -> None:
         self._flush()  # a restore under a changed config can make lines, and a stop may come before any step
+        if not self.publisher.is_behind:
+            self._history.show_open(all_of_them=True)
         self.publisher.drain()
         self.publisher.acknowledge()
 
@@ -170,5 +184,8 @@ class Loop:
         return (self._dirty or self.publisher.is_behind) and time.monotonic() - self._committed_at >= pause
 
     def _commit(self, last: bool = False) -> None:
+        self._history.before_commit(can_commit=not self.publisher.is_behind)
         self.publisher.commit(self._tailer, self._pipeline, last)
+        if not self.publisher.is_behind:
+            self._history.after_commit()
         self._dirty, self._committed_at, self._committed_slides = False, time.monotonic(), self._pipeline.view.slides

@@ -17,13 +17,14 @@ from flowminer.config import Config
 from flowminer.engine.engine import Engine, EngineState
 from flowminer.engine.followed import FileState, FollowedFiles
 from flowminer.engine.intake import select, stamp_time
+from flowminer.engine.recording import Recording
 from flowminer.engine.view import SeriesView, View
 from flowminer.files.chunk import Chunk
 from flowminer.formats.layout import Learned
 from flowminer.schema.flows import Flows
 from flowminer.schema.times import SECOND, time_text
 from flowminer.windows import closing
-from flowminer.windows.panes import Clock, Source
+from flowminer.windows.panes import Clock, Pane, Source
 from flowminer.windows.row_panes import RowPanes
 from flowminer.windows.series import LEAST_SILENCE, AllSeries, Series
 from flowminer.windows.skew import rows_of
@@ -52,6 +53,7 @@ class LiveState:
     files: dict[int, FileState] = field(default_factory=dict)
     series_layouts: dict[str, Learned] = field(default_factory=dict)
     appended: list[str] = field(default_factory=list)  # series whose stamped files go on growing
+    history: Recording = field(default_factory=Recording)
 
 
 class Pipeline:
@@ -65,6 +67,7 @@ class Pipeline:
         self._rejects_logged = self._pruned = float("-inf")
         self._unknown_logged: set[str] = set()
         self._unread: set[str] = set()
+        self._closed: list[Pane] = []
         self.reconfigure(config)
 
     def reconfigure(self, config: Config) -> None:
@@ -127,6 +130,7 @@ class Pipeline:
             self._closing = self._due(now, waiting)
         for pane, whole in self._closing:
             engine.slide(pane, whole, now)
+            self._closed.append(pane)
             self._unshown = True
             if not has_time():
                 break
@@ -146,6 +150,26 @@ class Pipeline:
             engine.show(state.by_rows.unfinished(self._limits.cap) if state.by_rows else unfinished, now)
         self.view = self._view()
         return engine.ledger.take_lines()
+
+    def take_closed(self) -> list[Pane]:
+        """The panes that have closed since the last call, with those that came too late for any window."""
+        closed, self._closed, by_time = self._closed, [], self.state.by_time
+        if by_time is not None:
+            closed, by_time.given_up = closed + by_time.given_up, []
+        return closed
+
+    def open_panes(self, most_rows: float) -> list[Pane] | None:
+        """None if they have more rows."""
+        panes = self.state.by_rows or self.state.by_time
+        assert panes is not None
+        return [panes.open.peek(key, self._limits.cap) for key in panes.open] if panes.open.held <= most_rows else None
+
+    def flow_time(self, now: float) -> int | None:
+        """How far the flows have come, by their own clock if they have one."""
+        window = self.state.engine.window
+        if window is None or not window.panes:
+            return None
+        return int(now * SECOND) if window.panes[-1].parts[-1].flows.time is None else window.end
 
     def act(self, action: Action, now: float) -> dict[str, Any]:
         """The next `advance` gives its lines."""
@@ -253,6 +277,8 @@ class Pipeline:
         shift = state.by_time.shift if state.by_time else 0
         for pane, whole in closed:
             self._engine.slide(pane, whole)
+            self._closed.append(pane)
+        self._closed = self.take_closed()
         for series in state.series.series.values():
             series.closed_before = None
         latest = state.engine.detector.latest

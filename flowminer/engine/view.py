@@ -80,12 +80,24 @@ class ReceiverHealth:
 
 
 @dataclass(frozen=True)
+class HistoryHealth:
+    folder: Path
+    size: int = 0  # bytes
+    oldest: int | None = None  # the time of its first flow
+    newest: int | None = None  # how far the flows' time has come
+    thinned_until: int | None = None
+    lost: int = 0  # rows that could not be written, since the start
+    trouble: str | None = None
+
+
+@dataclass(frozen=True)
 class Health:
     """What the daemon knows about itself."""
 
     ready: bool = False  # kernels compiled, state open, watching
     alive: bool = True  # the main loop has made progress lately
     degraded: str | None = None  # why state or the feed cannot be written
+    history: HistoryHealth | None = None  # None if it is off
     reload_ok: bool = True
     state_dir: Path | None = None
     files: int = 0

@@ -26,7 +26,7 @@ LENGTH_SHIFT, KEY_SHIFT = 8, 16
 TCP_FLAGS = ("FIN", "SYN", "RST", "PSH", "ACK", "URG", "ECE", "CWR", "AE")  # from the lowest bit
 # The bounds of a number's buckets are wide enough for any unit from nanoseconds to seconds. Zero has its own bucket.
 BOUNDS = [Decimal(0), *(Decimal(digit).scaleb(power) for power in range(-9, 13) for digit in (1, 2, 5))]
-_SHORT_BYTES = 16
+SHORT_BYTES = 16
 
 
 class Form(IntEnum):
@@ -62,11 +62,11 @@ def text_values(field: Field, texts: list[str]) -> tuple[Values, dict[str, str]]
     words, long_rows, long_texts = [], [], {}
     for row, text in enumerate(texts):
         data = normalize("NFC", text).encode(errors="backslashreplace")  # macOS writes accents as separate characters
-        if len(data) > _SHORT_BYTES or b"\0" in data:
-            digest = blake2b(data, digest_size=_SHORT_BYTES).digest()
+        if len(data) > SHORT_BYTES or b"\0" in data:
+            digest = blake2b(data, digest_size=SHORT_BYTES).digest()
             long_texts[digest.hex()], data = data.decode(), digest
             long_rows.append(row)
-        words.append(data.ljust(_SHORT_BYTES, b"\0"))
+        words.append(data.ljust(SHORT_BYTES, b"\0"))
     values = np.empty((len(texts), 3), np.uint64)
     values[:, 1:] = np.frombuffer(b"".join(words), ">u8").reshape(-1, 2)
     values[:, 0] = values[:, 1:].any(axis=1) * np.uint64(tag(field, Form.TEXT))
@@ -104,7 +104,7 @@ def _spelled(value_tag: int, high: int, low: int) -> str:
             (number,) = struct.unpack(">d", low.to_bytes(8))
             return f"{Decimal(repr(number)):f}".removesuffix(".0")
         case Form.TEXT:
-            return (high << 64 | low).to_bytes(_SHORT_BYTES).rstrip(b"\0").decode()
+            return (high << 64 | low).to_bytes(SHORT_BYTES).rstrip(b"\0").decode()
         case Form.BUCKET:
             return f"{BOUNDS[low - 1]:f}-{f'{BOUNDS[low]:f}' if low < len(BOUNDS) else 'inf'}" if low else "0"
     raise ValueError(f"a value with tag {value_tag:#x} has no text")

@@ -1,13 +1,17 @@
 """Rows with the same addresses, ports and protocol from different sources in one pane are copies of one connection."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
 from flowminer.schema.columns import hashes
-from flowminer.schema.fields import CONNECTION, DST_IP, DST_PORT, SRC_IP, SRC_PORT
+from flowminer.schema.fields import CONNECTION, DST_IP, DST_PORT, SRC_IP, SRC_PORT, Field
 from flowminer.schema.flows import Flows
 from flowminer.schema.table import KeyTable
+
+CONNECTION_NUMBER = "connection"  # among the numbers of flows whose copies are known
 
 
 @njit(cache=True, nogil=True)
@@ -30,3 +34,13 @@ def connections(flows: Flows, panes: NDArray[np.int64], sources: NDArray[np.int6
     table = KeyTable(count)
     keys[:, 2] = ranks(table.add(keys).astype(np.int64), len(table)) + 1
     return KeyTable(count).add(keys).astype(np.int64) - 1
+
+
+def counted_once(flows: Flows, fields: Sequence[Field] = ()) -> Flows:
+    """The first row of each connection; or the first with each of its values in fields where copies differ."""
+    if (own := flows.numbers.get(CONNECTION_NUMBER)) is None:
+        return flows
+    if not (differing := [field for field in fields if field.per_exporter]):
+        return flows.where(np.diff(own, prepend=own[:1] - 1) != 0)
+    keys = np.column_stack([hashes(flows, differing), own.view(np.uint64), np.ones(len(own), np.uint64)])
+    return flows.where(ranks(KeyTable(len(own)).add(keys).astype(np.int64), len(own) + 1) == 0)

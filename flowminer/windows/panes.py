@@ -62,6 +62,12 @@ class Total(NamedTuple):
         return tuple(sums[source] for source in sorted(sums))
 
 
+def draws_from(first: int, count: int) -> NDArray[np.int64]:
+    """Below 2^63. Multiples of the golden ratio spread evenly, yet do not fall in step with requests and replies."""
+    spread = np.arange(first, first + count, dtype=np.uint64) * _GOLDEN
+    return (spread >> np.uint64(1)).view(np.int64)
+
+
 @dataclass(frozen=True, eq=False)
 class Part(WrittenOnce):
     """What thinning has left of `rows` consecutive rows of one series."""
@@ -76,9 +82,7 @@ class Part(WrittenOnce):
     def draws(self) -> NDArray[np.int64]:
         if _DRAW in self.flows.numbers:
             return self.flows.numbers[_DRAW]
-        # Multiples of the golden ratio spread evenly, yet do not fall in step with requests and replies.
-        spread = np.arange(self.first, self.first + self.rows, dtype=np.uint64) * _GOLDEN
-        return (spread >> np.uint64(1)).view(np.int64)
+        return draws_from(self.first, self.rows)
 
     def follows(self, other: Part) -> bool:
         return (other.series, other.clock, other.first + other.rows) == (self.series, self.clock, self.first)

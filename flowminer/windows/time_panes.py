@@ -44,6 +44,7 @@ class TimePanes:
     late: int = 0  # rows that reached no window
     waiting_since: float | None = None  # when the oldest pane that waits for a series was otherwise complete
     logged: float = 0.0
+    given_up: list[Pane] = field(default_factory=list)  # with those rows, until the history takes them
 
     def add(self, flows: Flows, series: str, clock: Clock, offset: int, limits: Limits) -> None:
         """`offset` is taken off their times."""
@@ -101,6 +102,7 @@ class TimePanes:
         """Count as late what these series, or all, have in a pane."""
         pane = self._take(key, names, limits)
         self.late += pane.rows
+        self.given_up.append(pane)
         if now is not None and abs(now - self.logged) >= _LOG_EVERY:
             self.logged = now
             log.warning(

@@ -1,0 +1,1 @@
+"""The history of flows: Parquet files under the state folder."""

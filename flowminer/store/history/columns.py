@@ -1,0 +1,163 @@
+"""Flows as the columns of a Parquet file, and back.
+
+Addresses are numbers, since a query reads those several times as fast as text.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from flowminer.formats.cells import distinct_numbers
+from flowminer.schema.fields import KNOWN, Field, Type, field_named
+from flowminer.schema.filters import Filter, Range, Term
+from flowminer.schema.flows import DEFAULTS, MEASURES, Flows
+from flowminer.schema.values import (
+    KEY_SHIFT,
+    SHORT_BYTES,
+    Form,
+    Values,
+    form_of,
+    no_values,
+    tag,
+    text_values,
+    value_text,
+)
+
+TIME, SERIES = "time", "series"
+NUMBERS = (*MEASURES, "duration", "sampling")
+_OTHER = "column."  # before the name of a field that is not a known one, so that it can be called anything
+_WORD = (1 << 64) - 1
+
+
+class _Column(NamedTuple):
+    suffix: str
+    word: int  # of the value
+    kind: type[np.generic]
+
+
+_ADDRESSES = {
+    Form.IPV4: [_Column("", 2, np.uint32)],
+    Form.IPV6: [_Column(".high", 1, np.uint64), _Column(".low", 2, np.uint64)],
+    Form.MAC: [_Column(".mac", 2, np.uint64)],
+}
+# A field of any other type is one column of text.
+_NUMERIC: dict[Type, dict[Form, list[_Column]]] = {
+    Type.ADDRESS: _ADDRESSES,
+    Type.PORT: {Form.INTEGER: [_Column("", 2, np.uint16)]},
+    Type.NUMBER: {Form.REAL: [_Column("", 2, np.float64)]},
+}
+
+
+def _name(field: Field) -> str:
+    # polars takes a name between ^ and $ for a regular expression, which the prefix also rules out.
+    return field.name if field in KNOWN else _OTHER + field.name.lower()
+
+
+def column_names(field: Field) -> list[str]:
+    """A file has only those for which it has values."""
+    forms = _NUMERIC.get(field.type)
+    return [_name(field) + column.suffix for each in forms.values() for column in each] if forms else [_name(field)]
+
+
+def _typed(words: NDArray[np.uint64], kind: type[np.generic]) -> NDArray[np.generic]:
+    return words.view(kind) if kind is np.float64 else words.astype(kind)
+
+
+def frame_of(flows: Flows) -> pl.DataFrame:
+    """The flows must have times, and a table with no unused value."""
+    assert flows.time is not None
+    columns = [pl.Series(TIME, flows.time).cast(pl.Datetime("ms", "UTC"))]
+    for field, codes in zip(flows.fields, flows.codes, strict=True):
+        columns += (table.gather(codes) for table in _tables(field, flows))
+    return pl.DataFrame(columns + [pl.Series(name, flows.number(name)) for name in NUMBERS if name in flows.numbers])
+
+
+def _tables(field: Field, flows: Flows) -> Iterator[pl.Series]:
+    """For each of the field's columns, what it has for each code."""
+    tags = flows.values[:, 0]
+    if field.type in _NUMERIC:
+        for form, columns in _NUMERIC[field.type].items():
+            if (is_own := tags == tag(field, form)).any():
+                for column in columns:
+                    table = pl.Series(_name(field) + column.suffix, _typed(flows.values[:, column.word], column.kind))
+                    yield table.set(pl.Series(~is_own), None)
+    elif len(own := np.flatnonzero(tags >> np.uint64(KEY_SHIFT) == field.key)):
+        texts = [value_text(value, flows.texts) for value in flows.values[own].tolist()]
+        yield pl.repeat(None, len(tags), dtype=pl.String, eager=True).scatter(own, texts).alias(_name(field))
+
+
+def flows_of(frame: pl.DataFrame, fields: Iterable[str], numbers: Sequence[str] = NUMBERS) -> Flows:
+    """Of those of these fields and numbers that the frame has."""
+    present = [field for field in map(field_named, fields) if set(column_names(field)) & set(frame.columns)]
+    codes, tables, texts = np.zeros((len(present), len(frame)), np.int32), [no_values()], dict[str, str]()
+    size = 1
+    for field, line in zip(present, codes, strict=True):
+        for values, own_codes in _distinct(field, frame, texts):
+            line += np.where(own_codes < 0, 0, own_codes + np.int32(size))
+            tables.append(values)
+            size += len(values)
+    known = {name: frame[name].fill_null(DEFAULTS.get(name, 0)) for name in numbers if name in frame.columns}
+    time = frame[TIME].to_physical().to_numpy(writable=True) if TIME in frame.columns else None
+    arrays = {name: column.cast(pl.Int64).to_numpy(writable=True) for name, column in known.items()}
+    return Flows(tuple(present), codes, np.concatenate(tables), texts, time, arrays)
+
+
+def _distinct(field: Field, frame: pl.DataFrame, texts: dict[str, str]) -> Iterator[tuple[Values, NDArray[np.int32]]]:
+    """For each form of the field: its distinct values, and each row's place among them or -1."""
+    if field.type not in _NUMERIC:
+        written = frame[_name(field)]
+        distinct = written.drop_nulls().unique(maintain_order=True)
+        values, long_texts = text_values(field, distinct.to_list())
+        texts |= long_texts
+        yield values, written.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+        return
+    for form, columns in _NUMERIC[field.type].items():
+        if _name(field) + columns[0].suffix in frame.columns:
+            series = [frame[_name(field) + column.suffix] for column in columns]
+            words = np.column_stack([each.fill_null(0).to_numpy() for each in series])
+            skip, codes = series[0].is_null().to_numpy(writable=True).view(np.uint8), np.empty(len(frame), np.int32)
+            firsts = words[distinct_numbers(words.view(f"V{words.itemsize * len(columns)}").ravel(), skip, codes)]
+            values = np.zeros((len(firsts), 3), np.uint64)
+            values[:, 0] = tag(field, form)
+            values[:, 3 - len(columns) :] = firsts.view(np.uint64) if form is Form.REAL else firsts
+            yield values, codes
+
+
+def may_match(where: Filter, columns: Collection[str]) -> pl.Expr:
+    """True of all the rows that the filter selects, and of few others. It spares a query their conversion."""
+    return pl.any_horizontal(pl.all_horizontal(_term(term, columns) for term in group) for group in where.groups)
+
+
+def _term(term: Term, columns: Collection[str]) -> pl.Expr:
+    ranges = [part for part in term.ranges if not (term.negated and form_of(part.tag) == Form.LONG_TEXT)]
+    tests = [
+        test
+        for field in term.fields
+        for part in ranges
+        if part.tag >> KEY_SHIFT == field.key and (test := _within(field, part, columns)) is not None
+    ]
+    found = pl.any_horizontal(tests) if tests else pl.lit(False)
+    return ~found.fill_null(False) if term.negated else found
+
+
+def _within(field: Field, part: Range, columns: Collection[str]) -> pl.Expr | None:
+    """None if the file has no column for such values."""
+    name, form = _name(field), Form(form_of(part.tag))
+    ends = np.array([[part.tag, end >> 64, end & _WORD] for end in (part.first, part.last)], np.uint64)
+    if field.type not in _NUMERIC:
+        if name not in columns:
+            return None
+        if form is Form.LONG_TEXT:  # the filter has only its digest
+            return (pl.col(name).str.len_bytes() > SHORT_BYTES) | pl.col(name).str.contains("\0", literal=True)
+        return pl.col(name) == value_text(tuple(ends[0].tolist()), {})
+    tests = []
+    for column in _NUMERIC[field.type][form]:
+        if name + column.suffix not in columns:
+            return None
+        highest = np.float64(np.inf).view(np.uint64) if form is Form.REAL else np.iinfo(column.kind).max  # type: ignore[type-var]
+        low, high = map(pl.lit, _typed(np.minimum(ends[:, column.word], np.uint64(highest)), column.kind))
+        tests.append(pl.col(name + column.suffix).is_between(low, high))
+    return pl.all_horizontal(tests)

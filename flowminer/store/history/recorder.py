@@ -1,0 +1,158 @@
+"""Adding the daemon's panes to the history, so that a kill doubles no row and a failure stops nothing else.
+
+Rows are written before the commit that has the offsets past them, and published after it. A start publishes what was
+committed and removes the rest, whose rows are then read again.
+"""
+
+from __future__ import annotations
+
+import logging
+import os
+import shutil
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from flowminer.config.history import History
+from flowminer.engine.recording import Recording
+from flowminer.engine.view import HistoryHealth
+from flowminer.errors import FlowminerError
+from flowminer.schema.times import SECOND, time_text
+from flowminer.store.history import segments
+from flowminer.store.history.keeper import Keeper
+from flowminer.store.history.rows import period_of, rows_of
+from flowminer.store.history.segments import FILE_ERRORS, UNPUBLISHED, Name, Segment
+from flowminer.store.history.upkeep import most_rows
+from flowminer.windows.panes import Pane
+
+log = logging.getLogger(__name__)
+
+# Left free for the state, without which a restart would page again: so many bytes, or this part of a small disk.
+_RESERVED_BYTES, _RESERVED_PART = 512 << 20, 0.1
+_MOST_PANES = 5000  # that wait to be written
+
+
+class Recorder:
+    def __init__(self, folder: Path, settings: History, state: Recording) -> None:
+        self.folder, self._state = folder, state
+        self.keeper = Keeper(folder, settings)
+        self.rtt_unit: str | None = None
+        self._waiting: list[Pane] = []
+        self._waiting_rows = 0
+        self._unpublished: list[Segment] = []
+        self._opened = False
+        self._error: str | None = None
+        self._lost = 0
+
+    def health(self) -> HistoryHealth:
+        """Safe to call from any thread."""
+        health = self.keeper.health()
+        return replace(health, trouble=self._error or health.trouble, lost=self._lost)
+
+    def open(self) -> None:
+        self._attempt(lambda: None)
+
+    def add(self, panes: Sequence[Pane], can_commit: bool) -> None:
+        for pane in panes:
+            self._waiting += [pane] * bool(pane.kept)
+            self._waiting_rows += pane.kept
+            if 2 * self._waiting_rows >= most_rows(self.keeper.settings.max_size) or len(self._waiting) >= _MOST_PANES:
+                self.write(can_commit)
+
+    def write(self, can_commit: bool) -> None:
+        """Before a commit. While the state cannot be saved, the disk is not to be filled any further."""
+        panes, self._waiting, self._waiting_rows, state = self._waiting, [], 0, self._state
+
+        def write() -> None:
+            if not can_commit:
+                raise FlowminerError("the state cannot be saved")
+            if written := self._write(lambda: str(Name(state.written + 1, state.written + 1)), panes):
+                self._unpublished.append(written)
+                state.written, state.missing = state.written + 1, []
+
+        if panes and not self._attempt(write):
+            self._lost += sum(pane.rows for pane in panes)
+            start, end = period_of(panes, _now())
+            state.missing = [(min([start, *(gap[0] for gap in state.missing)]), end)]
+
+    def publish(self) -> None:
+        """After a commit."""
+
+        def publish() -> None:
+            self._remove_open()
+            while self._unpublished:
+                segments.publish(self._unpublished[0].path)
+                self.keeper.add(self._unpublished.pop(0))
+
+        if self._unpublished:
+            self._attempt(publish, is_a_write=False)
+
+    def show_open(self, panes: Sequence[Pane]) -> None:
+        """So that a query has the newest rows too. All that has closed must have been committed."""
+
+        def show() -> None:
+            written = self._write(lambda: segments.open_name(time.time_ns()), panes) if panes else None
+            self._remove_open()
+            if written:
+                segments.publish(written.path)
+
+        if not (self._waiting or self._unpublished):
+            self._attempt(show, is_a_write=bool(panes))
+
+    def _attempt(self, work: Callable[[], None], is_a_write: bool = True) -> bool:
+        try:
+            if not (self._opened and self.folder.is_dir()):
+                self._recover()
+            work()
+        except (*FILE_ERRORS, FlowminerError) as error:
+            reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+            if self._error is None:
+                log.error("The history has stopped: %s. Alerting goes on.", reason)
+            self._error = f"the history in {self.folder} has stopped: {reason}"
+            return False
+        if self._error is not None and is_a_write:
+            log.info("The history is being written again.")
+            self._error = None
+        return True
+
+    def _write(self, name: Callable[[], str], panes: Sequence[Pane]) -> Segment | None:
+        disk = shutil.disk_usage(self.folder)
+        if disk.free < min(_RESERVED_BYTES, _RESERVED_PART * disk.total):
+            raise FlowminerError(f"only {disk.free >> 20} MiB of the disk are free, which are left for the state")
+        frame, notes = rows_of(panes, _now(), self._state.known_until)
+        notes = replace(notes, missing=tuple(self._state.missing), rtt_unit=self.rtt_unit)
+        return Segment.write(self.folder / name(), frame, notes) if len(frame) else None
+
+    def _remove_open(self) -> None:
+        for name in filter(segments.is_open_name, os.listdir(self.folder)):
+            os.unlink(self.folder / name)
+
+    def _recover(self) -> None:
+        state, self._unpublished = self._state, []
+        self.folder.mkdir(mode=0o700, exist_ok=True)
+        self.folder.chmod(0o700)
+        for file in sorted(self.folder.glob(f"*{UNPUBLISHED}")):
+            name = Name.parse(file.stem)
+            if name and not name.generation and name.last <= state.written:
+                self._remove_open()
+                segments.publish(file.with_name(file.stem))
+            else:
+                file.unlink()
+        files = self.keeper.load()
+        if (last := max((name.last for name in segments.current(os.listdir(self.folder))), default=0)) > state.written:
+            # The state is new, or from a backup, so the input is about to be read a second time.
+            state.written = last
+            with suppress(ValueError):
+                state.known_until = min(_now(), max(file.contents.period[1] for file in files))
+                log.warning(
+                    "The history is ahead of the state. Only flows after %s are added.", time_text(state.known_until)
+                )
+        if state.known_until is not None or not state.written:
+            self._remove_open()
+        self._opened = True
+
+
+def _now() -> int:
+    return int(time.time() * SECOND)
