@@ -6,7 +6,20 @@ from typing import TYPE_CHECKING, Any
 from flowminer.errors import ConfigError, FlowminerError, InputError, UsageError
 
 if TYPE_CHECKING:
-    from flowminer.batch import Change, Changes, Pattern, Patterns, Rule, Rules, diff, mine, rules
+    from flowminer.batch import (
+        Change,
+        Changes,
+        History,
+        Pattern,
+        Patterns,
+        Rule,
+        Rules,
+        diff,
+        explain,
+        mine,
+        rules,
+        top,
+    )
 
 __version__ = "0.1.0"
 __all__ = [
@@ -14,6 +27,7 @@ __all__ = [
     "Changes",
     "ConfigError",
     "FlowminerError",
+    "History",
     "InputError",
     "Pattern",
     "Patterns",
@@ -21,8 +35,10 @@ __all__ = [
     "Rules",
     "UsageError",
     "diff",
+    "explain",
     "mine",
     "rules",
+    "top",
 ]
 
 

@@ -57,6 +57,8 @@ class Changes(Sequence[Change]):
         """Lines that were skipped, by reason."""
         self.refused = {name: message for account in accounts for name, message in account.refused.items()}
         """Files that could not be read, or not to their end, with the message."""
+        self.estimated = any(account.estimated for account in accounts)
+        """Whether the counts rest on a thinned part of the daemon's history."""
         self._changes, self.flows_before, self.flows_after = changes, flows_before, flows_after
 
     def __len__(self) -> int:

@@ -1,4 +1,4 @@
-"""The three functions. Their keywords are the flags' names."""
+"""The functions for Python programs. Their keywords are the flags' names."""
 
 from __future__ import annotations
 
@@ -7,24 +7,29 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from fractions import Fraction
 from pathlib import Path
-from typing import Literal, TypedDict, Unpack
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
 from flowminer.batch.changes import Changes, compare
 from flowminer.batch.choices import Choice, consequents, leave_out
-from flowminer.batch.datasets import Progress
+from flowminer.batch.datasets import Dataset, Progress
+from flowminer.batch.largest import Top, largest_groups
 from flowminer.batch.results import Patterns, Rules
-from flowminer.batch.sources import Source, dataset_of, encode
+from flowminer.batch.sources import History, Source, dataset_of, encode, paths_of
 from flowminer.batch.threads import Result, interruptibly
 from flowminer.config import Config, load, values
 from flowminer.config.loading import from_flags
+from flowminer.detect.model import Level
 from flowminer.errors import FlowminerError, UsageError
 from flowminer.formats.baskets.model import BasketOptions
-from flowminer.formats.options import DateOrder, RttUnit
+from flowminer.formats.options import DateOrder, ReadOptions, RttUnit
 from flowminer.mining import miner
 from flowminer.mining import rules as association
 from flowminer.mining.kinds import Algorithm, Kind
 from flowminer.mining.limits import TooManyPatterns
 from flowminer.schema.flows import Measure
+
+if TYPE_CHECKING:
+    from flowminer.batch.explanation.reasons import Explanation
 
 Number = float | str | Fraction  # 0.1, "10%" or Fraction(1, 10)
 
@@ -89,7 +94,8 @@ def mine(
 ) -> Patterns:
     """The frequent patterns of all the input, counted exactly.
 
-    `source` is a file, folder or glob, a list of those, a polars or pandas frame of flows, or an iterable of
+    `source` is a file, folder or glob, a list of those, a `History`, a polars or pandas frame of flows, or an
+    iterable of
     transactions. With `baskets`, files and frames hold transactions too; `separator` and `basket_columns` say how,
     where that cannot be told. A pattern is frequent when its count is at least `min_support` (10% unless `min_count`
     is given alone) of the total, and at least `min_count`. `without` leaves items or fields out of every transaction.
@@ -170,7 +176,8 @@ def diff(
     before: Source,
     after: Source,
     *,
-    sensitivity: Literal["low", "normal", "high"] | None = None,
+    source: Source | None = None,
+    sensitivity: Level | None = None,
     top: int | None = None,
     spark: str | None = None,
     progress: Progress | None = None,
@@ -178,10 +185,77 @@ def diff(
 ) -> Changes:
     """What surged, slowed or dropped in `after`, with `before` as the baseline. Shares are compared.
 
-    With `top`, so many of the strongest changes, whether or not they would page.
+    With a `source`, those two are ranges of time in it, as "-2h..-1h". With `top`, so many of the strongest changes,
+    whether or not they would page.
     """
     config = _settings(options | {"weight": "flows"}, sensitivity=sensitivity)
-    baseline, present = (dataset_of(source, config, config.reading, progress, spark) for source in (before, after))
-    if baseline is None or present is None:
-        raise UsageError("diff compares flows: give paths or frames")
+    sides = [(before, config), (after, config)]
+    if source is not None:
+        if "-" in (paths_of(source) or ()):
+            raise UsageError("--before and --after read their input twice, so it cannot be standard input")
+        sides = [(source, _during(before, "--before", options)), (source, _during(after, "--after", options))]
+    baseline, present = (_flows_of(side, own, own.reading, progress, spark) for side, own in sides)
     return compare(baseline, present, config, from_flags(_Request, {"top": top}).top)
+
+
+def top(
+    source: Source,
+    by: str | Sequence[str],
+    *,
+    top: int | None = None,
+    spark: str | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[Options],
+) -> Top:
+    """Each combination of values in the fields `by` with its total in `weight`, the largest first; or the `top` first.
+
+    Of a `History`, a connection that several exporters saw counts once.
+    """
+    try:
+        fields = values.field_choice(by).over(())
+    except ValueError as error:
+        raise UsageError(f"--by: {error}") from None
+    config = _settings(options | {"fields": [field.name for field in fields]})
+    dataset = _flows_of(source, config, config.reading_to_mine, progress, spark)
+    return largest_groups(dataset, config.encoding, from_flags(_Request, {"top": top}).top)
+
+
+def explain(
+    source: Source,
+    at: str | date,
+    *,
+    sensitivity: Level | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[Options],
+) -> Explanation:
+    """Why the flows of `where` paged at that time, or did not. `source` is paths or a `History`."""
+    from flowminer.batch.explanation import reasons, sources
+
+    where, when = _settings(options).where, at.isoformat() if isinstance(at, date) else str(at)
+    if where is None or options.get("where") is None:
+        raise UsageError("explain needs --where, to say which flows")
+    # All flows are judged, as they were, and those of the filter must also have the columns that it tests.
+    config = _settings(options | {"where": None}, sensitivity=sensitivity, paths=paths_of(source)).also_reading(where)
+    if isinstance(source, History):
+        return reasons.explained(*sources.from_history(Path(source.state_dir), config, where, when), config)
+    if paths_of(source) is None:
+        raise UsageError("explain takes paths or a History")
+    return reasons.explained(*sources.from_files(config, where, when, progress), config)
+
+
+def _during(period: object, flag: str, options: Options) -> Config:
+    since, dots, until = (part.strip() for part in str(period).partition(".."))
+    if not dots or options.get("since") or options.get("until"):
+        raise UsageError(f"{flag}: give FROM..TO, as -2h..-1h or 02:00..02:30, and no --since or --until")
+    try:
+        return _settings(options | {"weight": "flows", "since": since or None, "until": until or None})
+    except UsageError as error:
+        raise UsageError(f"{flag}: {str(error).removeprefix('--')}") from None
+
+
+def _flows_of(
+    source: Source, config: Config, options: ReadOptions, progress: Progress | None, spark: str | None
+) -> Dataset:
+    if (dataset := dataset_of(source, config, options, progress, spark)) is None:
+        raise UsageError("this takes flows: give paths, a frame or a History")
+    return dataset

@@ -60,6 +60,8 @@ class Result(Generic[Row]):
         """Lines that were skipped, by reason."""
         self.refused = dict(encoded.account.refused)
         """Files that could not be read, or not to their end, each with the message."""
+        self.estimated = encoded.account.estimated
+        """Whether the counts rest on a thinned part of the daemon's history."""
 
     def _columns(self) -> dict[str, NDArray[Any]]:
         raise NotImplementedError
@@ -105,7 +107,8 @@ class Result(Generic[Row]):
         for part in self._first(most).iter_slices(_ROWS_AT_ONCE):
             part = self._spelled(part, self._spelling.json).with_columns(pl.col(pl.Float64).replace(np.inf, None))
             cells = (f'"{name}": ' + pl.col(name).cast(pl.String).fill_null("null") for name in part.columns)
-            yield part.select(("{" + pl.concat_str(cells, separator=", ") + "}\n").str.join()).item()
+            ending = ', "estimated": true}\n' if self.estimated else "}\n"
+            yield part.select(("{" + pl.concat_str(cells, separator=", ") + ending).str.join()).item()
 
     @cached_property
     def _spelling(self) -> Spelling:

@@ -5,7 +5,9 @@ from __future__ import annotations
 import io
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from flowminer.batch.datasets import Dataset, FrameFlows, Progress, StoredFlows
@@ -26,6 +28,13 @@ class Paths(list[str]):
     """Strings that are known to be paths."""
 
 
+@dataclass(frozen=True)
+class History:
+    """As a source, the flows that a daemon has kept in its state folder."""
+
+    state_dir: str | os.PathLike[str]
+
+
 def _library(source: Source) -> str:
     kinds = (kind for kind in type(source).__mro__ if kind.__name__ in ("DataFrame", "LazyFrame"))
     return next((kind.__module__.partition(".")[0] for kind in reversed(list(kinds))), "")
@@ -33,7 +42,7 @@ def _library(source: Source) -> str:
 
 def _settled(source: Source) -> Source:
     """The source in a form that can be looked at twice, such as a list for what `Path.glob` gives."""
-    if isinstance(source, str | os.PathLike | list | tuple) or _library(source):
+    if isinstance(source, str | os.PathLike | list | tuple | History) or _library(source):
         return source
     if type(source).__module__.startswith("pyarrow") and hasattr(source, "column_names"):
         import polars as pl
@@ -70,6 +79,12 @@ def dataset_of(
     source: Source, config: Config, options: ReadOptions, progress: Progress | None, spark: str | None
 ) -> Dataset | None:
     """None if the source holds no flows."""
+    if isinstance(source, History):
+        if spark is not None:
+            raise UsageError("--spark takes paths, and the history is read on this machine")
+        from flowminer.batch.history import HistoryFlows
+
+        return HistoryFlows(Path(source.state_dir), config, options)
     source = _settled(source)
     paths = paths_of(source)
     if spark is not None or _library(source) == "pyspark":
@@ -93,7 +108,10 @@ def encode(
 ) -> Encoded:
     """With `baskets`, files and frames hold baskets too."""
     source = _settled(source)
-    holds_flows = baskets is None and (spark is not None or _library(source) or paths_of(source) is not None)
+    if isinstance(source, History) and baskets is not None:
+        raise UsageError("the history holds flows, and no baskets")
+    is_stored = isinstance(source, History) or paths_of(source) is not None
+    holds_flows = baskets is None and (spark is not None or _library(source) or is_stored)
     if holds_flows and (dataset := dataset_of(source, config, config.reading_to_mine, progress, spark)) is not None:
         return encode_flows(dataset, config)
     for name in _FOR_FLOWS:

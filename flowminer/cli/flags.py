@@ -28,7 +28,9 @@ Fields = Annotated[
 Exact = Annotated[bool | None, Option("--exact", help="Values as they are: no prefixes and no rtt buckets.")]
 Weight = Annotated[str | None, choice("flows|bytes|packets", "What supports count. Default: flows.")]
 Where = Annotated[str | None, Option(metavar="FILTER", help="Only such flows, as 'dstIP=10.2.0.0/16 dstPort=443'.")]
-Since = Annotated[str | None, Option(metavar="TIME", help="Only flows from this time on, as 2026-01-01T08:00.")]
+Since = Annotated[
+    str | None, Option(metavar="TIME", help="Only flows from this time on, as -20m, 02:40 or 2026-01-01T08:00.")
+]
 Until = Annotated[str | None, Option(metavar="TIME", help="Only flows before this time.")]
 Sensitivity = Annotated[str | None, choice("low|normal|high", "How small a change counts. Default: normal.")]
 MaxLength = Annotated[int | None, Option(metavar="N", help="The most fields or items in a pattern.")]
@@ -49,6 +51,9 @@ Top = Annotated[int | None, Option(metavar="N", min=1, help="Print only the firs
 Json = Annotated[bool, Option("--json", help="Print JSON lines.")]
 Note = Annotated[
     str, Option(metavar="TEXT", help="For whoever looks next; up to 1,000 characters.", show_default=False)
+]
+History = Annotated[
+    Path | None, Option("--state-dir", metavar="FOLDER", help="Read the daemon's history, in place of a PATH.")
 ]
 StateDir = Annotated[Path | None, Option(metavar="FOLDER", help="Where the daemon keeps its state.")]
 Listen = Annotated[str | None, Option(metavar="HOST:PORT", help="For the page and metrics. Default: 127.0.0.1:10417.")]

@@ -13,7 +13,7 @@ from flowminer.alerts.model import Alert, is_incident
 from flowminer.batch.replay import LocalReplay
 from flowminer.batch.spark import spark_replay
 from flowminer.cli.evidence import evidence_lines, incident_table, note_lines
-from flowminer.cli.settings import state_folder
+from flowminer.cli.settings import source_of, state_folder
 from flowminer.cli.terminal import one_line, progress_bar
 from flowminer.config import Config, load
 from flowminer.delivery.feed import feed_line
@@ -69,17 +69,25 @@ def _closing(view: View, incidents: int, frequent: int) -> str:
     return " ".join(sentences)
 
 
-def show_diff(before: str, after: str, given: Mapping[str, Any], as_json: bool) -> None:
+def show_diff(paths: list[str] | None, given: dict[str, Any], as_json: bool) -> None:
+    sides = [given.pop("before"), given.pop("after")]
+    if all(sides):
+        source = source_of(paths, given)
+    elif any(sides) or given.pop("state_dir") or len(paths or ()) != 2:
+        raise UsageError("give two inputs, BEFORE and AFTER; or one with both --before FROM..TO and --after FROM..TO")
+    else:
+        sides, source = paths or [], None
     with progress_bar() as progress:
-        changes = batch.diff(before, after, progress=progress, **given)
+        changes = batch.diff(sides[0], sides[1], source=source, progress=progress, **given)
     for change in changes:
         if as_json:
-            print(json.dumps(asdict(change)))
+            print(json.dumps(asdict(change) | ({"estimated": True} if changes.estimated else {})))
         else:
             print(one_line(f"{change.kind}: {change.summary}"), *evidence_lines(change.evidence), "", sep="\n")
     if not as_json:
         found = f"{len(changes) or 'No'} change{'s' * (len(changes) != 1)}"
-        print(f"{found} between {changes.flows_before:,} flows before and {changes.flows_after:,} after.")
+        before = f"{'an estimated ' * changes.estimated}{changes.flows_before:,}"
+        print(f"{found} between {before} flows before and {changes.flows_after:,} after.")
 
 
 def show_history(

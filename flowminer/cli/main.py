@@ -114,6 +114,7 @@ def replay(
 )
 def mine(
     paths: flags.Paths = None,
+    state_dir: flags.History = None,
     config: flags.ConfigFile = None,
     min_support: flags.MinSupport = None,
     min_count: flags.MinCount = None,
@@ -144,6 +145,7 @@ def mine(
 @app.command(epilog=_examples("rules flows.csv --min-support 2% --min-lift 2", "rules --baskets orders.csv --then jam"))
 def rules(
     paths: flags.Paths = None,
+    state_dir: flags.History = None,
     config: flags.ConfigFile = None,
     min_support: flags.MinSupport = None,
     min_count: flags.MinCount = None,
@@ -173,10 +175,75 @@ def rules(
     show_rules(paths, given, top, json)
 
 
-@app.command(epilog=_examples("diff monday.csv tuesday.csv", "diff before/ after/ --where dstPort=443 --json"))
+@app.command(
+    epilog=_examples(
+        "top flows.csv --by dstIP,dstPort --weight bytes",
+        "top --state-dir /var/lib/flowminer --by srcIP --where dstIP=10.2.9.9 --since 02:30 --until 02:50",
+    )
+)
+def top(
+    by: Annotated[str, typer.Option(metavar="A,B", help="The fields or columns to group by.", show_default=False)],
+    paths: flags.Paths = None,
+    state_dir: flags.History = None,
+    config: flags.ConfigFile = None,
+    exact: Annotated[bool | None, typer.Option("--exact", help="Each rtt as it is, and not its bucket.")] = None,
+    weight: flags.Weight = None,
+    where: flags.Where = None,
+    since: flags.Since = None,
+    until: flags.Until = None,
+    spark: flags.Spark = None,
+    top: Annotated[int | None, typer.Option(metavar="N", min=1, help="Default: 20, or all with --json.")] = None,
+    json: flags.Json = False,
+) -> None:
+    """Print the values that have the most flows, bytes or packets."""
+    given = _without(locals(), "paths", "json")
+    from flowminer.cli.questions import show_top
+
+    show_top(paths, given, json)
+
+
+@app.command(
+    epilog=_examples(
+        "explain --state-dir /var/lib/flowminer --where host=10.2.9.9 --at 02:40",
+        "explain night.csv --where dstPort=53 --at 2026-01-01T02:40 --json",
+    )
+)
+def explain(
+    where: Annotated[str, typer.Option(metavar="FILTER", help="The flows in question.", show_default=False)],
+    at: Annotated[str, typer.Option(metavar="TIME", help="As -20m, 02:40 or 2026-01-01T02:40.", show_default=False)],
+    paths: flags.Paths = None,
+    state_dir: flags.History = None,
+    config: flags.ConfigFile = None,
+    fields: flags.Fields = None,
+    sensitivity: flags.Sensitivity = None,
+    json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Say why some flows paged at a time, or did not."""
+    given = _without(locals(), "paths", "json")
+    from flowminer.cli.questions import show_explanation
+
+    show_explanation(paths, given, json)
+
+
+@app.command(
+    epilog=_examples(
+        "diff monday.csv tuesday.csv",
+        "diff before/ after/ --where dstPort=443 --json",
+        "diff --state-dir /var/lib/flowminer --before -2h..-1h --after -10m.. --top 5",
+    )
+)
 def diff(
-    before: Annotated[str, typer.Argument(metavar="BEFORE", help="The baseline: a file, folder or glob.")],
-    after: Annotated[str, typer.Argument(metavar="AFTER", help="What is compared with it.")],
+    paths: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="BEFORE AFTER",
+            help="Two files, folders or globs, the baseline first. With --before and --after, the one input.",
+            show_default=False,
+        ),
+    ] = None,
+    before: Annotated[str | None, typer.Option(metavar="FROM..TO", help="The time of the baseline.")] = None,
+    after: Annotated[str | None, typer.Option(metavar="FROM..TO", help="The time that is compared with it.")] = None,
+    state_dir: flags.History = None,
     config: flags.ConfigFile = None,
     fields: flags.Fields = None,
     exact: flags.Exact = None,
@@ -191,10 +258,10 @@ def diff(
     json: flags.Json = False,
 ) -> None:
     """Print what surged, slowed or dropped between two sets of flows."""
-    given = _without(locals(), "before", "after", "json")
+    given = _without(locals(), "paths", "json")
     from flowminer.cli.incidents import show_diff
 
-    show_diff(before, after, given, json)
+    show_diff(paths, given, json)
 
 
 @app.command(
@@ -330,7 +397,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # Imports make some hundred thousand objects that live to the end. Searching them for garbage, again and again and
     # then at exit, took a quarter of a short run. Long runs need their garbage collected promptly.
-    if not {"run", "replay", "demo"}.intersection(sys.argv[1:2]):
+    if not {"run", "replay", "explain", "demo"}.intersection(sys.argv[1:2]):
         gc.set_threshold(200_000)
     try:
         code = _run()

@@ -8,18 +8,13 @@ from typing import Any
 import polars as pl
 
 from flowminer import batch
-from flowminer.batch.results import Result
-from flowminer.batch.sources import Paths
-from flowminer.cli.settings import settings
+from flowminer.batch.results import Patterns, Result
+from flowminer.cli.settings import source_of
 from flowminer.cli.terminal import progress_bar
 from flowminer.schema.patterns import percent
 
 _MOST_COVERED = 2000  # patterns whose coverage is worked out
 _LITTLE_COVERAGE = 0.2
-
-
-def _source(paths: list[str] | None, given: Mapping[str, Any]) -> Paths:
-    return Paths(paths or settings(given["config"], {}).paths)
 
 
 def _keywords(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -51,9 +46,11 @@ def _table(parts: Iterator[pl.DataFrame], numbers: Mapping[str, pl.Expr], title:
         print(part.select(line.str.join("\n")).item())
 
 
-def _input(result: Result[Any]) -> str:
+def input_text(result: Result[Any]) -> str:
     encoded = result.encoded
     read = f"{result.total:,} {encoded.weight.removesuffix('s' * (result.total == 1))}"
+    if result.estimated:
+        read = f"an estimated {read}"
     if encoded.weight in ("bytes", "packets"):
         read += f" of {encoded.account.flows - encoded.account.ignored:,} flows"
     return read + (f" ({encoded.account.ignored:,} flows were left out)" if encoded.account.ignored else "")
@@ -68,43 +65,49 @@ def _lower(result: Result[Any], given: Mapping[str, Any]) -> str:
     return f"--min-support {100 * max(share for share in shares if share <= count / result.total):g}%"
 
 
-def show_patterns(paths: list[str] | None, given: Mapping[str, Any], top: int | None, json: bool) -> None:
+def print_patterns(found: Patterns, top: int | None) -> None:
+    numbers = {found.encoded.weight: _grouped(pl.col("count")), "share": _percent("support")}
+    _table(found.readable(top), numbers, "pattern", pl.col("pattern"))
+
+
+def show_patterns(paths: list[str] | None, given: dict[str, Any], top: int | None, json: bool) -> None:
     with progress_bar() as progress:
-        found = batch.mine(_source(paths, given), progress=progress, **_keywords(given))
+        found = batch.mine(source_of(paths, given), progress=progress, **_keywords(given))
     if json:
         sys.stdout.writelines(found.json_lines(top))
         return
     if not found.total:
-        print(f"Nothing to mine: {_input(found)}.")
+        print(f"Nothing to mine: {input_text(found)}.")
         return
     share = f" ({percent(found.min_count / found.total)})" * (found.min_count <= found.total)
     threshold = f"at least {found.min_count:,}{share}"
     if not len(found) and found.min_count == 1:
-        print(f"No pattern in {_input(found)}: the chosen fields have no values.")
+        print(f"No pattern in {input_text(found)}: the chosen fields have no values.")
         return
     if not len(found):
-        print(f"No pattern has {threshold} of {_input(found)}. The support is too high: try {_lower(found, given)}.")
+        print(
+            f"No pattern has {threshold} of {input_text(found)}. The support is too high: try {_lower(found, given)}."
+        )
         return
-    numbers = {found.encoded.weight: _grouped(pl.col("count")), "share": _percent("support")}
-    _table(found.readable(top), numbers, "pattern", pl.col("pattern"))
+    print_patterns(found, top)
     shown = min(len(found), top or _MOST_COVERED, _MOST_COVERED)
     coverage = found.coverage(shown)
     who = f"The first {shown:,} cover" if shown < len(found) else "They cover" if shown > 1 else "It covers"
     noun = f"{given['kind']} pattern{'s' * (len(found) > 1)}"
-    print(f"\n{len(found):,} {noun} with {threshold} of {_input(found)}. {who} {percent(coverage)}.")
+    print(f"\n{len(found):,} {noun} with {threshold} of {input_text(found)}. {who} {percent(coverage)}.")
     if coverage < _LITTLE_COVERAGE and shown == len(found) and found.min_count > 1:
         print(f"To see more of the traffic, try {_lower(found, given)}.")
 
 
-def show_rules(paths: list[str] | None, given: Mapping[str, Any], top: int | None, json: bool) -> None:
+def show_rules(paths: list[str] | None, given: dict[str, Any], top: int | None, json: bool) -> None:
     with progress_bar() as progress:
-        found = batch.rules(_source(paths, given), progress=progress, **_keywords(given))
+        found = batch.rules(source_of(paths, given), progress=progress, **_keywords(given))
     if json:
         sys.stdout.writelines(found.json_lines(top))
     elif not len(found):
         support = f"{_lower(found, given)}, or " * (found.min_count > 1)
         hint = f" Try {support}a lower --min-confidence or --min-lift." if found.total else ""
-        print(f"No rules in {_input(found)}.{hint}")
+        print(f"No rules in {input_text(found)}.{hint}")
     else:
         numbers = {found.encoded.weight: _grouped(pl.col("count"))}
         numbers |= {name: _percent(name) for name in ("support", "confidence")}
@@ -112,4 +115,4 @@ def show_rules(paths: list[str] | None, given: Mapping[str, Any], top: int | Non
             name: _decimal(pl.col(name), places) for name, places in (("lift", 2), ("leverage", 4), ("conviction", 2))
         }
         _table(found.readable(top), numbers, "rule", pl.col("if") + "  ->  " + pl.col("then"))
-        print(f"\n{len(found):,} rule{'s' * (len(found) > 1)} in {_input(found)}.")
+        print(f"\n{len(found):,} rule{'s' * (len(found) > 1)} in {input_text(found)}.")

@@ -25,6 +25,7 @@ from flowminer.formats.options import DateOrder, ReadOptions, RttUnit
 from flowminer.formats.times import parse_time
 from flowminer.schema.encoding import Encoding
 from flowminer.schema.fields import DEFAULT, KNOWN, MAX_FIELDS, Field
+from flowminer.schema.filters import Filter
 from flowminer.schema.flows import Measure
 from flowminer.schema.times import SECOND
 
@@ -216,6 +217,13 @@ class Config(Section):
     def reading_to_mine(self) -> ReadOptions:
         fields = self._with_filters(*DEFAULT, *self.encoding.fields)
         return replace(self.reading, fields=fields, times=self.period != (None, None), all_numbers=False)
+
+    def also_reading(self, tested: Filter) -> Config:
+        """The same settings, but the columns of this filter are read too."""
+        config = self.model_copy()
+        fields = tuple(dict.fromkeys((*self.schema_fields, *tested.fields)))
+        vars(config).update(schema_fields=fields, reading=replace(self.reading, fields=fields))
+        return config
 
     def _with_filters(self, *fields: Field) -> tuple[Field, ...]:
         tested = (field for each in (self.where, *self.ignore) if each for field in each.fields)

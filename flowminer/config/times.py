@@ -13,8 +13,8 @@ _AGO = re.compile(r"(?:now\s*)?-\s*(\d.*[a-z])|(\d.*[a-z])\s+ago")
 _OF_DAY = re.compile(r"(today|yesterday)?\s*(?:([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?)?")
 
 
-def typed_time(text: str, options: ReadOptions, now: int, after: int | None = None) -> int:
-    """A time of day alone is the last one up to `now`, or the first one `after` the start of its period."""
+def typed_time(text: str, options: ReadOptions, now: int, after: int | None = None, latest: int | None = None) -> int:
+    """A time of day alone is the last one up to `latest` or `now`, or the first `after` the start of its period."""
     plain = text.strip().lower()
     if plain == "now":
         return now
@@ -33,7 +33,8 @@ def typed_time(text: str, options: ReadOptions, now: int, after: int | None = No
         return on(now, -(day == "yesterday"))
     if after is not None:
         return on(after, on(after, 0) <= after)
-    return on(now, -(on(now, 0) > now))
+    latest = now if latest is None else latest
+    return on(latest, -(on(latest, 0) > latest))
 
 
 def typed_period(since: str | None, until: str | None, options: ReadOptions, now: int) -> tuple[int | None, int | None]:

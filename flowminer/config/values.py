@@ -126,7 +126,7 @@ class FieldChoice:
         return tuple(dict.fromkeys((*(self.chosen or default), *self.added)))
 
 
-def _fields(given: Any) -> FieldChoice:
+def field_choice(given: Any) -> FieldChoice:
     names: list[str] = []
     for part in map(_text, given) if isinstance(given, list | tuple | set) else _text(given).split(","):
         # Spaces separate known fields, and may be inside the name of any other column.
@@ -237,7 +237,7 @@ Count = Annotated[int, BeforeValidator(_not_a_switch), Field(ge=1, le=1 << 62)]
 Milliseconds = Annotated[int, PlainValidator(duration)]
 Length = Annotated[Extent, PlainValidator(_extent)]
 Match = Annotated[Filter, PlainValidator(_filter)]
-Fields = Annotated[FieldChoice, PlainValidator(_fields)]
+Fields = Annotated[FieldChoice, PlainValidator(field_choice)]
 Limit = Annotated[Rate, PlainValidator(_limit)]
 OneField = Annotated[fields.Field, PlainValidator(lambda given: field_named(_text(given)))]
 Role = Annotated[str, AfterValidator(_role)]

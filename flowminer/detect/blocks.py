@@ -82,8 +82,12 @@ def sampled(pane: Pane, wanted: int) -> tuple[Flows, Floats]:
     """The rows of some of its connections, and their strides. A row's `source` is a place in the pane's totals."""
     flows = concatenate([part.flows for part in pane.parts]).within(REACH)
     numbers = {name: flows.numbers[name] for name in (*MEASURES, "duration") if name in flows.numbers}
+    stride = pane.strides().astype(np.float64)
+    if (earlier := flows.numbers.get("stride")) is not None:  # such a row is no more evidence than any other
+        numbers |= {name: numbers[name] // earlier for name in numbers.keys() & MEASURES}
+        stride *= earlier
     numbers |= {"step": np.zeros(len(flows), np.int64), "part": part_numbers([pane])}
-    flows, stride = replace(flows, time=None, numbers=numbers), pane.strides().astype(np.float64)
+    flows = replace(flows, time=None, numbers=numbers)
     if len(flows) <= wanted:
         return _with_sources(pane, flows), stride
     if len(pane.totals) > 1 and _share_of_copies(pane, flows) >= _FEW_COPIES:

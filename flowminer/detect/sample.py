@@ -76,6 +76,7 @@ class Sample:
         self._items = np.zeros((0, 0), np.int32)
         self._arrays: dict[str, NDArray[Any]] = {}
         self._matches: dict[Items, tuple[int, Rows]] = {}
+        self._defined: dict[Item, Mask] = {}
         self._sums: dict[object, tuple[int, Floats]] = {}
         self._first_rows = np.zeros(0, np.intp)  # for each step, a row that none of its own comes before
         if blocks := list(blocks):
@@ -148,6 +149,10 @@ class Sample:
         for item in pattern:
             found &= self._holds(item, rows)
         return found
+
+    def define(self, item: Item, rows: Mask) -> None:
+        """Makes up an item, which these rows have."""
+        self._defined[item] = rows
 
     def matching(self, pattern: Items) -> Rows:
         known, rows = self._matches.get(pattern, (0, np.empty(0, np.intp)))
@@ -246,6 +251,8 @@ class Sample:
         return join([Flows(fields, columns, self.table.keys[np.union1d(used, [0])], self.texts, None, numbers)])
 
     def _holds(self, item: Item, rows: Rows | slice) -> Mask:
+        if item in self._defined:
+            return self._defined[item][rows]
         field, length = field_named(item.field), prefix_length_of(item.tag)
         lengths = _LENGTHS.get(form_of(item.tag), ())
         if length and length not in lengths:  # a prefix that was fitted to an incident

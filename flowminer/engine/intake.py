@@ -35,6 +35,7 @@ class Account:
     examples: list[str] = field(default_factory=list)  # the first rejected lines
     refused: dict[str, str] = field(default_factory=dict)  # files that could not be read, with the message
     rtt_unit: str | None = None
+    estimated: bool = False  # the flows are a sample, from a thinned history
     found: list[str] = field(default_factory=list)  # the fields that some header had
     columns: list[str] = field(default_factory=list)  # of the headers so far, for messages
 

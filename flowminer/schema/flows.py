@@ -16,7 +16,7 @@ from flowminer.schema.values import Texts, Values, no_values
 Measure: TypeAlias = Literal["flows", "bytes", "packets"]
 MEASURES: tuple[Measure, ...] = get_args(Measure)
 # What a row has where its input has no such column. Any other number is 0.
-DEFAULTS = {"flows": 1, "sampling": 1}
+DEFAULTS = {"flows": 1, "sampling": 1, "stride": 1}
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,8 @@ class Flows:
     The table may repeat a value or hold one that no row uses. Its first entry is the missing value.
 
     `numbers` has those of these that the input has and the caller asked for: the measures, with bytes and packets
-    already multiplied by the rate in `sampling`; and the `duration` in milliseconds.
+    already multiplied by the rate in `sampling`; the `duration` in milliseconds; and the `stride`, by which
+    the measures of a row from a thinned history have been multiplied.
     """
 
     fields: tuple[Field, ...]

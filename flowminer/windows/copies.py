@@ -7,9 +7,10 @@ from numba import njit
 from numpy.typing import NDArray
 
 from flowminer.schema.columns import hashes
-from flowminer.schema.fields import CONNECTION, DST_IP, DST_PORT, SRC_IP, SRC_PORT, Field
+from flowminer.schema.fields import CONNECTION, DST_IP, DST_PORT, EXPORTER, SRC_IP, SRC_PORT, Field
 from flowminer.schema.flows import Flows
 from flowminer.schema.table import KeyTable
+from flowminer.windows.panes import Pane, part_numbers
 
 CONNECTION_NUMBER = "connection"  # among the numbers of flows whose copies are known
 
@@ -34,6 +35,13 @@ def connections(flows: Flows, panes: NDArray[np.int64], sources: NDArray[np.int6
     table = KeyTable(count)
     keys[:, 2] = ranks(table.add(keys).astype(np.int64), len(table)) + 1
     return KeyTable(count).add(keys).astype(np.int64) - 1
+
+
+def source_numbers(panes: Sequence[Pane], flows: Flows) -> NDArray[np.int64]:
+    """For the rows of these panes, a number that differs between sources."""
+    _, series = np.unique([part.series for pane in panes for part in pane.parts], return_inverse=True)
+    numbers: NDArray[np.int64] = hashes(flows, [EXPORTER]).view(np.int64) + series[part_numbers(panes)]
+    return numbers
 
 
 def counted_once(flows: Flows, fields: Sequence[Field] = ()) -> Flows:

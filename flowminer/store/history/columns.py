@@ -27,7 +27,7 @@ from flowminer.schema.values import (
 )
 
 TIME, SERIES = "time", "series"
-NUMBERS = (*MEASURES, "duration", "sampling")
+NUMBERS = (*MEASURES, "duration", "sampling", "stride")
 _OTHER = "column."  # before the name of a field that is not a known one, so that it can be called anything
 _WORD = (1 << 64) - 1
 

@@ -53,7 +53,7 @@ def ordered(frame: pl.DataFrame, seed: int) -> Ordered:
 def scaled(frame: pl.DataFrame, resolution: pl.Expr) -> pl.DataFrame:
     """The first rows of a file, each weighing as much as the rows that it stands for."""
     exponents = frame.select((pl.col(RARITY).cast(pl.Int64) - resolution).clip(0).fill_null(0)).to_series().to_numpy()
-    names = (name for name in MEASURES if name in frame.columns or name in DEFAULTS)
+    names = (name for name in (*MEASURES, "stride") if name in frame.columns or name in DEFAULTS)
     return frame.with_columns(pl.Series(name, _measure(frame, name) << exponents) for name in names)
 
 

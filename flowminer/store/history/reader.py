@@ -173,8 +173,7 @@ class Snapshot:
             self.files[segment], n_rows=rows if sampled else None, row_index_name=None if place is None else _ROW
         )
         if not start <= contents.period[0] <= contents.period[1] <= end:
-            bounds = max(start, contents.period[0]), min(end, contents.period[1])
-            scan = scan.filter(pl.col(TIME).is_between(*(pl.lit(at).cast(pl.Datetime("ms", "UTC")) for at in bounds)))
+            scan = scan.filter(pl.col(TIME).to_physical().is_between(start, end))
         if selection.where:
             scan = scan.filter(may_match(selection.where, contents.columns))
         wanted: Iterable[str] = (

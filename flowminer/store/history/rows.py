@@ -6,18 +6,19 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from flowminer.schema.columns import hashes, join
-from flowminer.schema.fields import EXPORTER
+from flowminer.schema.columns import join
 from flowminer.schema.flows import Flows
-from flowminer.store.history.columns import SERIES, frame_of
+from flowminer.store.history.columns import SERIES, TIME, frame_of
 from flowminer.store.history.ordering import COPY
 from flowminer.store.history.segments import Notes, Period, joined
-from flowminer.windows.copies import connections, ranks
+from flowminer.windows.copies import connections, ranks, source_numbers
 from flowminer.windows.panes import Pane, part_numbers
 
 
 def _timed(pane: Pane, now: int) -> Flows:
     flows = pane.flows()
+    if pane.thresholds:
+        flows = replace(flows, numbers={**flows.numbers, "stride": pane.strides()})
     return flows if flows.time is not None else replace(flows, time=np.full(len(flows), now))
 
 
@@ -32,17 +33,16 @@ def rows_of(panes: Sequence[Pane], now: int, after: int | None = None) -> tuple[
     With `after`, only the rows of later times.
     """
     flows, parts = join([_timed(pane, now) for pane in panes]), part_numbers(panes)
-    names, series = np.unique([part.series for pane in panes for part in pane.parts], return_inverse=True)
     pane_of = np.repeat(np.arange(len(panes)), [len(pane.parts) for pane in panes])
-    assert flows.time is not None
-    if after is not None:
-        flows, parts = flows.where(flows.time > after), parts[flows.time > after]
-    own = connections(flows, pane_of[parts], hashes(flows, [EXPORTER]).view(np.int64) + series[parts])
-    texts = pl.Series(SERIES, [name.encode(errors="backslashreplace").decode() for name in names.tolist()])
-    frame = frame_of(flows).with_columns(texts.gather(series[parts]))
+    own = connections(flows, pane_of[parts], source_numbers(panes, flows))
+    names = [part.series.encode(errors="backslashreplace").decode() for pane in panes for part in pane.parts]
+    frame = frame_of(flows).with_columns(pl.Series(SERIES, names).gather(parts))
     if own.max(initial=-1) + 1 < len(own):
         order = np.lexsort((-flows.number("bytes"), own))
         frame, own = frame[order], own[order]
+    if after is not None:
+        is_later = (frame[TIME].to_physical() > after).to_numpy()
+        frame, own = frame.filter(is_later), own[is_later]
     thinned = joined(period_of([pane], now) for pane in panes if pane.thresholds)
     notes = Notes(tuple(field.name for field in flows.fields), thinned)
-    return frame.with_columns(pl.Series(COPY, ranks(own, len(own)), pl.UInt32)), notes
+    return frame.with_columns(pl.Series(COPY, ranks(own, len(flows)), pl.UInt32)), notes

@@ -1,0 +1,1 @@
+"""`explain`: why some flows paged at a time, or did not."""

@@ -1,0 +1,73 @@
+"""The daemon's history as the input of a command."""
+
+from __future__ import annotations
+
+import logging
+import weakref
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import polars as pl
+
+from flowminer.batch.datasets import Result, merge_all, report
+from flowminer.batch.threads import spread
+from flowminer.config import Config
+from flowminer.engine.intake import Account, select
+from flowminer.errors import InputError
+from flowminer.formats.options import ReadOptions
+from flowminer.schema.flows import Flows
+from flowminer.schema.times import time_text
+from flowminer.store.history.columns import NUMBERS
+from flowminer.store.history.reader import ALWAYS, Selection, Snapshot
+from flowminer.store.history.segments import FOLDER_NAME, meet
+
+log = logging.getLogger(__name__)
+
+
+class HistoryFlows:
+    """As it was when this was made, however often it is gone over."""
+
+    def __init__(self, state_dir: Path, config: Config, options: ReadOptions) -> None:
+        if state_dir.is_dir() and not (state_dir / FOLDER_NAME).exists():
+            raise InputError(
+                f"{state_dir}: no history here. Give the state folder of `flowminer run`, with history on."
+            )
+        opened = ExitStack()
+        weakref.finalize(self, opened.close)
+        self.snapshot, self._config = opened.enter_context(Snapshot.of(state_dir / FOLDER_NAME)), config
+        since, until = config.period
+        period = ALWAYS[0] if since is None else since, ALWAYS[1] if until is None else until - 1
+        numbers = NUMBERS if options.all_numbers else tuple({"flows": "", config.weight: ""})
+        self.selection = Selection(period, config.where, options.fields, numbers, options.times)
+        names = [field.name for field in self.snapshot.fields]
+        self.account = Account(found=names, columns=names, rtt_unit=self.snapshot.notes.rtt_unit)
+        self.account.estimated = self.snapshot.is_thinned(period)
+        self._check(state_dir, options)
+
+    def fold(self, work: Callable[[Flows], Result], merge: Callable[[Sequence[Result]], Result]) -> Result:
+        counts = []
+
+        def converted(frame: pl.DataFrame) -> Result:
+            flows = select(self.snapshot.converted(frame, self.selection), self._config, None)
+            counts.append(flows.total("flows"))
+            return work(flows)
+
+        result = merge_all(spread(converted, self.snapshot.frames(self.selection)), merge)
+        for path in self.snapshot.unreadable.keys() - self.account.refused.keys():
+            self.account.refused[path] = self.snapshot.unreadable[path]
+            log.warning("%s", self.account.refused[path])
+        self.account.flows = sum(counts)
+        return result
+
+    def _check(self, state_dir: Path, options: ReadOptions) -> None:
+        snapshot, wanted = self.snapshot, self.selection.period
+        report(self.account, options.fields)
+        if (held := snapshot.period) is None:
+            log.warning("the history in %s has no flows yet", state_dir)
+        elif self._config.weight != "flows" and not snapshot.has(self._config.weight):
+            raise InputError(f"the flows of the history have no {self._config.weight}")
+        elif not meet(held, wanted) or ALWAYS[0] < wanted[0] < held[0]:
+            log.warning("the history has flows from %s to %s", *map(time_text, held))
+        for gap in snapshot.missing(wanted):
+            log.warning("the history lacks flows from %s to %s, when it could not be written", *map(time_text, gap))
