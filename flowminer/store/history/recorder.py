@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 # Left free for the state, without which a restart would page again: so many bytes, or this part of a small disk.
 _RESERVED_BYTES, _RESERVED_PART = 512 << 20, 0.1
 _MOST_PANES = 5000  # that wait to be written
+_MOST_UNPUBLISHED = 20  # files, while the state cannot be saved. No upkeep holds them to the limit
 
 
 class Recorder:
@@ -62,11 +63,11 @@ class Recorder:
                 self.write(can_commit)
 
     def write(self, can_commit: bool) -> None:
-        """Before a commit. While the state cannot be saved, the disk is not to be filled any further."""
+        """Before a commit."""
         panes, self._waiting, self._waiting_rows, state = self._waiting, [], 0, self._state
 
         def write() -> None:
-            if not can_commit:
+            if not can_commit and len(self._unpublished) >= _MOST_UNPUBLISHED:
                 raise FlowminerError("the state cannot be saved")
             if written := self._write(lambda: str(Name(state.written + 1, state.written + 1)), panes):
                 self._unpublished.append(written)
