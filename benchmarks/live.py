@@ -29,11 +29,11 @@ def seconds_of_traffic(rate: int, flood_load: float) -> list[bytes]:
 
 
 class Daemon:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, flows: str = "flows.csv") -> None:
         with socket.create_server(("127.0.0.1", 0)) as free:
             address = f"127.0.0.1:{free.getsockname()[1]}"
         (folder / "flowminer.yaml").write_text(f"learning: {LEARNING}s\nstate_dir: state\nfeed: feed.jsonl\n")
-        command = [*FLOWMINER, "run", folder / "flows.csv", "--config", folder / "flowminer.yaml", "--listen", address]
+        command = [*FLOWMINER, "run", folder / flows, "--config", folder / "flowminer.yaml", "--listen", address]
         began = time.perf_counter()
         self.process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
         self.http = httpx.Client(base_url=f"http://{address}", trust_env=False)

@@ -15,7 +15,7 @@ from flowminer.engine.intake import Account, read_block, unread_batch
 from flowminer.engine.remedies import remedy
 from flowminer.errors import InputError
 from flowminer.files.chunk import Chunk
-from flowminer.files.stream import START, Position
+from flowminer.files.stream import START, Mark
 from flowminer.formats.headers import decode, printable
 from flowminer.formats.layout import Layout, Learned
 from flowminer.formats.options import ReadOptions
@@ -32,7 +32,7 @@ _RELEASE = version("flowminer")
 class Unused:
     """The lines at a file's end that gave no flow. Reading them again can double none."""
 
-    start: Position
+    start: Mark
     lines: int  # before them, as are the next two
     rejected: int
     layout: Learned
@@ -98,7 +98,7 @@ class FollowedFiles:
             is_excused = path and not self._files[number].layout.header and is_side_log(path)
             self._faulty[number] = None if is_excused else path
 
-    def take_rewinds(self) -> dict[int, Position]:
+    def take_rewinds(self) -> dict[int, Mark]:
         """The faulty files that other settings may read better, and the place from which each is to be read again."""
         rewinds = {}
         for number, path in list(self._faulty.items()):

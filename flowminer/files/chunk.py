@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from flowminer.files.stream import START, Position
+from flowminer.files.stream import START, Mark
 
 
 @dataclass(frozen=True)
@@ -17,5 +17,5 @@ class Chunk:
     stamp: datetime | None  # the time in the file's name; naive unless the name gives a zone
     modified: float  # the file's mtime, which dates rows that have no year
     growing: bool = False  # the file was seen to grow, so it was not dropped whole
-    start: Position = START  # of these lines; the tailer can go back to it
+    start: Mark = START  # of these lines; the tailer can go back to it
     is_side_log: bool = False  # it lies beside Zeek's or Suricata's log of flows

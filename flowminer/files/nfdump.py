@@ -16,6 +16,7 @@ _COLUMNS = "ts,te,pr,sa,sp,da,dp,ra,ipkt,opkt,ibyt,obyt,fl,flg,in,out,svln,sas,d
 _IN_EPOCH_SECONDS = {"ts": "tsr", "te": "ter"}
 _FORMAT = "fmt:" + ",".join(f"%{_IN_EPOCH_SECONDS.get(name, name)}" for name in _COLUMNS.split(","))
 _OPTIONS = ("-q", "-N", "-6", "-o", _FORMAT)  # no titles, whole numbers, whole IPv6 addresses
+_NO_FLOWS = b"No matching flows\n"
 _PIECE_BYTES = 1 << 18
 _MESSAGE_BYTES = 200
 
@@ -42,7 +43,7 @@ def csv_pieces(content: Iterable[bytes], file: IO[bytes] | None) -> Iterator[byt
         cleanup.callback(process.kill)
         assert process.stdout is not None
         header = _COLUMNS.encode() + b"\n"
-        while piece := process.stdout.read(_PIECE_BYTES):
+        while (piece := process.stdout.read(_PIECE_BYTES)) not in (b"", _NO_FLOWS):
             yield header + piece.translate(None, b" ")
             header = b""
         status = process.wait()

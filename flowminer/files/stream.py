@@ -39,7 +39,25 @@ class Position(NamedTuple):
     holes: tuple[Hole, ...] = ()  # before the offset, in order
 
 
-START = Position()
+class Mark(NamedTuple):
+    """A position that others keep, in plain JSON values, so that the tailer can go back to it."""
+
+    offset: int = 0
+    head: str = ""
+    tail: int = 0
+    has_rows: bool = False
+    began_mid_line: bool = False
+    holes: tuple[Hole, ...] = ()
+
+    @staticmethod
+    def of(position: Position) -> "Mark":
+        return Mark(position.offset, position.head.hex(), *position[2:])
+
+    def position(self) -> Position:
+        return Position(self.offset, bytes.fromhex(self.head), *self[2:])
+
+
+START = Mark()
 
 
 class StreamRecord(NamedTuple):
@@ -55,7 +73,7 @@ class Stream:
     id: int
     origin: str  # the first name, which gives the series and the stamp
     file: FileStat
-    position: Position = START
+    position: Position = field(default_factory=Position)
     state: Lifecycle = field(default_factory=Lifecycle)  # changed only by `on`
     copies: tuple[int, ...] = ()  # inode numbers of files that only repeat this one
 

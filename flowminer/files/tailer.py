@@ -20,7 +20,7 @@ from flowminer.files.opened import MovedError, OpenFiles
 from flowminer.files.paths import is_side_log, why_nothing
 from flowminer.files.reading import Reader, hole_is_overdue
 from flowminer.files.resting import Resting
-from flowminer.files.stream import FileStat, Inode, Position, Stream, StreamRecord
+from flowminer.files.stream import FileStat, Inode, Mark, Stream, StreamRecord
 
 log = logging.getLogger(__name__)
 
@@ -118,14 +118,16 @@ class Tailer:
                     source, start, data = stream, stream.position, self._reader.take_ending(stream)
             if data:
                 path, stamp, modified = source.file.path, stamp_of(source.origin), source.file.mtime_ns / 1e9
-                return Chunk(source.id, series, path, data, stamp, modified, source.grew, start, is_side_log(path))
+                return Chunk(
+                    source.id, series, path, data, stamp, modified, source.grew, Mark.of(start), is_side_log(path)
+                )
         return None
 
-    def rewind(self, number: int, start: Position) -> None:
+    def rewind(self, number: int, start: Mark) -> None:
         """The stream is read again from the `start` of one of its chunks."""
         stream = self._streams[number]
         self._activate([stream])
-        stream.position = start
+        stream.position = start.position()
         stream.on(Event.REWOUND)
         if stream not in (queue := self._unfinished.setdefault(stream.series, [])):
             bisect.insort(queue, stream, key=_turn)

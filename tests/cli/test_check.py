@@ -22,3 +22,10 @@ def test_check_fails_on_a_misspelt_field(cli, tmp_path):
     code, _, err = cli("check", "-", "--config", config, stdin=ROWS)
     assert code == 1
     assert "did you mean tenant? The columns are src_ip, dst_ip, Action, tenant, bytes, sampling_rate" in err
+
+
+def test_check_with_no_file_points_out_a_name_that_may_be_misspelt(cli, tmp_path):
+    (config := tmp_path / "flowminer.yaml").write_text("mute: [{match: dstPrt=53}]")
+    code, _, err = cli("check", "--config", config)
+    assert code == 0
+    assert "'dstPrt' is no known field, and no file has shown yet that it is a column; did you mean dstPort?" in err

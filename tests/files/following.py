@@ -40,10 +40,11 @@ class Follower:
         self.tailer = Tailer(self.paths, exclude=exclude)
         self.now = 1000.0
         self.chunks = []
+        self.written = list  # gives the paths that a watcher would name
 
     def scan(self, after=1):
         self.now += after
-        self.tailer.scan(self.now)
+        self.tailer.scan(self.now, self.written())
 
     def drain(self, limit=8 << 20):
         """The rows that wait, without headers."""

@@ -22,6 +22,13 @@ def test_a_folder_yields_flow_files_oldest_first(tmp_path, pattern):
     assert find_files([str(tmp_path / pattern)]) == wanted
 
 
+def test_the_folders_of_nprobe_and_tstat(tmp_path):
+    wanted = make(tmp_path, "n/2026/03/01/09/59.flows", "n/2026/03/01/10/00.flows")
+    wanted += make(tmp_path, *(f"t/2026_03_01_10_00.out/log_{kind}" for kind in ("tcp_complete.gz", "udp_complete")))
+    make(tmp_path, "n/2026/03/01/10/01.flows.temp", "t/2026_03_01_10_00.out/log_http_complete")
+    assert find_files([str(tmp_path)]) == wanted
+
+
 def test_a_file_given_by_name_is_read_whatever_its_name(tmp_path):
     (odd,) = make(tmp_path, ".odd [1]")
     os.mkfifo(tmp_path / "pipe")
@@ -54,7 +61,8 @@ def test_exclusions(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "why"), [("x.csv", "no such file"), ("*.csv", "no file matches"), ("", "no flow files")]
+    ("name", "why"),
+    [("x.csv", "no such file"), ("*.csv", "no file matches"), ("", "no flow files"), ("a/*.csv", "there is no folder")],
 )
 def test_a_path_that_yields_nothing(tmp_path, name, why):
     with pytest.raises(InputError, match=why) as refusal:

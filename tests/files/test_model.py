@@ -5,12 +5,15 @@ import shutil
 import tempfile
 from collections import Counter
 from pathlib import Path
+from unittest import mock
 
 import zstandard
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
+from flowminer.files import listing
+from flowminer.files.stream import FileStat
 from tests.files.following import HEADER, Follower, append, rows
 
 
@@ -161,5 +164,27 @@ class Rotations(RuleBasedStateMachine):
             shutil.rmtree(self.folder)
 
 
+class RotationsAmongManyFiles(Rotations):
+    """The rounds of the listing are so long that a scan sees only what the watcher names."""
+
+    def __init__(self):
+        super().__init__()
+        self.seen, self.follower.written = {}, self.written
+        self.rounds = mock.patch.multiple(listing, CHECKS_PER_SECOND=0, LEAST_CHECKS=0)
+        self.rounds.start()
+
+    def written(self):
+        before, self.seen = self.seen, {str(path): FileStat.of("", path.stat()) for path in self.folder.iterdir()}
+        return sorted(path for path, _ in before.items() ^ self.seen.items())
+
+    def teardown(self):
+        try:
+            super().teardown()
+        finally:
+            self.rounds.stop()
+
+
+TestRotationsAmongManyFiles = RotationsAmongManyFiles.TestCase
+TestRotationsAmongManyFiles.settings = settings(max_examples=40, stateful_step_count=50)
 TestRotations = Rotations.TestCase
 TestRotations.settings = settings(max_examples=200, stateful_step_count=50)

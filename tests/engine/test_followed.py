@@ -1,0 +1,108 @@
+"""The tailer and the pipeline together, on real files."""
+
+import polars as pl
+import pytest
+
+import flowminer
+from flowminer.engine.view import Health
+from flowminer.files.paths import is_side_log
+from flowminer.web.metrics import METRICS
+from flowminer.web.page.status import notices
+from tests.engine.driving import Live, csv, rows, steady
+from tests.files.following import Follower, append
+
+FAST_LOG = b"03/01/2026-10:00:00.1  [**] [1:1:1] probe [**] {TCP} 192.0.2.1:1 -> 192.0.2.2:2\n"
+
+
+class Following(Live):
+    def __init__(self, folder, **settings):
+        super().__init__(**settings)
+        self.tailer = Follower(folder).tailer
+
+    def poll(self):
+        files, self.now = self.pipeline.files, self.now + 1
+        files.forget(self.tailer.scan(self.now))
+        files.locate(self.tailer.path_of, is_side_log)
+        for stream, start in files.take_rewinds().items():
+            self.tailer.rewind(stream, start)
+        for series in self.tailer.waiting():
+            while chunk := self.tailer.read(series):
+                self.pipeline.ingest(chunk, self.now)
+        self.advance()
+        return self.view.flows, len(self.view.refused_files)
+
+
+@pytest.fixture
+def live(tmp_path):
+    following = Following(tmp_path)
+    yield following
+    following.tailer.close()
+
+
+def test_rows_refused_in_mid_file_are_read_once_the_settings_allow(live, tmp_path):
+    append(file := tmp_path / "flows.csv", csv(steady(0, 10)))
+    assert live.poll() == (100, 0)
+    live.reload(weight="bytes")
+    for start in (10, 20):
+        append(file, csv(steady(start, start + 10), header=False))
+        assert live.poll() == (100, 1)
+    live.restart()
+    assert (live.poll(), live.view.rejected["no_header"]) == ((100, 1), 200)
+    live.reload()
+    assert live.poll() == live.poll() == (300, 0)
+
+
+def test_a_long_file_is_at_fault_while_its_writer_is(live, tmp_path):
+    append(file := tmp_path / "flows.csv", csv(steady(0, 500)) + b"torn\n")
+    assert live.poll() == (5000, 0)
+    append(file, b"1767225600,1,host,443\n" * 1500)
+    assert live.poll() == (5000, 1)
+    assert live.view.refused_files[str(file)].endswith("Line 5,003 is: 1767225600,1,host,443")
+    append(file, csv(steady(500, 600), header=False))
+    assert live.poll() == (6000, 0)
+
+
+@pytest.mark.parametrize("flow_log", ["conn.log", "eve.json"])
+def test_logs_beside_the_flows_are_no_fault_and_are_not_waited_for(live, tmp_path, flow_log):
+    append(tmp_path / "stderr.log", b"listening on eth0\n")
+    live.poll()
+    append(tmp_path / flow_log, csv(steady(0, 60)))
+    append(tmp_path / "fast.log", FAST_LOG * 3)
+    append(tmp_path / "stats.log", b"uptime | Total | 8\n" * 500)
+    assert (live.poll(), sum(live.view.rejected.values())) == ((600, 0), 0)
+    live.now += 2
+    live.advance([str(tmp_path / "stats.log")])
+    assert live.view.slides and [series.name for series in live.view.series] == [str(tmp_path / flow_log)]
+    assert live.pipeline.progress(str(tmp_path / "stats.log")) > live.pipeline.progress(str(tmp_path / flow_log))
+    found = flowminer.mine(tmp_path)
+    assert (found.total, found.rejected, found.refused) == (600, {}, {})
+
+
+def test_a_backlog_in_one_chunk_is_slid_over_many_calls_with_the_same_feed():
+    whole, stepwise = Live(), Live()
+    for live in (whole, stepwise):
+        live.read(steady(0, 300))
+        live.now += 5
+    whole.advance()
+    slides = []
+    while not slides or stepwise.pipeline.is_behind:
+        stepwise.feed += stepwise.pipeline.advance(stepwise.now, [], lambda: False)
+        slides.append(stepwise.view.slides)
+        if len(slides) == 10:
+            stepwise.restart()
+            stepwise.feed += stepwise.pipeline.advance(stepwise.now, [], lambda: False)
+            slides.append(stepwise.view.slides)
+    assert slides[:-1] == list(range(1, whole.view.slides + 1))
+    assert [line["id"] for line in stepwise.feed] == [line["id"] for line in whole.feed] != []
+
+
+def test_the_cap_on_exporters_shows_in_the_log_the_metrics_and_the_page(caplog):
+    live = Live()
+    exporters = [f"10.9.{number // 250}.{number % 250}" for number in range(1200)]
+    frame = rows([number / 200 for number in range(1200)] + [30] * 100)
+    live.read(frame.with_columns(erspanip=pl.Series(exporters + exporters[:100])))
+    live.wait(5)
+    (metric,) = (metric for metric in METRICS if metric.name == "crowded_series")
+    assert metric.read(live.view, Health()) == 1
+    assert "Over 1,000 exporters" in [notice.title for notice in notices(live.view, Health())]
+    assert caplog.text.count("past 1000 exporters in flows.csv") == 1
