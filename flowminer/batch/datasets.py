@@ -12,6 +12,7 @@ from flowminer.config import Config
 from flowminer.engine.intake import Account, by_cause, select, stamp_time
 from flowminer.errors import InputError, UsageError
 from flowminer.files.names import is_rotated, stamp_of
+from flowminer.formats.hints import unused_time_message
 from flowminer.formats.layout import Layout
 from flowminer.formats.options import ReadOptions
 from flowminer.formats.reader import Batch
@@ -65,7 +66,8 @@ def merge_all(results: Iterable[Result], merge: Callable[[Sequence[Result]], Res
 
 def selected(batch: Batch, config: Config, stamp: int | None) -> Flows:
     if config.period != (None, None) and len(batch.flows) and batch.flows.time is None and stamp is None:
-        raise InputError("has no time column and no stamp in its name, so --since and --until cannot apply")
+        lack = "has no time column and no stamp in its name, so --since and --until cannot apply"
+        raise InputError(f"{lack}. It {unused_time_message(batch.unused_time)}" if batch.unused_time else lack)
     return select(batch.flows, config, stamp)
 
 
@@ -76,11 +78,13 @@ def report(account: Account, fields: Iterable[Field] = ()) -> None:
     rejected = account.rejected.total()
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in account.rejected.most_common())
     skipped = [f"skipped {rejected:,} of {account.lines:,} lines: {reasons}", *account.examples] if rejected else []
+    if account.other_logs:
+        skipped.append(f"skipped {account.other_logs:,} records of other logs, which are no flows")
     if not account.flows and (skipped or account.refused):
         raise InputError(
             "\n".join([*by_cause(account.refused), *(["could read no flows"] if skipped else []), *skipped])
         )
-    for message in [*by_cause(account.refused), *skipped]:
+    for message in filter(None, [*by_cause(account.refused), *skipped, account.unused_time]):
         log.warning("%s", message)
 
 

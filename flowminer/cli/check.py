@@ -80,7 +80,8 @@ def _check_file(stored: StoredFlows, file: StoredFile) -> bool:
             lateness.append(behind[:: 1 + len(flows) // _LATENESS_SAMPLES])
             firsts.append(int(flows.time.min()))
             lasts.append(int(newest[-1]))
-    facts = list(_layout_facts(file, stored.config, filled, account)) if file.layout.known else []
+    of_flows = file.layout.known and (account.flows or not account.other_logs)
+    facts = list(_layout_facts(file, stored.config, filled, account)) if of_flows else []
     if firsts:
         median, tail, worst = np.quantile(np.concatenate(lateness), (0.5, 0.99, 1), method="higher") / 1000
         disorder = (
@@ -88,8 +89,12 @@ def _check_file(stored: StoredFlows, file: StoredFile) -> bool:
         )
         facts += [("time span", f"{time_text(min(firsts))} to {time_text(lasts[-1])}"), ("lateness", disorder)]
     rejected = account.rejected.total()
-    parts = f"{account.flows:,} flows + {rejected:,} rejected + {account.skipped:,} headers and blanks"
+    parts = (
+        f"{account.flows:,} flows + {rejected:,} rejected + {account.skipped - account.other_logs:,} headers and blanks"
+    )
+    parts += f" + {account.other_logs:,} records of other logs" if account.other_logs else ""
     facts += [("lines", f"{account.lines:,} = {parts}")] if account.lines or not account.refused else []
+    facts += [("note", account.unused_time.removeprefix(f"{file.label}: "))] if account.unused_time else []
     facts += [("left out", f"{account.ignored:,} flows, by the settings")] if account.ignored else []
     facts += [("rejected", f"{count:,} {reason}") for reason, count in account.rejected.most_common()]
     facts += [("for example", example) for example in account.examples]

@@ -82,7 +82,7 @@ class FollowedFiles:
         layout, batch, refusal = before.layout.under(self._options), None, ""
         try:
             batch = read_block(chunk.data, layout, self._options, chunk.modified, lambda: chunk.is_side_log)
-            finish(batch.layout)
+            finish(replace(batch.layout, unfinished=None))  # the rest of a record may still come
         except InputError as error:
             refusal = before.fault if before.fault.startswith(str(error)) else _refusal(error, chunk, before)
         batch = batch or unread_batch(chunk.data, layout, "no_header")
@@ -150,5 +150,6 @@ def _refusal(error: InputError, chunk: Chunk, file: FileState) -> str:
 
 def _rejection(batch: Batch, lines_before: int, share: str) -> str:
     example = max(batch.examples, key=lambda reject: batch.rejected[reject.reason])
-    cause = f"{share} are rejected, as for {example.reason}: {remedy(example.reason)}"
+    place = f" in the column {example.column}" if example.column else ""
+    cause = f"{share} are rejected, as for {example.reason}{place}: {remedy(example.reason)}"
     return f"{cause}. Line {lines_before + example.line:,} is: {example.text}"

@@ -20,6 +20,7 @@ from flowminer.engine.intake import select, stamp_time
 from flowminer.engine.recording import Recording
 from flowminer.engine.view import SeriesView, View
 from flowminer.files.chunk import Chunk
+from flowminer.formats.hints import unused_time_message
 from flowminer.formats.layout import Learned
 from flowminer.schema.flows import Flows
 from flowminer.schema.times import SECOND, time_text
@@ -118,6 +119,9 @@ class Pipeline:
         else:
             self._side_logs.discard(chunk.series)
         self._log(self.state.engine.account.take(batch, kept, chunk.path, file.lines), now)
+        if batch.unused_time and (warning := unused_time_message(batch.unused_time)) not in self._unknown_logged:
+            self._unknown_logged.add(warning)
+            log.warning("%s: %s", chunk.path, warning)
 
     def advance(self, now: float, waiting: Collection[str], has_time: Callable[[], bool] = lambda: True) -> list[Alert]:
         """Close the panes that are due, for as long as there is time, and return the feed's new lines."""

@@ -1,6 +1,7 @@
 """Cuts content into whole lines. Offsets count the content's own bytes; the lines are ASCII-compatible."""
 
 import codecs
+import re
 from typing import NamedTuple
 
 from flowminer.files.content import Content, ContentError, Sequential
@@ -10,6 +11,8 @@ MAX_LINE_BYTES = 1 << 20
 ENDLESS_LINE_BYTES = 64 << 20
 
 _PROBE_BYTES = 1 << 14
+# Many programs write a whole list of records on one line, so such a line is kept however long it is.
+_JSON_LIST = re.compile(rb'(\{[^\[\n]{0,1000}:)? ?\[ ?\{"')
 _MARKS = {codecs.BOM_UTF8: "ascii", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
@@ -80,7 +83,7 @@ def _one_line(content: Content, text_format: TextFormat, offset: int, stop_at_ho
         if stop_at_hole and (hole := find_hole(piece[: end or None], position, len(text_format.newline))) is not None:
             return Lines(b"", position + hole, False, at_hole=True)
         position += end or len(piece)
-        if len(kept) <= (MAX_LINE_BYTES + 1) * len(text_format.newline):
+        if len(kept) <= (MAX_LINE_BYTES + 1) * len(text_format.newline) or _JSON_LIST.match(kept):
             kept += piece[: end or None]
         else:
             content.release(position)
@@ -97,8 +100,10 @@ def _shorten(data: bytes) -> bytes:
     while len(data) - line > MAX_LINE_BYTES + 1:
         newline = data.rfind(b"\n", line, line + MAX_LINE_BYTES + 2)
         if newline < 0:
-            parts.append(data[kept_from : line + MAX_LINE_BYTES + 1])
-            kept_from = newline = data.index(b"\n", line)
+            newline = data.index(b"\n", line)
+            if not _JSON_LIST.match(data, line):
+                parts.append(data[kept_from : line + MAX_LINE_BYTES + 1])
+                kept_from = newline
         line = newline + 1
     return b"".join([*parts, data[kept_from:]]) if parts else data
 

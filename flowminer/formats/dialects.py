@@ -2,18 +2,23 @@
 
 Names are written as `fold` leaves them. For each role, choices are separated by spaces, the best first.
 In a choice, `a|b` is whichever has a value in the row, `a+b` is a sum, and `@ms` gives the unit.
+`a=tcp` is the value tcp in a row that has any value for `a`.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from itertools import product
+from typing import NamedTuple
 
-UNIT_SUFFIXES = {
-    "s": "s sec secs seconds",
-    "ms": "ms msec millis milliseconds",
-    "us": "us usec micros microseconds",
-    "ns": "ns nsec nanos nanoseconds",
-}
+_WITHOUT_PORTS = "icmp ipv6-icmp igmp gre esp ah ospf vrrp pim arp"
+
+
+class Rule(NamedTuple):
+    """Tells flows from the records of other logs. Of a dialect's rules, the first that applies to a record decides."""
+
+    names: str  # it applies to a record that has one of these
+    is_flow: bool
+    values: str = ""  # if given, only where this regular expression matches the whole value
+    shared: bool = False  # flows have these names too
 
 
 @dataclass(frozen=True)
@@ -22,7 +27,12 @@ class Dialect:
     marks: str  # a header is of this dialect if it has all the names of one of these choices
     columns: Mapping[str, str] = field(default_factory=dict)  # tried before COMMON
     zero_is_missing: tuple[str, ...] = ()
-    lists: bool = False  # a cell lists a value for each layer of a packet; the ports belong to the innermost
+    portless: str = "esp ah"  # protocols whose port columns hold something else, such as a key or an echo's id
+    rewrites: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # of a field's text, as for `re.sub`
+    rules: tuple[Rule, ...] = ()  # a record that none applies to is a flow
+    other_marks: str = ""  # like `marks`, but of its records that have no flow columns
+    run_together: tuple[str, str] = ("", "")  # marks of a header whose rows spaces do not divide, and the remedy
+    lists: bool = False  # a cell lists a value for each layer of a packet
     dotted_icmp: bool = False  # an ICMP flow's destination port is written type.code
     multiplied: bool = False  # it has multiplied the counts by the sampling rate that it states
     totals: int = 0  # the footer has a line of this many whole numbers
@@ -31,42 +41,104 @@ class Dialect:
 DIALECTS = (
     Dialect(
         "nfdump",
-        "sa+da firstseen+srcaddr+dstaddr datefirstseen+srcipaddr",
+        "sa+da firstseen+srcaddr+dstaddr datefirstseen+srcipaddr datefirstseen+dstipaddr src4addr src6addr",
         {
-            "rtt": "cl+sl@ms clientlatency+serverlatency@ms",
-            "erspanip": "ra routerip",
-            "end": "te lastseen datelastseen",
-            "start": "ts firstseen datefirstseen",
+            "rtt": "cl+sl@ms clientlatency+serverlatency@ms clilatency+srvlatency@ms clatency+slatency@ms",
+            "erspanip": "ra routerip ip4router|ip6router",
+            "end": "te lastseen last tlast datelastseen datelastseenraw dateflowend",
+            "start": "ts firstseen first tfirst datefirstseen datefirstseenraw dateflowstart dateflowreceived",
             "duration": "td@s duration@s",
-            "bytes": "ibyt+obyt",
-            "packets": "ipkt+opkt",
-            "flows": "fl",
+            "bytes": "ibyt+obyt bytes inbyte+outbyte",
+            "packets": "ipkt+opkt packets inpkt+outpkt",
+            "flows": "fl aggrflows",
             "tcpFlags": "flg flags",
             "inIf": "in input",
             "outIf": "out output",
-            "vlan": "svln",
+            "vlan": "svln svlan",
             "action": "pfaction",
             "app": "nbarname",
             "srcAS": "sas",
             "dstAS": "das",
         },
-        zero_is_missing=("rtt", "erspanip"),
+        zero_is_missing=("rtt", "erspanip", "flows"),
         dotted_icmp=True,
         totals=6,
     ),
     Dialect(
         "zeek",
-        "idorigh+idresph",
+        "idorigh+idresph ts+uids ts+fuid ts+note+actions",
         {
             "srcIP": "idorigh",
             "srcPort": "idorigp",
             "dstIP": "idresph",
             "dstPort": "idrespp",
+            "proto": "ipproto|proto",  # `proto` is unknown_transport for all but TCP, UDP and ICMP
             "rtt": "rtt@s",
             "duration": "duration@s",
             "bytes": "origipbytes+respipbytes origbytes+respbytes",
             "packets": "origpkts+resppkts",
             "app": "service",
+        },
+        portless=_WITHOUT_PORTS,
+        rules=(
+            Rule("path", True, "conn|conn_red"),
+            Rule("path", False, r"\w+"),  # what a log shipper calls `path` has slashes
+            Rule("fuid uids note getrequests", False),  # files, dhcp, notice and snmp, of which three have a duration
+            Rule("connstate duration missedbytes origbytes origpkts origipbytes", True),
+            Rule("uid", False, shared=True),
+        ),
+        other_marks="ts+peer ts+node+filter ts+host+portnum ts+host+softwaretype ts+certificateserial "
+        "ts+level+location ts+id+machine ts+id+hashalgorithm path+writets",
+    ),
+    Dialect(
+        "suricata",
+        "eventtype+flowid eventtype+statsuptime eventtype+alertsignatureid eventtype+pktsrc eventtype+flowpktstoserver",
+        {
+            "end": "flowend|netflowend",
+            "start": "flowstart|netflowstart|timestamp",
+            "bytes": "flowbytestoserver+flowbytestoclient netflowbytes",
+            "packets": "flowpktstoserver+flowpktstoclient netflowpkts",
+            "tcpFlags": "tcptcpflags",
+        },
+        rewrites={"tcpFlags": (r"^[\da-f]{2}$", r"0x\g<0>"), "vlan": (r"^\[\D*(\d+).*", r"\1")},
+        rules=(Rule("eventtype", False, "(?!flow$).+"),),
+    ),
+    Dialect(
+        "fortigate",
+        "logid+type+subtype",
+        {"end": "eventtime time", "duration": "duration@s"},
+        portless=_WITHOUT_PORTS,
+        # A session's last record has its totals. The one at its start and those in between would count it again.
+        rules=(Rule("type", False, "(?!traffic$).+"), Rule("logid", False, "0*20"), Rule("action", False, "start")),
+    ),
+    Dialect(
+        "hubble",
+        "ipsource+ipdestination",
+        {
+            "srcIP": "ipsource",
+            "srcPort": "l4tcpsourceport|l4udpsourceport|l4sctpsourceport",
+            "dstIP": "ipdestination",
+            "dstPort": "l4tcpdestinationport|l4udpdestinationport|l4sctpdestinationport",
+            "proto": "l4tcpdestinationport=tcp|l4udpdestinationport=udp|l4sctpdestinationport=sctp"
+            "|l4icmpv4type=icmp|l4icmpv6type=ipv6-icmp",
+            "tcpFlags": "+".join(f"l4tcpflags{flag}={flag}" for flag in "fin syn rst psh ack urg ece cwr ns".split()),  # noqa: SIM905
+            "srcWorkload": "sourceworkloads",
+            "dstWorkload": "destinationworkloads",
+        },
+        rewrites=dict.fromkeys(("srcWorkload", "dstWorkload"), (r'^\[.*?"name"\s*:\s*"([^"]*)".*', r"\1")),
+    ),
+    Dialect(
+        "gcp-vpc",
+        "srcip+reporter",
+        {
+            "rtt": "roundtriptimemedianmsec|rttmsec@ms",
+            "start": "starttime",
+            "srcAS": "srclocationasn",
+            "dstAS": "destlocationasn",
+            "srcNamespace": "srcgkedetailspodpodnamespace",
+            "dstNamespace": "destgkedetailspodpodnamespace",
+            "srcWorkload": "srcgkedetailspodworkloadworkloadname",
+            "dstWorkload": "destgkedetailspodworkloadworkloadname",
         },
     ),
     Dialect("aws-vpc", "srcaddr+interfaceid srcaddr+logstatus srcaddr+accountid srcaddr+vpcid srcaddr+pktsrcaddr"),
@@ -96,7 +168,18 @@ DIALECTS = (
             "dstAS": "das",
         },
         zero_is_missing=("rtt",),
+        portless=_WITHOUT_PORTS,
+        run_together=(
+            "sport+flgs sport+dir",
+            "Argus's default text joins and cuts its columns: print it with `ra -c ,`",
+        ),
     ),
+    Dialect(
+        "netobserv",
+        "agentip+timeflowendms timeflowrttns srck8snamespace+timeflowendms",
+        {"rtt": "timeflowrttns@ns", "tcpFlags": "flags"},
+    ),
+    Dialect("akvorado", "exporteraddress+timereceived"),
     Dialect(
         "goflow2",
         "sampleraddress timereceivedns timeflowendns",
@@ -120,16 +203,21 @@ DIALECTS = (
             "rtt": "tcpanalysisinitialrtt@s tcpanalysisackrtt@s",
             "start": "frametimeepoch frametimeutc@utc frametime",
             "bytes": "framelen iplen",
+            "srcAS": "ipgeoipsrcasnum",
+            "dstAS": "ipgeoipdstasnum",
         },
+        portless=_WITHOUT_PORTS,
         lists=True,
     ),
     Dialect(
         "pmacct",
         "ipsrc+ipdst srcip+timestampstart srcip+stampinserted srcip+peersrcip",
         # Where it has multiplied the counts, it states a rate of 1.
+        # stamp_inserted is when a row's period began, and stamp_updated only when the row was written.
         {
             "erspanip": "peersrcip peeripsrc",
-            "start": "timestampstart timestamparrival stampupdated stampinserted",
+            "start": "timestampstart timestampmin timestamparrival timestampexport stampinserted stampupdated",
+            "end": "timestampend timestampmax",
             "app": "class",
             "vlan": "vlanin invlan",
         },
@@ -151,11 +239,26 @@ DIALECTS = (
         zero_is_missing=("rtt",),
     ),
     Dialect(
+        "ntopng",
+        "cliip+srvip ipv4srcaddr+ipsrcport",
+        {
+            # Each latency is half the round trip on its side of the probe.
+            "rtt": "clientnwlatencyus+clientnwlatencyus+servernwlatencyus+servernwlatencyus@us",
+            "bytes": "totalbytes bytes cli2srvbytes+srv2clibytes",
+            "packets": "packets cli2srvpkts+srv2clipkts",
+            "end": "lastseen tstampend",
+            "erspanip": "probeip",
+            "srcAS": "cliasn",
+            "dstAS": "srvasn",
+            "app": "l7proto",
+        },
+        zero_is_missing=("rtt", "erspanip"),
+    ),
+    Dialect(
         "nprobe",
         "ipv4srcaddr ipv6srcaddr",
         {
-            # Each latency is half the round trip on its side of the probe.
-            "rtt": "clientnwlatencyms+clientnwlatencyms+servernwlatencyms+servernwlatencyms@ms",
+            "rtt": "clientnwlatencyms+clientnwlatencyms+servernwlatencyms+servernwlatencyms@ms",  # as in ntopng
             "end": "flowendmilliseconds flowendsec lastswitched",
             "start": "flowstartmilliseconds flowstartsec firstswitched",
         },
@@ -164,16 +267,9 @@ DIALECTS = (
     ),
     Dialect("ipfix", "sourceipv4address sourceipv6address", zero_is_missing=("erspanip",)),
     Dialect(
-        "ntopng",
-        "cliip+srvip",
-        {
-            "bytes": "totalbytes bytes cli2srvbytes+srv2clibytes",
-            "erspanip": "probeip",
-            "srcAS": "cliasn",
-            "dstAS": "srvasn",
-            "app": "l7proto",
-        },
-        zero_is_missing=("erspanip",),
+        "ipfixprobe",
+        "timefirst+timelast+srcip",
+        {"end": "timelast@utc", "start": "timefirst@utc", "bytes": "bytes+bytesrev", "packets": "packets+packetsrev"},
     ),
     Dialect(
         "nfstream",
@@ -187,80 +283,3 @@ DIALECTS = (
     ),
 )
 GENERIC = Dialect("generic", "")
-
-
-def _joined(*parts: str) -> str:
-    return " ".join(map("".join, product(*(part.split(" ") for part in parts))))
-
-
-def _with_units(names: str) -> str:
-    return " ".join(_joined(names, suffixes, f"@{unit}") for unit, suffixes in UNIT_SUFFIXES.items())
-
-
-def _times(names: str) -> str:
-    return f"{names} {_joined(names, 'utc@utc epoch')} {_with_units(names)}"
-
-
-def _addresses(sides: str) -> str:
-    versions = [
-        "|".join(spelling.format(side=side, v=version) for version in "46")
-        for side in sides.split()
-        for spelling in ("ipv{v}{side}addr", "{side}ipv{v}address", "{side}ipv{v}", "{side}{v}addr")
-    ]
-    return " ".join([_joined(sides, "ip ipaddr ipaddress addr address"), _joined("ip", sides), *versions])
-
-
-def _ports(sides: str) -> str:
-    return (
-        f"{_joined(sides, 'port pt transportport portnumber')} {_joined('l4', sides, 'port')} {_joined('port', sides)}"
-    )
-
-
-_SOURCE, _DESTINATION = "src source", "dst dest destination"
-_RTT = "rtt roundtriptime roundtrip tcprtt avgrtt rttavg meanrtt srtt latency"
-
-# Names are matched whole, so that natsrcip, postnatsourceipv4address and pktsrcaddr are never the flow's own.
-COMMON = {
-    "srcIP": f"{_addresses(_SOURCE)} sip sa saddr clientip cliip clientaddr clientaddress src source",
-    "srcPort": f"{_ports(_SOURCE)} sport sp spt clientport cliport",
-    "dstIP": f"{_addresses(_DESTINATION)} dip da daddr serverip srvip serveraddr serveraddress dst dest destination",
-    "dstPort": f"{_ports(_DESTINATION)} dport dp dpt serverport srvport",
-    "proto": "proto ipprotocol protocol ipproto protocolidentifier l4proto l4protocol pr networktransport",
-    "tcpFlags": "tcpflags tcpcontrolbits src2dsttcpflags",
-    "app": "app application appname applicationname appproto l7protoname networkapplication",
-    "action": "action verdict eventaction",
-    "srcAS": _joined(_SOURCE, "as asn asnumber") + " bgpsourceasnumber assrc",
-    "dstAS": _joined(_DESTINATION, "as asn asnumber") + " bgpdestinationasnumber asdst",
-    "srcNamespace": _joined(_SOURCE, "namespace k8snamespace"),
-    "dstNamespace": _joined(_DESTINATION, "namespace k8snamespace"),
-    "srcWorkload": _joined(_SOURCE, "workload k8sownername"),
-    "dstWorkload": _joined(_DESTINATION, "workload k8sownername"),
-    "inIf": "inif iniface ifacein inputsnmp ingressinterface inputinterface inboundinterface srcintf",
-    "outIf": "outif outiface ifaceout outputsnmp egressinterface outputinterface outboundinterface dstintf",
-    "vlan": "vlan vlanid srcvlan dot1qvlanid",
-    "rtt": f"{_RTT} {_with_units(_RTT)}",
-    "erspanip": f"{_addresses('erspan exporter')} erspan {_addresses('sampler probe router agent observer')}",
-    "end": _times(
-        "endtime end flowend flowendtime timeend timestampend lasttime lastseen etime ltime stoptime generatetime "
-        "receivetime"
-    ),
-    "start": _times(
-        "time timestamp ts datetime eventtime epoch unixtime starttime start flowstart "
-        "flowstarttime timestart timestampstart firstseen stime"
-    ),
-    "began": "",  # where it is not `start`
-    "date": "date",
-    "flows": "flows deltaflowcount",
-    "sampling_rate": "samplingrate samplerate samplinginterval samplerrandominterval "
-    "samplingpacketinterval+samplingpacketspace sampling",
-    "duration": f"{_with_units('duration dur flowduration')} elapsedtimesec@s",
-    "bytes": "bytes totalbytes bytestotal octets octetdeltacount octettotalcount doctets inbytes+outbytes "
-    "bytesin+bytesout bytessent+bytesreceived sentbyte+rcvdbyte sentbytes+receivedbytes srcbytes+dstbytes "
-    "src2dstbytes+dst2srcbytes flowbytestoserver+flowbytestoclient networkbytes length",
-    "packets": "packets totalpackets pkts packetdeltacount packettotalcount dpkts inpkts+outpkts inpackets+outpackets "
-    "packetsin+packetsout packetssent+packetsreceived pktssent+pktsreceived sentpkt+rcvdpkt srcpkts+dstpkts "
-    "src2dstpackets+dst2srcpackets flowpktstoserver+flowpktstoclient networkpackets",
-}
-
-# The first words of lines that close a report.
-FOOTERS = "summary total totals grandtotal subtotal sum flowsbytespackets nomatchingflows timewindow sys rows row"

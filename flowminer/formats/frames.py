@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -12,14 +13,16 @@ import numpy as np
 import polars as pl
 
 from flowminer.errors import InputError
+from flowminer.formats import hints
 from flowminer.formats.fields import FieldReader
-from flowminer.formats.headers import no_flow_columns
+from flowminer.formats.headers import no_flow_columns, printable
 from flowminer.formats.layout import Header, Layout
+from flowminer.formats.logs import mark_other_logs
 from flowminer.formats.options import ReadOptions
-from flowminer.formats.reader import MAX_EXAMPLES, Batch, Reject, check_weight, read_numbers, unnamed_rows
+from flowminer.formats.reader import MAX_EXAMPLES, Batch, Reject, check_weight, is_rejected, read_numbers, unnamed_rows
 from flowminer.formats.series import cells_of, joined_text, plain_text
 from flowminer.formats.table import Table, classify
-from flowminer.formats.verdicts import FLOW, HEADER, SKIPPED
+from flowminer.formats.verdicts import FLOW, SKIPPED
 from flowminer.schema.fields import DEFAULT
 
 SLICE_ROWS = 200_000
@@ -51,11 +54,23 @@ def read_parquet(source: str | os.PathLike[str] | IO[bytes], options: ReadOption
 
 
 def _read_polars(frame: pl.LazyFrame, options: ReadOptions) -> Iterator[Batch]:
+    top = enumerate(frame.collect_schema().items())
+    leaves = [leaf for place, (name, kind) in top for leaf in _leaves(name, pl.nth(place), kind)]
+
     def slices(columns: list[int]) -> Iterator[pl.DataFrame]:
-        wanted = frame.select(pl.nth(column).alias(str(column)) for column in columns)
+        wanted = frame.select(leaves[column][1].alias(str(column)) for column in columns)
         return wanted.collect_batches(chunk_size=SLICE_ROWS)
 
-    return _read(tuple(frame.collect_schema().names()), slices, options)
+    return _read(tuple(name for name, _ in leaves), slices, options)
+
+
+def _leaves(name: str, column: pl.Expr, kind: object) -> Iterator[tuple[str, pl.Expr]]:
+    """A struct's members are named as nested keys of JSON are."""
+    if isinstance(kind, pl.Struct):
+        for place, member in enumerate(kind.fields):
+            yield from _leaves(f"{name}.{member.name}", column.struct[place], member.dtype)
+    else:
+        yield name, column
 
 
 def _read(
@@ -68,30 +83,40 @@ def _read(
         raise no_flow_columns(names)
     check_weight(layout, options)
     columns, batch, now = layout.plan.wanted(options), None, time.time()
+    unused_time = ""
+    if options.times and not layout.timed:
+        for rows in islice(slices(list(range(len(names)))), 1):
+            unused_time = hints.unused_time(_named_cells(rows[:1], names), layout)
     for rows in slices(columns):
         batch = _read_rows(rows, layout, options, now)
         layout = batch.layout
-        yield batch
+        yield replace(batch, unused_time=printable(unused_time, 100))
     if batch is None:
         yield _read_rows(pl.DataFrame(schema=dict.fromkeys(map(str, columns), pl.String)), layout, options, now)
 
 
 def _read_rows(rows: pl.DataFrame, layout: Layout, options: ReadOptions, now: float) -> Batch:
-    assert layout.plan is not None
+    assert layout.header is not None and layout.plan is not None
     cells = {int(column.name): cells_of(column) for column in rows}
     status = np.zeros(len(rows), np.uint8)
+    mark_other_logs(cells, status, layout.plan)
     flows = FieldReader(cells, status, layout.plan, decimal_comma=False).read(options.fields)
     if layout.plan.of_flows:
         status[unnamed_rows(flows, np.flatnonzero(status == FLOW))] = SKIPPED
-        if len(
-            bad := np.flatnonzero(status > HEADER)
-        ):  # a frame made from a spreadsheet may hold its totals and titles
+        # A frame made from a spreadsheet may hold its totals and titles.
+        if len(bad := np.flatnonzero(is_rejected(status))):
             status[bad[classify(_as_lines(rows[bad]), np.arange(len(bad)), layout, options) != FLOW]] = SKIPPED
     flows, calendar = read_numbers(cells, status, flows, layout, options, now)
-    shown = np.flatnonzero(status > HEADER)[:MAX_EXAMPLES].tolist()
-    examples = [Reject.of(row + 1, int(status[row]), _as_lines(rows[row]).line(0)) for row in shown]
+    examples = []
+    for row in np.flatnonzero(is_rejected(status))[:MAX_EXAMPLES].tolist():
+        column = hints.bad_column(_named_cells(rows[row], layout.header.names), int(status[row]), layout, options)
+        examples.append(Reject.of(row + 1, int(status[row]), _as_lines(rows[row]).line(0), column))
     verdicts = Counter(dict(enumerate(np.bincount(status).tolist())))
-    return Batch.of(flows, replace(layout, calendar=calendar), +verdicts, examples)
+    return Batch.of(flows, replace(layout, calendar=calendar), +verdicts, examples, "")
+
+
+def _named_cells(row: pl.DataFrame, names: tuple[str, ...]) -> dict[str, str]:
+    return {names[int(column.name)]: "".join(cells_of(column).written().strings()) for column in row}
 
 
 def _as_lines(rows: pl.DataFrame) -> Table:

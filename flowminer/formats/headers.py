@@ -3,15 +3,18 @@
 import csv
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 from flowminer.errors import InputError
+from flowminer.formats import pairs, reports
+from flowminer.formats.choices import NAMING_ROLES, aliases, has_marks, known_keys, known_names
 from flowminer.formats.dialects import GENERIC
-from flowminer.formats.layout import JSON, Header, Layout
+from flowminer.formats.layout import JSON, PAIRS, REPORT, Header, Layout
 from flowminer.formats.names import key_hash
 from flowminer.formats.options import ReadOptions
-from flowminer.formats.plan import NAMING_ROLES, Plan, dialect_of, known_names
+from flowminer.formats.plan import Plan, make_plan
 from flowminer.formats.verdicts import MAX_COLUMNS
 from flowminer.schema.fields import field_named, fold
 from flowminer.schema.parsing import parse_value
@@ -21,7 +24,6 @@ _DELIMITERS = ",\t;| "
 _ADDRESS = re.compile(r"\d+\.\d+\.\d+\.\d+|[0-9a-f]{4}:[0-9a-f]{0,4}:[0-9a-f:]+", re.IGNORECASE)
 _DAMAGE = re.compile("[\0-\b\N{REPLACEMENT CHARACTER}]")
 _PART_OF_JSON = re.compile(r'\s*(\[\s*\{\s*)?"[^"]+"\s*:')
-_JSON_DOCUMENT = ("a JSON document",)
 _MAX_NAME = 200
 _MOST_SEEN = 100  # keys of a JSON record, for the message about a field that is none of them
 _COMMENT_MARK = re.compile(r"#fields\s|#\d+#|#+ *(?=\w)")
@@ -44,18 +46,32 @@ def read_header(line: bytes, layout: Layout, options: ReadOptions) -> Layout | N
     """The layout that this line starts, if it is a header, or a row that tells its own layout."""
     text = decode(line)
     if text.lstrip().startswith("{"):
-        return _from_record(text, layout, options)
+        return _from_record(tuple(_record(text)), JSON, layout, options)
+    if pairs.is_record(text):
+        return _from_record(tuple(pairs.record_of(text)), PAIRS, layout, options)
     found = _from_names(text, line, layout, options)
     return found if found or layout.known else _from_positions(text, layout, options)
+
+
+def has_flow_columns(record: Mapping[str, Any], options: ReadOptions) -> bool:
+    return make_plan(tuple(key for key, _ in _leaves(record)), options, keyed=True).named_fields >= 2
+
+
+def named_cells(line: bytes, header: Header) -> dict[str, str]:
+    """All the cells of one row, by their names."""
+    text = decode(line)
+    if header.keyed:
+        return _record(text) if header.delimiter == JSON else pairs.record_of(text)
+    cells = decode(reports.as_words(line)).split() if header.delimiter == REPORT else _cells(text, header.delimiter)
+    return dict(zip(header.names, cells, strict=False))
 
 
 def note_title(line: bytes, layout: Layout) -> Layout:
     """Counts a line of text that is no header, and gives up after too many."""
     text = decode(line[:100_000])
-    cells = _keys(text) or max((_cells(text, delimiter) for delimiter in _DELIMITERS[:-1]), key=len)
+    keys = pairs.record_of(text) if pairs.is_record(text) else _record(text)
+    cells = tuple(keys) or max((_cells(text, delimiter) for delimiter in _DELIMITERS[:-1]), key=len)
     seen = max(layout.seen, tuple(printable(cell, 40) for cell in cells[:30]), key=len)
-    if layout.seen == _JSON_DOCUMENT or _PART_OF_JSON.match(text):
-        seen = _JSON_DOCUMENT
     layout = replace(layout, searched=layout.searched + 1, seen=seen)
     if layout.searched > MAX_TITLE_LINES:
         raise no_flow_columns(layout.seen)
@@ -63,8 +79,6 @@ def note_title(line: bytes, layout: Layout) -> Layout:
 
 
 def no_flow_columns(seen: tuple[str, ...]) -> InputError:
-    if seen == _JSON_DOCUMENT:
-        return InputError("JSON is read only with one record on each line: convert a list with `jq -c '.[]'`")
     listed = ", ".join(seen)
     binary = "\\x00" in listed or listed.count("\\x") + listed.count("\N{REPLACEMENT CHARACTER}") > len(listed) / 10
     return InputError(
@@ -91,8 +105,10 @@ def _from_names(text: str, line: bytes, layout: Layout, options: ReadOptions) ->
         return None
     mark = _COMMENT_MARK.match(text)
     best, most = None, 1
-    for delimiter in filter(f"{text},".__contains__, _DELIMITERS):  # a table may have just one column
-        names = _cells(text[mark.end() :] if mark else text, delimiter)
+    for delimiter in (*filter(f"{text},".__contains__, _DELIMITERS), REPORT):  # a table may have just one column
+        names = (
+            reports.titles_of(text) if delimiter == REPORT else _cells(text[mark.end() :] if mark else text, delimiter)
+        )
         if all(name.endswith(f":{number}") for number, name in enumerate(names, 1)):  # Tstat numbers its columns
             names = tuple(name.rpartition(":")[0] for name in names)
         if len(names) > MAX_COLUMNS and sum(fold(name) in known_names(NAMING_ROLES) for name in names) > 1:
@@ -100,10 +116,16 @@ def _from_names(text: str, line: bytes, layout: Layout, options: ReadOptions) ->
         header = Header(tuple(name[:_MAX_NAME] for name in names[:MAX_COLUMNS]), delimiter, written)
         found = Layout.of(header, options, layout.calendar)
         assert found.plan is not None
+        if found.plan.other_log and header.written_by and not best:
+            best = found
         if found.plan.named_fields > most and not _is_prose(header, found.plan, mark, layout):
             best, most = found, found.plan.named_fields
     if best and len(best.mapping) < len(layout.mapping) and (_DAMAGE.search(text) or text.count('"') % 2):
         return None
+    if best and best.header and best.plan and best.header.delimiter == " ":
+        marks, remedy = best.plan.dialect.run_together
+        if has_marks(marks, best.plan.positions):
+            raise InputError(remedy)
     return best
 
 
@@ -116,7 +138,7 @@ def _is_prose(header: Header, plan: Plan, mark: re.Match[str] | None, layout: La
     if mark and layout.known and fold(header.names[0]) not in known_names():
         return True
     return (
-        header.delimiter == " "
+        header.delimiter in (" ", REPORT)
         and plan.named_fields < 4
         and 4 * (len(plan.fields) + len(plan.roles)) < 3 * len(header.names)
     )
@@ -156,28 +178,33 @@ def _from_positions(text: str, layout: Layout, options: ReadOptions) -> Layout |
     return None
 
 
-def _keys(text: str) -> tuple[str, ...]:
-    def paths(record: dict[str, object], prefix: str) -> Iterator[str]:
-        for key, value in record.items():
-            yield from paths(value, f"{prefix}{key}.") if isinstance(value, dict) else [prefix + key]
+def _leaves(record: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in record.items():
+        yield from _leaves(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]
 
+
+def _record(text: str) -> dict[str, str]:
     try:
-        record = json.loads(text.rstrip().removesuffix(","), strict=False, parse_int=str)
-        return tuple(paths(record, "")) if isinstance(record, dict) else ()
+        record = json.loads(text.rstrip().rstrip(",]"), strict=False, parse_int=str)
+        return {key: str(value) for key, value in _leaves(record)} if isinstance(record, dict) else {}
     except (ValueError, RecursionError):
-        return ()
+        return {}
 
 
-def _from_record(text: str, layout: Layout, options: ReadOptions) -> Layout | None:
-    """Records leave out what they lack, so a JSON file's columns are the keys met so far."""
-    if not (keys := _keys(text)):
+def _from_record(keys: Collection[str], delimiter: str, layout: Layout, options: ReadOptions) -> Layout | None:
+    """Records leave out what they lack, so a file's columns are the keys met so far."""
+    if not keys:
         return None
-    dialect = dialect_of(keys)
-    useful = {fold(name) for name in options.columns.values() if isinstance(name, str)} | known_names()
-    useful |= {*re.split("[ +]", dialect.marks), *(fold(field.name) for field in options.named_columns)}
-    earlier: tuple[str, ...] = ()
-    if layout.header and layout.header.delimiter == JSON and dialect.name in (layout.dialect, GENERIC.name):
-        earlier = layout.header.names
-    names = {key_hash(key): key for key in (*earlier, *keys) if fold(key) in useful}
-    found = Layout.of(Header(tuple(names.values()), JSON), options, layout.calendar)
-    return replace(found, seen=keys[:_MOST_SEEN]) if found.plan and found.plan.named_fields >= 2 else None
+    own = make_plan(tuple(keys), options, keyed=True)
+    wrappers, earlier = own.wrappers, tuple[str, ...]()
+    if layout.header and layout.plan and layout.header.delimiter == delimiter:
+        alike = own.named_fields < 2 or own.wrappers == layout.plan.wrappers
+        if alike and own.dialect in (layout.plan.dialect, GENERIC):
+            wrappers, earlier = layout.plan.wrappers, layout.header.names
+    useful = {fold(name) for name in options.columns.values() if isinstance(name, str)} | known_keys()
+    useful |= {fold(field.name) for field in options.named_columns}
+    names = {key_hash(key): key for key in (*earlier, *keys) if not useful.isdisjoint(aliases(key, wrappers))}
+    found = Layout.of(Header(tuple(names.values()), delimiter), options, layout.calendar)
+    assert found.plan is not None
+    is_record = found.plan.named_fields >= 2 or found.plan.dialect.rules
+    return replace(found, seen=tuple(keys)[:_MOST_SEEN]) if is_record else None

@@ -4,19 +4,32 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
+from flowminer.formats.choices import Columns
 from flowminer.formats.dates import Calendar
 from flowminer.formats.options import ReadOptions
-from flowminer.formats.plan import TIME_ROLES, Columns, Plan, make_plan
+from flowminer.formats.plan import TIME_ROLES, Plan, make_plan
 
-JSON = "json"
+JSON, PAIRS, REPORT = "json", "key=value", "report"  # the last is the text that nfdump prints
 NEW_CALENDAR: tuple[int, ...] = tuple(Calendar())
 
 
 @dataclass(frozen=True)
 class Header:
     names: tuple[str, ...]
-    delimiter: str  # one character, or JSON; a space stands for any run of them
+    delimiter: str  # one character, or JSON, PAIRS or REPORT; a space stands for any run of them
     line: str = ""  # as written, a character for each byte; empty if the file has no header line
+
+    @property
+    def keyed(self) -> bool:
+        """Whether each line names its own cells."""
+        return self.delimiter in (JSON, PAIRS)
+
+    @property
+    def written_by(self) -> str:
+        """The dialect that the form gives away, whatever the names are."""
+        if self.delimiter == "\t" and self.line.startswith("#fields\t"):
+            return "zeek"
+        return "nfdump" if self.delimiter == REPORT else ""
 
 
 @dataclass(frozen=True)
@@ -28,11 +41,14 @@ class Learned:
     searched: int = 0  # lines of text that came before any header
     # For messages: the cells of the one most like a header, or all the keys of a JSON record.
     seen: tuple[str, ...] = field(default=(), compare=False)
+    # In a JSON document, the part of a record that has been read, a character for each byte. Elsewhere None.
+    unfinished: str | None = None
 
     def under(self, options: ReadOptions) -> Layout:
         """As these settings read it."""
-        plan = make_plan(self.header.names, options, keyed=self.header.delimiter == JSON) if self.header else None
-        return Layout(self.header, self.calendar, self.searched, self.seen, plan)
+        header = self.header
+        plan = make_plan(header.names, options, header.keyed, header.written_by) if header else None
+        return Layout(header, self.calendar, self.searched, self.seen, self.unfinished, plan)
 
 
 @dataclass(frozen=True)
@@ -45,7 +61,8 @@ class Layout(Learned):
 
     def inherited(self) -> Layout:
         """How a file that takes this one's place starts: the header holds until another shows up."""
-        return Layout(self.header, tuple(Calendar(*self.calendar)._replace(anchor=0)), plan=self.plan)
+        calendar = tuple(Calendar(*self.calendar)._replace(anchor=0))
+        return Layout(self.header, calendar, unfinished=self.unfinished and "", plan=self.plan)
 
     def after(self, earlier: Layout) -> Layout:
         """For rows of another writer, which may spell its dates another way, that follow those of `earlier` in time."""
@@ -58,7 +75,7 @@ class Layout(Learned):
     @property
     def decimal_comma(self) -> bool:
         """Whether the delimiter leaves room for one."""
-        return self.header is not None and self.header.delimiter not in (",", JSON)
+        return self.header is not None and self.header.delimiter not in (",", JSON, PAIRS, REPORT)
 
     @property
     def dialect(self) -> str:

@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping
 from functools import reduce
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from flowminer.formats.cells import Cells
+from flowminer.formats.choices import Columns
 from flowminer.formats.kernels.dates import NO_TIME
 from flowminer.formats.kernels.machine import Status
 from flowminer.formats.options import ReadOptions
-from flowminer.formats.plan import Columns, Plan
+from flowminer.formats.plan import Plan
 from flowminer.formats.times import TimeReader
 from flowminer.formats.verdicts import BAD_TIME, BAD_WEIGHT, FLOW
 from flowminer.formats.zones import Times
@@ -34,7 +36,13 @@ def read_times(
     days = cells[roles["date"].columns[0]] if "date" in roles else None
 
     def read(role: str, skip: Status, reader: TimeReader = reader) -> tuple[Times, Times]:
-        return reader.read(cells[roles[role].columns[0]], skip, days, utc=roles[role].unit == "utc")
+        columns, utc = roles[role].columns, roles[role].unit == "utc"
+        times, repeats = reader.read(cells[columns[0]], skip, days, utc)
+        for earlier, column in pairwise(columns):
+            skip = skip | ~cells[earlier].missing(skip)
+            more, more_repeats = reader.read(cells[column], skip, days, utc)
+            times, repeats = np.maximum(times, more), repeats + more_repeats
+        return times, repeats
 
     times, repeats = read("end", status) if "end" in roles else (np.full(len(status), NO_TIME), None)
     # An exporter that has no end for a flow writes zero, which its time zone may have shifted.
@@ -79,6 +87,8 @@ def read_measures(
 
     wanted = MEASURES if options.all_numbers else (options.weight,)
     numbers: Numbers = {name: reduce(np.add, counts(name)) for name in wanted if name in plan.roles}
+    if "flows" in numbers and "flows" in plan.dialect.zero_is_missing:
+        numbers["flows"] = numbers["flows"].clip(1)
     if volumes := numbers.keys() - {"flows"}:
         rates = _configured_rates(flows, options.sampling)
         if "sampling_rate" in plan.roles:

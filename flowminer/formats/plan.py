@@ -1,26 +1,35 @@
 """Which columns of a header play which role."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 
-from flowminer.formats.dialects import COMMON, DIALECTS, GENERIC, UNIT_SUFFIXES, Dialect
+from flowminer.formats.choices import (
+    NAMING_ROLES,
+    Columns,
+    dialect_of,
+    known_names,
+    matching,
+    positions_of,
+    wrappers_of,
+)
+from flowminer.formats.common_names import COMMON, UNIT_SUFFIXES
+from flowminer.formats.dialects import GENERIC, Dialect
 from flowminer.formats.options import ReadOptions, RttUnit
 from flowminer.schema.fields import DEFAULT, KNOWN, RTT, Field, fold
 
 TIME_ROLES = ("end", "start", "date", "duration")
-NAMING_ROLES = tuple(field.name for field in DEFAULT)  # two of these make a line a header
 _FIELD_OF_ROLE = {field.name: field for field in KNOWN}
 
 
 @dataclass(frozen=True)
-class Columns:
-    """Where a role's value comes from: the sum of its columns, or else the first of them with a value."""
+class Test:
+    """A dialect's `Rule`, for one header."""
 
-    columns: tuple[int, ...]
-    summed: bool = False
-    unit: str | None = None
+    columns: tuple[int, ...]  # with none, it applies to every row
+    is_flow: bool
+    values: str = ""
 
 
 @dataclass(frozen=True)
@@ -33,6 +42,14 @@ class Plan:
     starts_flow: bool  # the `start` is known to be the flow's, so that its duration leads to its end
     of_flows: bool  # else it is some other table, which is read for the columns that the user named
     guessed: frozenset[Field]  # those whose column may well hold something else, so that a bad cell is just missing
+    tests: tuple[Test, ...]  # which rows are flows, where a file may hold other logs
+    wrappers: tuple[str, ...]  # what may stand before a name
+    positions: Mapping[str, int]  # of each name, folded, and also less its wrappers
+
+    @property
+    def other_log(self) -> bool:
+        """Whether the header alone shows that no row is a flow."""
+        return bool(self.tests) and not self.tests[-1].columns and not any(test.is_flow for test in self.tests)
 
     @property
     def timed(self) -> bool:
@@ -44,7 +61,8 @@ class Plan:
         roles += ["sampling_rate"] * (options.weight != "flows")
         parts = [columns for role, columns in self.roles.items() if options.all_numbers or role in roles]
         parts += [columns for field, columns in self.fields.items() if field in options.fields]
-        return sorted({column for part in parts for column in part.columns})
+        tested = {column for test in self.tests for column in test.columns}
+        return sorted(tested | {column for part in parts for column in part.columns})
 
     def needed(self, options: ReadOptions) -> list[int]:
         """Those of them that a row cannot do without."""
@@ -55,31 +73,11 @@ class Plan:
         return [column for part in parts for column in part.columns]
 
 
-@cache
-def _choices(spelled: str) -> list[tuple[list[str], bool, str | None]]:
-    choices = (choice.partition("@") for choice in spelled.split())
-    return [(re.split(r"[|+]", names), "+" in names, unit or None) for names, _, unit in choices]
-
-
-@cache
-def known_names(roles: tuple[str, ...] = tuple(COMMON)) -> frozenset[str]:
-    """Every name that may play one of the roles."""
-    tables = [COMMON, *(dialect.columns for dialect in DIALECTS)]
-    choices = (choice for table in tables for role in roles for choice in _choices(table.get(role, "")))
-    return frozenset(name for names, _, _ in choices for name in names)
-
-
-def dialect_of(names: tuple[str, ...]) -> Dialect:
-    folded = set(map(fold, names))
-    marked = (each for each in DIALECTS if any(folded.issuperset(marks) for marks, _, _ in _choices(each.marks)))
-    return next(marked, GENERIC)
-
-
-def make_plan(names: tuple[str, ...], options: ReadOptions, keyed: bool = False) -> Plan:
-    """`keyed` names are those of JSON records, each of which may have only some."""
+def make_plan(names: tuple[str, ...], options: ReadOptions, keyed: bool = False, written_by: str = "") -> Plan:
+    """`keyed` names are those of records, each of which may have only some."""
     # Fields that differ only in case are equal, and a cached plan must not change how one is spelled.
     own = tuple((field, field.name) for field in options.named_columns)
-    return _plan(names, tuple(options.columns.items()), own, options.chosen, options.rtt_unit, keyed)
+    return _plan(names, tuple(options.columns.items()), own, options.chosen, options.rtt_unit, keyed, written_by)
 
 
 @lru_cache(maxsize=16)  # a folder's files mostly share one header, and planning takes longer than reading a small one
@@ -90,21 +88,23 @@ def _plan(
     chosen: tuple[Field, ...],
     rtt_in: RttUnit | None,
     keyed: bool,
+    written_by: str,
 ) -> Plan:
-    positions = {fold(name): column for column, name in reversed(list(enumerate(names))) if fold(name)}
-    dialect = dialect_of(names)
+    wrappers = wrappers_of(names)
+    positions = positions_of(names, wrappers)
+    dialect = dialect_of(positions, written_by)
     given = _given_columns(names, positions, dict(settings))
     roles: dict[str, Columns] = {}
     named_fields = 0
     for role in COMMON:
-        found = list(_matching(f"{dialect.columns.get(role, '')} {COMMON[role]}", positions))
+        found = list(matching(role, dialect, positions))
         if role in given:
             same = (each for each in found if given[role] in each.columns)
             unit = next((each.unit for each in same), None) or _unit_in(names[given[role]])
             roles[role] = Columns((given[role],), unit=unit or ("s" if role == "duration" else None))
         elif found := [each for each in found if not set(each.columns) & set(given.values())]:
             roles[role] = found[0]
-            if keyed and role in _FIELD_OF_ROLE and role != RTT.name:
+            if keyed and role in _FIELD_OF_ROLE and role != RTT.name and not found[0].labels:
                 roles[role] = Columns(tuple(dict.fromkeys(column for each in found for column in each.columns)))
         by_name = isinstance(dict(settings).get(role), str)
         named_fields += role in NAMING_ROLES and bool(found or (role in given and by_name))
@@ -127,7 +127,32 @@ def _plan(
     named_fields += 2 * asked  # the user has said that these are columns, so one makes a header alone
     rtt_unit = (rtt_in or fields[RTT].unit) if RTT in fields else None
     starts_flow = _settle_time(roles, names, dialect, given)
-    return Plan(dialect, fields, roles, named_fields, rtt_unit, starts_flow, of_flows, guessed)
+    tests = _tests(dialect, positions, own.values(), keyed)
+    if dialect.rules and named_fields < 2 and not keyed:
+        tests = (Test((), False),)
+    return Plan(
+        dialect, fields, roles, named_fields, rtt_unit, starts_flow, of_flows, guessed, tests, wrappers, positions
+    )
+
+
+def _tests(dialect: Dialect, positions: Mapping[str, int], named: Collection[int], keyed: bool) -> tuple[Test, ...]:
+    """The user asks for another log by naming the column that tells logs apart, or a column of that log's own."""
+    tests = [
+        Test(columns, rule.is_flow, rule.values)
+        for rule in dialect.rules
+        if (columns := tuple(positions[name] for name in rule.names.split() if name in positions))
+    ]
+    by_value, by_presence = ([test for test in tests if bool(test.values) == valued] for valued in (True, False))
+    if not tests or (by_value and set(by_value[0].columns) & set(named)):
+        return ()
+    # The columns of the log of flows, as far as the dialect knows them. Some of them alone are still that log.
+    usual = known_names().union(*(rule.names.split() for rule in dialect.rules if rule.is_flow or rule.shared))
+    unusual = set(positions.values()) - {column for name, column in positions.items() if name in usual}
+    if by_presence and (asked := tuple(unusual.intersection(named))):
+        by_presence.insert(0, Test(asked, True))
+    if not keyed:  # every row has the header's columns
+        by_presence = [Test((), False)] if by_presence and not by_presence[0].is_flow and unusual else []
+    return (*by_value, *by_presence)
 
 
 def _settle_time(roles: dict[str, Columns], names: tuple[str, ...], dialect: Dialect, given: Mapping[str, int]) -> bool:
@@ -156,13 +181,6 @@ def _given_columns(
         if 0 <= column < len(names):
             given["start" if role == "time" else role] = column
     return given
-
-
-def _matching(spelled: str, positions: Mapping[str, int]) -> Iterator[Columns]:
-    for names, summed, unit in _choices(spelled):
-        if not positions.keys().isdisjoint(names):
-            columns = tuple(positions[name] for name in names if name in positions)
-            yield Columns(columns, summed and len(columns) > 1, unit)
 
 
 def _unit_in(name: str) -> str | None:

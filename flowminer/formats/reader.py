@@ -5,21 +5,34 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from flowminer.errors import InputError
-from flowminer.formats import headers
+from flowminer.formats import documents, headers, hints
 from flowminer.formats.cells import Cells
 from flowminer.formats.fields import FieldReader
 from flowminer.formats.kernels.machine import Status
 from flowminer.formats.layout import JSON, Layout
+from flowminer.formats.logs import mark_other_logs
 from flowminer.formats.measures import read_measures, read_times
 from flowminer.formats.options import ReadOptions
 from flowminer.formats.table import Table, classify, split
 from flowminer.formats.times import TimeReader
-from flowminer.formats.verdicts import BAD_JSON, FIRST_REASON, FLOW, HEADER, LINE_TOO_LONG, NO_HEADER, REASONS, SKIPPED
+from flowminer.formats.verdicts import (
+    BAD_JSON,
+    FIRST_REASON,
+    FLOW,
+    HEADER,
+    LINE_TOO_LONG,
+    NO_HEADER,
+    OTHER_LOG,
+    REASONS,
+    SKIPPED,
+    TOO_FEW_COLUMNS,
+)
 from flowminer.schema.columns import concatenate
 from flowminer.schema.fields import CONNECTION, DST_IP, EXPORTER, SRC_IP, fold
 from flowminer.schema.flows import Flows
@@ -33,6 +46,7 @@ __all__ = [
     "Reject",
     "check_weight",
     "finish",
+    "is_rejected",
     "read_lines",
     "read_numbers",
     "unnamed_rows",
@@ -48,26 +62,40 @@ class Reject:
     line: int  # from 1, within the data that was read
     reason: str
     text: str
+    column: str = ""  # whose cell could not be read
 
     @staticmethod
-    def of(number: int, verdict: int, line: bytes) -> Reject:
-        return Reject(number, REASONS[verdict - FIRST_REASON], headers.printable(headers.decode(line[:1000]), 160))
+    def of(number: int, verdict: int, line: bytes, column: str) -> Reject:
+        text = headers.printable(headers.decode(line[:1000]), 160)
+        return Reject(number, REASONS[verdict - FIRST_REASON], text, headers.printable(column, 100))
+
+    def __str__(self) -> str:
+        return f"{self.reason}: {self.text}" + (f" (column {self.column})" if self.column else "")
 
 
 @dataclass(frozen=True)
 class Batch:
     flows: Flows
     layout: Layout  # after these lines
-    lines: int
+    lines: int  # records of a JSON document that share a line count as one each
     skipped: int  # headers, titles, comments, footers, blanks and rows with no data
     rejected: dict[str, int]
     examples: list[Reject]
     other_logs: int = 0  # those of the skipped lines that are records of a log with no flows, such as Zeek's dns.log
+    unused_time: str = ""  # if the flows have no time, a column that looks like one
 
     @staticmethod
-    def of(flows: Flows, layout: Layout, verdicts: Counter[int], examples: list[Reject]) -> Batch:
-        rejected = {REASONS[verdict - FIRST_REASON]: count for verdict, count in verdicts.items() if verdict > HEADER}
-        return Batch(flows, layout, verdicts.total(), verdicts[SKIPPED], rejected, examples)
+    def of(flows: Flows, layout: Layout, verdicts: Counter[int], examples: list[Reject], unused_time: str) -> Batch:
+        rejected = {
+            reason: verdicts[verdict] for verdict, reason in enumerate(REASONS, FIRST_REASON) if verdicts[verdict]
+        }
+        skipped, others = verdicts[SKIPPED], verdicts[OTHER_LOG]
+        unused_time = headers.printable(unused_time, 100)
+        return Batch(flows, layout, verdicts.total(), skipped + others, rejected, examples, others, unused_time)
+
+
+def is_rejected(status: Status) -> NDArray[np.bool_]:
+    return np.asarray((status >= FIRST_REASON) & (status != OTHER_LOG))
 
 
 def read_lines(data: bytes, layout: Layout, options: ReadOptions, modified: float) -> Batch:
@@ -79,51 +107,77 @@ def read_lines(data: bytes, layout: Layout, options: ReadOptions, modified: floa
     pieces: list[Flows] = []
     verdicts: Counter[int] = Counter()
     examples: list[Reject] = []
-    position, reach = 0, _MOST_REACH
+    position, reach, unfinished, unused_time = 0, _MOST_REACH, None, ""
     while position < len(data):
+        if layout.unfinished is not None:
+            is_flow = partial(headers.has_flow_columns, options=options)
+            data, unfinished = documents.as_lines(layout.unfinished, data[position:], is_flow)
+            position, layout = 0, replace(layout, unfinished=None)
         stop = data.find(b"\n", position + (reach if layout.known else _LEAST_REACH)) + 1 or len(data)
-        table = split(memoryview(data)[position:stop], layout, options)
-        if layout.known:
+        table, before = split(memoryview(data)[position:stop], layout, options), layout
+        if layout.header is not None:
             lines = len(table.status)
             table, flows, layout = _read_section(table, layout, options, modified)
             pieces.append(flows)
+            unused_time = unused_time or (_unused_time(table, before) if options.times and len(flows) else "")
             # What was split past a new header is split again. Starting small keeps a file of many headers linear.
             reach = _LEAST_REACH if len(table.status) < lines else min(4 * reach, _MOST_REACH)
         else:
-            table, layout = _find_header(table, layout, options)
-        _account(table, verdicts, examples)
+            table, layout = _find_header(table, layout, options, in_document=unfinished is not None)
+        _account(table, before, options, verdicts, examples)
         position += int(table.starts[-1])
-    return Batch.of(_join(pieces, layout, options), given if layout == given else layout, verdicts, examples)
+    if unfinished is not None and (layout.header is None or layout.header.delimiter == JSON):
+        layout = replace(layout, unfinished=unfinished)
+    layout = given if layout == given else layout
+    return Batch.of(_join(pieces, layout, options), layout, verdicts, examples, unused_time)
 
 
 def finish(layout: Layout) -> None:
-    """At a stored file's end: raises InputError if it had text and no header."""
+    """At a stored file's end: raises InputError if it had text and no header, or stops inside a record."""
+    if layout.unfinished:
+        raise InputError(
+            f"ends with JSON that is cut short or damaged: {headers.printable(' '.join(layout.unfinished.split()), 80)}"
+        )
     if not layout.known and layout.searched:
         raise headers.no_flow_columns(layout.seen)
 
 
-def _find_header(table: Table, layout: Layout, options: ReadOptions) -> tuple[Table, Layout]:
-    """Takes the lines up to the first header."""
+def _find_header(table: Table, layout: Layout, options: ReadOptions, in_document: bool) -> tuple[Table, Layout]:
+    """Takes the lines up to the first header, or up to the start of a JSON document."""
     status = table.status
     too_long = status == LINE_TOO_LONG
     kinds = classify(table, np.arange(len(status)), layout, options)
     status[:] = SKIPPED
-    for number in np.flatnonzero(kinds != SKIPPED).tolist():
+    opening = np.isin(table.text[table.starts[:-1]], (ord("{"), ord(" "), ord("\t")))
+    for number in np.flatnonzero((kinds != SKIPPED) | opening).tolist():
         line = table.line(number)
+        is_text = kinds[number] != SKIPPED
+        if is_text and not too_long[number] and (found := headers.read_header(line, layout, options)):
+            return _up_to(table, number, found, options), found
+        if not in_document and documents.starts_document(headers.decode(line)):
+            return table.head(number), replace(layout, unfinished="")
         if too_long[number]:
             status[number] = LINE_TOO_LONG
-        elif found := headers.read_header(line, layout, options):
-            return _up_to(table, number, found, options), found
         elif headers.looks_like_a_row(line) and not line.startswith(b"#"):
             status[number] = NO_HEADER
-        layout = headers.note_title(line, layout)
+        layout = headers.note_title(line, layout) if is_text else layout
     return table, layout
+
+
+def _unused_time(table: Table, layout: Layout) -> str:
+    header, plan = layout.header, layout.plan
+    assert header is not None and plan is not None
+    if plan.timed or not (header.keyed or len(header.names) > len(plan.fields) + len(plan.roles)):
+        return ""
+    first = int(np.argmax(table.status == FLOW))
+    return hints.unused_time(headers.named_cells(table.line(first), header), layout)
 
 
 def _up_to(table: Table, number: int, found: Layout, options: ReadOptions) -> Table:
     """The lines that the old layout accounts for. A line that told its own layout is a row, and is read again."""
-    assert found.header is not None
-    check_weight(found, options)
+    assert found.header is not None and found.plan is not None
+    if not found.plan.dialect.rules:
+        check_weight(found, options)
     table.status[number] = SKIPPED
     return table.head(number + bool(found.header.line))
 
@@ -138,18 +192,20 @@ def check_weight(layout: Layout, options: ReadOptions) -> None:
 def _read_section(table: Table, layout: Layout, options: ReadOptions, modified: float) -> tuple[Table, Flows, Layout]:
     """Takes the lines up to the next header that changes the layout."""
     assert layout.header is not None and layout.plan is not None
-    check_weight(layout, options)
-    following, is_json = layout, layout.header.delimiter == JSON
-    if is_json:
+    following = layout
+    if layout.header.keyed:
         table, following = _follow_keys(table, layout, options)
+    mark_other_logs(table.cells, table.status, layout.plan)
     flows = FieldReader(table.cells, table.status, layout.plan, layout.decimal_comma).read(options.fields)
     settle = _settle_odd_lines if layout.plan.of_flows else _settle_odd_rows_of_table
     table, following = settle(table, flows, layout, options) or (table, following)
     flows = flows if len(table.status) == len(flows) else flows.take(slice(len(table.status)))
+    if not layout.plan.dialect.rules or (table.status == FLOW).any():  # other logs need no weight
+        check_weight(layout, options)
     flows, calendar = read_numbers(table.cells, table.status, flows, layout, options, modified)
     following = following if calendar == following.calendar else replace(following, calendar=calendar)
     assert following.header is not None
-    more_keys = is_json and following.header.names[: len(layout.header.names)] == layout.header.names
+    more_keys = layout.header.keyed and following.header.names[: len(layout.header.names)] == layout.header.names
     return table, flows, following if following.header == layout.header or more_keys else following.after(following)
 
 
@@ -168,7 +224,7 @@ def read_numbers(
 
 
 def _follow_keys(table: Table, layout: Layout, options: ReadOptions) -> tuple[Table, Layout]:
-    """Stops at the first JSON record with a key that adds to the layout."""
+    """Stops at the first record with a key that adds to the layout."""
     for number in np.flatnonzero(table.status == HEADER).tolist():
         found = headers.read_header(table.line(number), layout, options)
         if found and found != layout:
@@ -191,7 +247,11 @@ def _settle_odd_lines(table: Table, flows: Flows, layout: Layout, options: ReadO
     odd = np.flatnonzero((status != FLOW) | ((flows.column(SRC_IP) | flows.column(DST_IP)) == 0))
     if not len(odd):
         return None
-    status[unnamed_rows(flows, odd[status[odd] == FLOW])] = SKIPPED
+    assert layout.header is not None and layout.plan is not None
+    keyed = layout.header.keyed
+    unnamed = unnamed_rows(flows, odd[status[odd] == FLOW])
+    odd = odd[status[odd] != OTHER_LOG] if keyed else odd
+    status[unnamed] = OTHER_LOG if keyed and layout.plan.dialect.rules else SKIPPED
     kinds = classify(table, odd, layout, options)
     status[odd[kinds == SKIPPED]] = SKIPPED
     return _next_header(table, odd[(kinds == HEADER) & (status[odd] != FLOW)], layout, options)
@@ -222,8 +282,10 @@ def _next_header(
 ) -> tuple[Table, Layout] | None:
     """Stops at the first of these lines that changes the layout, and skips those that repeat it."""
     assert layout.header is not None
-    if layout.header.delimiter == JSON:
-        lines = lines[(table.status[lines] == BAD_JSON) & (table.text[table.starts[lines]] != ord("{"))]
+    if layout.header.keyed:  # a line of another form, or a record none of whose keys has a role here
+        status = table.status[lines]
+        torn = (status == BAD_JSON) & (table.text[table.starts[lines]] == ord("{"))
+        lines = lines[np.isin(status, (BAD_JSON, TOO_FEW_COLUMNS, SKIPPED, OTHER_LOG)) & ~torn]
     for number in lines.tolist():
         found = headers.read_header(table.line(number), layout, options)
         if found and found.header and _may_follow(found, layout):
@@ -241,11 +303,16 @@ def _may_follow(found: Layout, layout: Layout) -> bool:
     return found.plan.of_flows or old <= new or new <= old
 
 
-def _account(table: Table, verdicts: Counter[int], examples: list[Reject]) -> None:
+def _account(
+    table: Table, layout: Layout, options: ReadOptions, verdicts: Counter[int], examples: list[Reject]
+) -> None:
     status = table.status
     odd = np.flatnonzero(status)
-    for number in odd[status[odd] > HEADER][: MAX_EXAMPLES - len(examples)].tolist():
-        examples.append(Reject.of(verdicts.total() + number + 1, int(status[number]), table.line(number)))
+    for number in odd[is_rejected(status[odd])][: MAX_EXAMPLES - len(examples)].tolist():
+        line, verdict = table.line(number), int(status[number])
+        cells = headers.named_cells(line, layout.header) if layout.header else {}
+        column = hints.bad_column(cells, verdict, layout, options)
+        examples.append(Reject.of(verdicts.total() + number + 1, verdict, line, column))
     verdicts[FLOW] += len(status) - len(odd)
     verdicts.update({verdict: count for verdict, count in enumerate(np.bincount(status[odd]).tolist()) if count})
 

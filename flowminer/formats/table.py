@@ -7,20 +7,23 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from flowminer.formats import pairs, reports
 from flowminer.formats.cells import TextCells, csv_text, json_text
-from flowminer.formats.dialects import FOOTERS
+from flowminer.formats.choices import NAMING_ROLES, known_keys, known_names
+from flowminer.formats.common_names import FOOTERS
 from flowminer.formats.kernels.delimited import split_delimited
 from flowminer.formats.kernels.keyed import NEW_KEY, UNUSED_KEY, split_json, triage
 from flowminer.formats.kernels.machine import Status, Text, padded
-from flowminer.formats.layout import JSON, Header, Layout
+from flowminer.formats.layout import JSON, PAIRS, REPORT, Header, Layout
 from flowminer.formats.names import key_hash, name_hash, name_table
 from flowminer.formats.options import ReadOptions
-from flowminer.formats.plan import NAMING_ROLES, known_names
-from flowminer.formats.verdicts import MAX_COLUMNS
+from flowminer.formats.verdicts import BAD_JSON, MAX_COLUMNS, SKIPPED, TOO_FEW_COLUMNS
 
 _MAX_LINES = 250_000
 _SHORT_LINE = 16  # room is made for lines of this size; where they are shorter, a table takes only the first
 _FOOTERS = name_table(dict.fromkeys(map(name_hash, FOOTERS.split()), 1))
+# Forms that are first rewritten, line for line, and what they are then cut as.
+_REWRITTEN = {PAIRS: (pairs.as_json, JSON), REPORT: (reports.as_words, " ")}
 
 
 @dataclass(frozen=True)
@@ -41,13 +44,28 @@ class Table:
 def split(data: memoryview, layout: Layout, options: ReadOptions) -> Table:
     """Cuts the first lines of `data`, which are all of them unless there are very many."""
     header = layout.header or Header((), ",")
+    if header.delimiter not in _REWRITTEN:
+        return _split(data, header, layout, options)
+    rewrite, delimiter = _REWRITTEN[header.delimiter]
+    table = _split(memoryview(rewrite(data.tobytes())), replace(header, delimiter=delimiter), layout, options)
+    table.status[table.status == BAD_JSON] = TOO_FEW_COLUMNS
+    text = padded(data)
+    ends = np.flatnonzero(text == ord("\n"))[: len(table.status)] + 1
+    starts = np.append(0, ends.clip(max=len(data))).astype(np.uint32)
+    table.status[text[starts[:-1]] == ord("#")] = SKIPPED
+    return replace(table, text=text, starts=starts)
+
+
+def _split(data: memoryview, header: Header, layout: Layout, options: ReadOptions) -> Table:
     wanted = layout.plan.wanted(options) if layout.plan else []
     text = padded(data)
     room = min(len(data) // _SHORT_LINE + 16, _MAX_LINES)
     spans = np.empty((len(wanted), room, 2), np.uint32)
     starts, status = np.empty(room + 1, np.uint32), np.empty(room, np.uint8)
     if header.delimiter == JSON:
-        keys = _key_table(header.names, tuple(wanted), _given_names(options))
+        keys = _key_table(
+            header.names, tuple(wanted), _given_names(options), layout.plan.wrappers if layout.plan else ()
+        )
         lines = split_json(text, len(data), keys, spans, starts, status)
     else:
         columns = np.array(wanted, np.int64)
@@ -88,13 +106,17 @@ def _key_hashes(name: str) -> set[int]:
 
 
 @lru_cache(maxsize=16)
-def _known_hashes(given: tuple[str, ...]) -> set[int]:
-    return set().union(*map(_key_hashes, [*known_names(), *given]))
+def _known_hashes(given: tuple[str, ...], wrappers: tuple[str, ...]) -> set[int]:
+    return set().union(
+        *(_key_hashes(wrapper + name) for wrapper in ("", *wrappers) for name in [*known_keys(), *given])
+    )
 
 
 @lru_cache(maxsize=64)
-def _key_table(names: tuple[str, ...], wanted: tuple[int, ...], given: tuple[str, ...]) -> NDArray[np.int64]:
-    slots = dict.fromkeys(_known_hashes(given), NEW_KEY)
+def _key_table(
+    names: tuple[str, ...], wanted: tuple[int, ...], given: tuple[str, ...], wrappers: tuple[str, ...]
+) -> NDArray[np.int64]:
+    slots = dict.fromkeys(_known_hashes(given, wrappers), NEW_KEY)
     slots |= {digest: UNUSED_KEY for name in names for digest in _key_hashes(name)}
     return name_table(
         slots | {digest: slot for slot, column in enumerate(wanted) for digest in _key_hashes(names[column])}

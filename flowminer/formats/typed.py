@@ -1,5 +1,7 @@
 """From cells to the values of a field."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,16 +13,16 @@ from flowminer.formats.verdicts import AMBIGUOUS_COMMA, BAD_ADDRESS, BAD_PORT, B
 from flowminer.schema import registry
 from flowminer.schema.fields import RTT, Field, Type
 from flowminer.schema.numbers import AMBIGUOUS, Notation
-from flowminer.schema.parsing import MAX_NUMBER, MAX_PORT, flags_text
+from flowminer.schema.parsing import MAX_NUMBER, MAX_PORT, encoded_address, flags_text, long_protocol
 from flowminer.schema.values import KEY_SHIFT, Form, Values, tag, text_values
 
 # Fewer words than in other fields say that there is no text: NA is a country, and none an action.
 _NO_TEXT = frozenset(("-", "null", "NULL", "(empty)", "\\N", "N/A", "#N/A", "NaN", "<NA>", "<nil>"))
 
 
-def parse_texts(field: Field, cells: Cells) -> tuple[Values, dict[str, str]]:
+def parse_texts(field: Field, cells: list[str]) -> tuple[Values, dict[str, str]]:
     """Each cell's value, and the long texts among them. No text is bad."""
-    texts = ["" if text in _NO_TEXT else text for text in map(str.strip, cells.written().strings())]
+    texts = ["" if text in _NO_TEXT else text for text in map(str.strip, cells)]
     return text_values(field, list(map(flags_text, texts)) if field.type is Type.FLAGS else texts)
 
 
@@ -41,6 +43,26 @@ def parse_cells(field: Field, cells: Cells, notation: Notation) -> tuple[Values,
         reason = BAD_ADDRESS
     excused = cells.missing((values[:, 0] != 0).view(np.uint8))
     return values, np.where(excused, none, reason)
+
+
+def parse_rare(
+    field: Field, cells: Cells, values: Values, verdicts: Status, may_be_unset: bool = False
+) -> dict[str, str]:
+    """Fills in those bad cells that have a spelling which no kernel knows. Gives the long texts among them.
+
+    A database that holds addresses as numbers has 0 in a column that `may_be_unset`.
+    """
+    if field.type not in (Type.ADDRESS, Type.PROTOCOL) or not verdicts.any():
+        return {}
+    rows, written, long_texts = np.flatnonzero(verdicts), cells.written(), dict[str, str]()
+    texts = replace(written, spans=written.spans[rows]).strings()
+    if field.type is Type.PROTOCOL:
+        values[rows], long_texts = text_values(field, list(map(long_protocol, texts)))
+    else:
+        values[rows] = np.array([encoded_address(field, text) or (0, 0, 0) for text in texts], np.uint64)
+        verdicts[rows] *= np.array([text != "0" or not may_be_unset for text in texts])
+    verdicts[rows] *= values[rows, 0] == 0
+    return long_texts
 
 
 def rtt_values(numbers: NDArray[np.float64]) -> Values:

@@ -35,6 +35,7 @@ FIRST_REASON = 3
     BAD_TIME,
     BAD_WEIGHT,
 ) = range(FIRST_REASON, FIRST_REASON + len(REASONS))
+OTHER_LOG = FIRST_REASON + len(REASONS)  # a record of a log that has no flows
 
 MAX_LINE_BYTES = 1 << 20
 MAX_COLUMNS = 4096

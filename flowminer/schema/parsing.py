@@ -3,8 +3,9 @@
 import math
 import re
 import struct
+from base64 import b64decode
 from contextlib import suppress
-from ipaddress import IPv4Address, ip_address
+from ipaddress import IPv4Address, IPv6Address, ip_address
 
 import numpy as np
 
@@ -34,6 +35,9 @@ NO_VALUE = (
     "(empty)",
     "<nil>",
 )
+_BASE64_ADDRESS = re.compile(r"[\w+/]{6}(?:[\w+/]{16})?==", re.ASCII)
+_WHOLE_NUMBER = re.compile(r"([1-9]\d{7,9})(?:\.0)?", re.ASCII)
+_NUMBERED_ADDRESSES = range(1 << 24, 1 << 32)  # a smaller number is an id, or what is left of a torn address
 _FLAG_LETTERS = {letter: bit for bit, letter in enumerate("FSRPAUECN")} | {"W": TCP_FLAGS.index("CWR")}
 _FLAG_NAMES = {name: bit for bit, name in enumerate(TCP_FLAGS)} | {"PUSH": 3, "RESET": 2, "ECN": 6, "NS": 8}
 
@@ -44,13 +48,13 @@ def parse_value(field: Field, text: str) -> Value | None:
     with suppress(ValueError):
         match field.type:
             case Type.ADDRESS:
-                return _address(field, text)
+                return encoded_address(field, text) or _address(field, text)
             case Type.PORT:
                 return tag(field, Form.INTEGER), 0, _port(text)
             case Type.NUMBER:
                 return tag(field, Form.REAL), 0, int.from_bytes(struct.pack(">d", _number(text)))
             case Type.PROTOCOL:
-                text = _protocol(text)
+                text = long_protocol(text) or _protocol(text)
             case Type.FLAGS:
                 text = flags_text(text)
         value_tag, high, low = text_values(field, [text])[0][0].tolist()
@@ -72,6 +76,23 @@ def flags_text(text: str) -> str:
     return "+".join(name for bit, name in enumerate(TCP_FLAGS) if bits >> bit & 1)
 
 
+def encoded_address(field: Field, text: str) -> Value | None:
+    """An address that a database holds as a number, or that protobuf's JSON gives in base64."""
+    if whole := _WHOLE_NUMBER.fullmatch(text):
+        number = int(whole[1])
+        return (tag(field, Form.IPV4), 0, number) if number in _NUMBERED_ADDRESSES else None
+    if _BASE64_ADDRESS.fullmatch(text):
+        return _address_value(field, ip_address(b64decode(text, altchars=b"+_")))
+    return None
+
+
+def long_protocol(text: str) -> str:
+    """The name of a protocol, if it is more than one short word."""
+    name = text.lower()
+    is_name = re.fullmatch(r"[a-z][a-z\d_./+ -]{1,62}[a-z\d]", name, re.ASCII)
+    return name if is_name and (" " in name or len(name) > registry.WORD.itemsize) else ""
+
+
 def _address(field: Field, text: str) -> Value:
     if re.fullmatch(r"[\da-f]{2}([:-])[\da-f]{2}(\1[\da-f]{2}){4}", text, re.IGNORECASE | re.ASCII):
         return tag(field, Form.MAC), 0, int(re.sub("[:-]", "", text), 16)
@@ -81,6 +102,10 @@ def _address(field: Field, text: str) -> Value:
         if ":" in text
         else ip_address(re.sub(r"\b0{1,2}(?=\d)", "", text))
     )
+    return _address_value(field, address)
+
+
+def _address_value(field: Field, address: IPv4Address | IPv6Address) -> Value:
     if isinstance(address := getattr(address, "ipv4_mapped", None) or address, IPv4Address):
         return tag(field, Form.IPV4), 0, int(address)
     return tag(field, Form.IPV6), *divmod(int(address), 1 << 64)

@@ -3,10 +3,11 @@
 import io
 import json
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import polars as pl
+from pydantic_core import to_jsonable_python
 
 from flowminer.batch.replay import LocalReplay
 from flowminer.config import Config
@@ -67,7 +68,7 @@ def plain(lines):
 def replay(folder, files, **settings):
     folder.mkdir(exist_ok=True)
     for name, frame in files.items():
-        (folder / name).write_bytes(csv(frame))
+        (folder / name).write_bytes(frame if isinstance(frame, bytes) else csv(frame))
     run = LocalReplay(Config(paths=[str(folder / name) for name in files], **settings))
     lines = json.dumps(list(run.alerts())).replace(f"{folder}/", "")  # a series is named as `Live` names it
     return plain(json.loads(lines)), run.view()
@@ -142,7 +143,8 @@ class Live:
         """A blob is stored once, as the daemon stores it, so one that changed under its name would show."""
         record, blobs = self._codec.encode(self.pipeline.state)
         self._blobs = {name: self._blobs.get(name) or _stored(make()) for name, make in blobs.items()}
-        record, self._codec = json.loads(json.dumps(record, allow_nan=False)), EngineCodec()
+        text = json.dumps(record, allow_nan=False, default=partial(to_jsonable_python, bytes_mode="base64"))
+        record, self._codec = json.loads(text), EngineCodec()
         state = self._codec.decode(record, lambda name: dict(np.load(io.BytesIO(self._blobs[name]))))
         self.pipeline = Pipeline(self.config, state)
         self.now += down

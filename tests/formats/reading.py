@@ -29,6 +29,7 @@ class Outcome:
     times: list = field(default_factory=list)
     numbers: dict = field(default_factory=dict)
     skipped: int = 0
+    other_logs: int = 0
     rejected: Counter = field(default_factory=Counter)
     layout: Layout = field(default_factory=Layout)
 
@@ -43,6 +44,7 @@ class Outcome:
         for name in NUMBERS:
             self.numbers.setdefault(name, []).extend(flows.number(name).tolist())
         self.skipped += batch.skipped
+        self.other_logs += batch.other_logs
         self.rejected.update(batch.rejected)
         self.layout = batch.layout
 
@@ -58,7 +60,7 @@ def read_pieces(pieces, hint=MID_2026, **settings):
     outcome, options = Outcome(), ReadOptions(**settings)
     for piece in pieces:
         batch = read_lines(piece, outcome.layout, options, hint)
-        assert batch.lines == piece.count(b"\n")
+        assert batch.lines == piece.count(b"\n") or batch.layout.unfinished is not None
         outcome.add(batch)
     finish(outcome.layout)
     return outcome

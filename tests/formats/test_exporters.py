@@ -36,6 +36,20 @@ CASES = {
     "firewall_nat.csv": ("generic", None, {}, {}),
     "firewall_date.csv": ("generic", None, {}, {}),
     "nested.jsonl": ("generic", None, {}, {}),
+    "suricata.json": ("suricata", None, {}, {}),
+    "fortigate.log": ("fortigate", None, {}, {}),
+    "zeek_stream.jsonl": ("zeek", "s", {}, {}),
+    "goflow2_text.log": ("goflow2", None, PROBE, PROBE),
+    "netobserv.jsonl": ("netobserv", "ns", PROBE | {"rtt": "12500000"}, PROBE),
+    "goflow2_v1.json": ("goflow2", None, PROBE, PROBE),
+    "gcp_vpc.jsonl": ("gcp-vpc", "ms", {"rtt": "12"}, {"rtt": "0.25"}),
+    "ipfixcol2.jsonl": ("ipfix", None, {}, {}),
+    "ipfixprobe.csv": ("ipfixprobe", None, {}, {}),
+    "ntopng_clickhouse.csv": ("ntopng", "us", PROBE | {"rtt": "12500"}, IPV6),
+    "akvorado.csv": ("akvorado", None, PROBE, PROBE),
+    "nfdump.jsonl": ("nfdump", "ms", PROBE | {"rtt": "12.5"}, IPV6),
+    "nfdump_line.txt": ("nfdump", None, {}, IPV6),
+    "pmacct_history.csv": ("pmacct", None, {}, {}),
 }
 
 
@@ -49,7 +63,7 @@ def test_exporter(name):
     outcome = read(fixture(name), weight="bytes")
     assert outcome.rows == [{key: value for key, value in row.items() if value} for row in (TCP | first, UDP | second)]
     assert outcome.times == [ms("2026-03-01 10:00:02"), ms("2026-03-01 10:00:01")]
-    assert outcome.numbers["bytes"] == [1500, 84]
+    assert (outcome.numbers["bytes"], outcome.numbers["flows"]) == ([1500, 84], [1, 1])
     assert (outcome.layout.dialect, outcome.layout.rtt_unit, outcome.rejected) == (dialect, unit, {})
     if dialect != "tshark":
         assert read(fixture(name), weight="packets").numbers["packets"] == [10, 1]
@@ -114,4 +128,4 @@ def test_real_file_whole_and_in_random_pieces(shared, name, flows):
 
 def test_both_forms_of_nfdump_give_the_same_flows(shared):
     old, new = (read_pieces([(shared / f"data/exporters/nfdump_1.7.{n}.csv").read_bytes()]).rows for n in (1, 5))
-    assert [{key: row[key] for key in TCP} for row in old] == new
+    assert [{key: row[key] for key in TCP if key in row} for row in old] == new

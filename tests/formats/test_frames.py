@@ -97,7 +97,7 @@ def test_times_and_units_of_any_type(time):
 def test_a_bad_row_is_shown_and_a_total_is_skipped():
     frame = pl.DataFrame({"srcIP": ["::1", "::1", None, "Total"], "dstPort": [1, 70000, None, 3]})
     (batch,) = read_frame(frame, OPTIONS)
-    assert (len(batch.flows), batch.skipped, batch.examples) == (1, 2, [Reject(2, "bad_port", "::1,70000")])
+    assert (len(batch.flows), batch.skipped, batch.examples) == (1, 2, [Reject(2, "bad_port", "::1,70000", "dstPort")])
 
 
 def test_a_cut_parquet_file_is_refused(tmp_path):

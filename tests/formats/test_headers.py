@@ -134,9 +134,3 @@ def test_sections_with_no_time_take_their_neighbours():
     data = f"{HEADER}\n{LINES[0]}\ntime,{HEADER}\n1772359200,{LINES[0]}\n1772359201,{LINES[0]}\n{HEADER}\n{LINES[1]}\n"
     flows = read_lines(data.encode(), Layout(), ReadOptions(), 0).flows
     assert flows.time.tolist() == [1772359200000] * 2 + [1772359201000] * 2
-
-
-@pytest.mark.parametrize("indent", [None, 2])
-def test_a_json_document_is_refused_with_the_remedy(indent):
-    with pytest.raises(InputError, match="one record on each line"):
-        read(json.dumps(ROWS, indent=indent))

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from flowminer.schema.fields import DEFAULT, KNOWN, field_named
-from tests.formats.reading import read
+from tests.formats.reading import ms, read
 from tests.formats.test_exporters import CASES, fixture
 
 EVERYTHING = {"fields": KNOWN, "all_numbers": True}
@@ -93,6 +93,53 @@ def test_known_fields(dialect, header, row, expected):
         assert {name: text for name, text in outcome.rows[0].items() if field_named(name) not in DEFAULT} == expected
 
 
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("suricata.json", {"tcpFlags": "SYN+ACK", "vlan": "7", "app": "tls"}),
+        ("fortigate.log", {"action": "close", "app": "Web Browser", "inIf": "port1", "outIf": "port2"}),
+        ("netobserv.jsonl", {"tcpFlags": "SYN+ACK"}),
+        ("gcp_vpc.jsonl", {"srcAS": "64500", "dstNamespace": "shop", "dstWorkload": "cart"}),
+        ("akvorado.csv", {"inIf": "Gi0/1", "outIf": "Gi0/2"}),
+    ],
+)
+def test_known_fields_of_a_fixture(name, expected):
+    row = read(fixture(name), **EVERYTHING).rows[0]
+    assert {name: text for name, text in row.items() if field_named(name) not in DEFAULT} == expected
+
+
+def test_hubble_says_the_protocol_and_flags_with_keys():
+    def flow(l4, **more):
+        addresses = {"source": "10.0.0.1", "destination": "10.0.0.2"}
+        own = {
+            "time": "2026-03-01T10:00:02Z",
+            "ethernet": {"source": "02:00:00:00:00:01", "destination": "02:00:00:00:00:02"},
+        }
+        return json.dumps({"flow": own | {"IP": addresses, "l4": l4} | more, "time": "2026-03-01T10:00:09Z"})
+
+    pod = {"namespace": "shop", "workloads": [{"name": "cart", "kind": "Deployment"}]}
+    outcome = read(
+        flow({"ICMPv4": {"type": 8}}),
+        flow({"TCP": {"source_port": 1, "destination_port": 2, "flags": {"SYN": True, "ACK": True}}}, source=pod),
+        json.dumps({"lost_events": {"num_events_lost": 3}, "time": "2026-03-01T10:00:09Z"}),
+        flow({"UDP": {"source_port": 3, "destination_port": 4}}, verdict="DROPPED"),
+        **EVERYTHING,
+    )
+    hosts, source = {"srcIP": "10.0.0.1", "dstIP": "10.0.0.2"}, {"srcNamespace": "shop", "srcWorkload": "cart"}
+    assert outcome.rows == [
+        hosts | {"proto": "icmp"},
+        hosts | source | {"proto": "tcp", "srcPort": "1", "dstPort": "2", "tcpFlags": "SYN+ACK"},
+        hosts | {"proto": "udp", "srcPort": "3", "dstPort": "4", "action": "DROPPED"},
+    ]
+    assert (outcome.times, outcome.rejected) == ([ms("2026-03-01 10:00:02")] * 3, {})
+
+
+def test_each_row_has_its_own_rate_and_count_of_flows():
+    lines = "src_addr,sampler_address,sampling_rate,flows,bytes", "::1,::8,1000,1,1500", "::2,::9,1,9000,1500"
+    numbers = read(*lines, **EVERYTHING).numbers
+    assert (numbers["bytes"], numbers["flows"]) == ([1_500_000, 1500], [1, 9000])
+
+
 def test_of_two_keys_for_a_field_the_one_that_is_not_zero_counts():
     lines = (record("src_addr,dst_addr,vlan_id,src_vlan", f"::1,::2,{cells}") for cells in ("0,7", "8,0", "0,0"))
     assert [row["vlan"] for row in read(*lines, **EVERYTHING).rows] == ["7", "8", "0"]
@@ -104,6 +151,7 @@ def test_reading_everything_changes_no_flow_and_finds_the_duration(name):
     assert [{key: row[key] for key in row if field_named(key) in DEFAULT} for row in everything.rows] == few.rows
     assert (everything.times, everything.numbers["bytes"]) == (few.times, [1500, 84])
     lacking = ("firewall_date.csv", "goflow2.jsonl", "ipfix.jsonl", "nested.jsonl", "pmacct.jsonl", "tshark.csv")
+    lacking += ("akvorado.csv", "goflow2_v1.json", "pmacct_history.csv")
     assert everything.numbers["duration"] == [0 if name in lacking else 2000, 0]
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from flowminer.formats.cells import TextCells
 from flowminer.formats.kernels.machine import one_cell
-from flowminer.formats.typed import parse_cells
+from flowminer.formats.typed import parse_cells, parse_rare
 from flowminer.schema.fields import DST_PORT, PROTO, RTT, SRC_IP
 from flowminer.schema.numbers import Notation, read_number
 from flowminer.schema.parsing import parse_value
@@ -20,7 +20,10 @@ from tests.formats.reading import read
 def value_of(field, text):
     """What a file's cell is read as, which must be what the same text means in a filter."""
     notation = Notation(unit=-3) if field == RTT else Notation(whole=True)
-    value = tuple(parse_cells(field, TextCells(*one_cell(text)), notation)[0][0].tolist())
+    cells = TextCells(*one_cell(text))
+    values, verdicts = parse_cells(field, cells, notation)
+    parse_rare(field, cells, values, verdicts)
+    value = tuple(values[0].tolist())
     assert (value if value[0] else None) == parse_value(field, text), text
     return value if value[0] else None
 
@@ -33,19 +36,20 @@ def canonical(field, text):
 @pytest.mark.parametrize(
     ("field", "expected", "spellings"),
     [
-        (SRC_IP, "10.0.0.8", "10.0.0.8|010.000.000.008|::ffff:10.0.0.8|::FFFF:a00:8"),
-        (SRC_IP, "fe80::1", "FE80:0:0:0:0:0:0:1|fe80:0000::0001|[fe80::1]|fe80::1%eth0"),
+        (SRC_IP, "10.0.0.8", "10.0.0.8|010.000.000.008|::ffff:10.0.0.8|::FFFF:a00:8|167772168|167772168.0|CgAACA=="),
+        (SRC_IP, "fe80::1", "FE80:0:0:0:0:0:0:1|fe80:0000::0001|[fe80::1]|fe80::1%eth0|/oAAAAAAAAAAAAAAAAAAAQ=="),
         (SRC_IP, "02:00:5e:00:00:0a", "02:00:5E:00:00:0A|02-00-5e-00-00-0a"),
         (SRC_IP, None, "|10.0.0|10.0.0.256|10.0.0.1.|1..2.3|1:2|::1::|:::|1:2:3:4:5:6:7:8:9|10.0.0.0/8|host|12345::"),
         (DST_PORT, "443", "443|443.0|443.000|0443|0x01BB|4.43e2|+443|https|HTTPS"),
         (DST_PORT, "50000", "50,000|50 000|50'000|50,000.00|5E+04"),
         (DST_PORT, None, "-1|65536|44.3|4 43|0x|1e|443 ms|no-such-service|80,443,8"),
+        (SRC_IP, None, "0|8|16777215|4294967296|1.68E+08|CgAA|CgAACAA="),
         (PROTO, "tcp", "6|6.0|TCP|tcp|tcp.|0x06"),
         (PROTO, "ipv6-icmp", "58|ICMP6|IPv6-ICMP|icmpv6"),
         (PROTO, "arp", "ARP"),
         (PROTO, "253", "253"),
-        (PROTO, None, "NaN|null|-|6.5|<b>|a-name-that-is-too-long"),
-        (RTT, "1", "1|1.0|1.|1e0|1 ms|1000us|1000 µs|0.001s|1,0"),
+        (PROTO, None, "NaN|null|-|6.5|<b>|a name; with signs"),
+        (RTT, "1", "1|1.0|1.|1e0|1 ms|1000us|1000 µs|0.001s|1,0|00:00:00.001|0 days 00:00:00.001000"),
         (RTT, "1234.5", "1,234.5|1.234,5|1 234,5|1234,5|1.2345E3"),
         (RTT, "0.125", ".125|0,125"),
         (RTT, "0.0000001", "1e-7"),

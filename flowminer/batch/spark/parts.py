@@ -64,6 +64,7 @@ class Receipt:
     kept: int = 0
     skipped: int = 0
     other_logs: int = 0
+    unused_time: str = ""
     rejected: Counter[str] = field(default_factory=Counter)
     examples: list[Reject] = field(default_factory=list)
     error: str | None = None  # why the file cannot be read past these lines
@@ -79,6 +80,7 @@ class Receipt:
         self.kept += kept
         self.skipped += batch.skipped
         self.other_logs += batch.other_logs
+        self.unused_time = self.unused_time or batch.unused_time
         self.rejected.update(batch.rejected)
 
     def enter(self, account: Account, name: str, lines_before: int) -> None:
@@ -86,7 +88,7 @@ class Receipt:
             account.note(layout)
         counted = Flows((), np.empty((0, self.flows), np.int32), no_values())  # the account needs only their number
         batch = Batch(counted, self.layout, self.lines, self.skipped, self.rejected, self.examples, self.other_logs)
-        account.take(batch, self.kept, name, lines_before)
+        account.take(replace(batch, unused_time=self.unused_time), self.kept, name, lines_before)
         if self.error is not None:
             account.refused[name] = self.error
 

@@ -144,8 +144,18 @@ def spell_words(text: Text, spans: Spans, words: NDArray[np.uint8]) -> None:
 
 
 @njit(cache=True, nogil=True)
-def keep_last_of_lists(text: Text, spans: Spans) -> None:
+def items_of_lists(text: Text, spans: Spans, skip: Status, later: NDArray[np.int64]) -> Spans:
+    """Of each cell's comma-separated items, the one that has so many `later` ones; or else the first."""
+    items = np.zeros_like(spans)
     for row in range(len(spans)):
-        for position in range(signed(spans[row, 0]), signed(spans[row, 1])):
+        if skip[row]:
+            continue
+        start, end, left = signed(spans[row, 0]), signed(spans[row, 1]), later[row]
+        for position in range(end - 1, start - 1, -1):
             if byte_at(text, position) == _COMMA:
-                spans[row, 0] = position + 1
+                if not left:
+                    start = position + 1
+                    break
+                end, left = position, left - 1
+        items[row, 0], items[row, 1] = start, end
+    return items

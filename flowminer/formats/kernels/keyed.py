@@ -24,7 +24,9 @@ UNUSED_KEY, NEW_KEY = -1, -2  # in a table of keys, in place of a slot
 MAX_DEPTH = 32
 
 _NEWLINE, _TAB, _SPACE, _QUOTE, _BACKSLASH, _COMMA, _COLON, _HASH, _SEMICOLON, _PIPE = b'\n\t "\\,:#;|'
-_OPEN, _CLOSE, _OPEN_LIST, _CLOSE_LIST, _NINE, _TILDE = b"{}[]9~"
+_OPEN, _CLOSE, _OPEN_LIST, _CLOSE_LIST, _NINE, _TILDE, _EQUALS = b"{}[]9~="
+_FIELDS_MARK = int.from_bytes(b"#fields\t", "little")  # starts the header of each of Zeek's logs
+_TWO_DASHES = int.from_bytes(b"--", "little")
 
 
 @inner
@@ -128,7 +130,7 @@ def _read_object(
             at = _skip_space(text, at + 1)
             depth -= 1
             if depth < 0:
-                if byte_at(text, at) == _COMMA:
+                if byte_at(text, at) in (_COMMA, _CLOSE_LIST):  # a list may have a record on each line
                     at = _skip_space(text, at + 1)
                 return verdict if byte_at(text, at) == _NEWLINE else BAD_JSON
         if byte_at(text, at) != _COMMA:
@@ -206,6 +208,7 @@ def triage(
         lead = _skip_space(text, at)
         lead += byte_at(text, lead) == _QUOTE
         comment = byte_at(text, lead) == _HASH and word_at(text, lead) & 0xFFFFFFFF not in CELL_ERRORS
+        comment |= word_at(text, lead) & 0xFFFF == _TWO_DASHES and FOLDED[byte_at(text, lead + 2)] > _NINE  # --END--
         cell = word = opening = named = commas = words = 0
         letters = footer = has_text = False
         integers = True
@@ -220,7 +223,7 @@ def triage(
             has_text |= byte > _TILDE or byte < _TAB
             commas += byte == _COMMA
             integers &= byte == _COMMA or byte <= _SPACE
-            ends_cell = byte in (_COMMA, _SEMICOLON, _PIPE, _TAB, _COLON, _HASH, _NEWLINE)
+            ends_cell = byte in (_COMMA, _SEMICOLON, _PIPE, _TAB, _COLON, _EQUALS, _HASH, _NEWLINE)
             if ends_cell or byte == _SPACE:
                 if letters:
                     is_name = _look_up(names, word & HASH_MASK) > 0
@@ -230,7 +233,7 @@ def triage(
                 word = 0
                 if ends_cell:
                     cell, letters = 0, False
-        if named >= 2 or (byte_at(text, lead) == _OPEN and named):
+        if named >= 2 or (byte_at(text, lead) == _OPEN and named) or word_at(text, at) == _FIELDS_MARK:
             found[index] = HEADER
         elif comment or footer or not has_text or (integers and commas + 1 == totals):
             found[index] = SKIPPED
