@@ -103,8 +103,8 @@ def _plugin(url: str) -> NotifyBase:
             plugin = None
     if plugin is None:
         raise ValueError(
-            "Apprise does not know this URL, or a part of it is missing. Give the webhook URL of Slack, Teams or"
-            " Discord as it is, or a URL such as mailtos://... or rsyslog://HOST. Other receivers go under `webhooks`"
+            "Apprise does not know this URL, or a part of it is missing. Give the webhook URL of Slack, Discord or a"
+            " Teams workflow (not an Office 365 connector) as it is, or a URL such as mailtos://... or rsyslog://HOST"
         )
     plugin.socket_connect_timeout = max(plugin.socket_connect_timeout, TIMEOUT_SECONDS)
     plugin.socket_read_timeout = max(plugin.socket_read_timeout, TIMEOUT_SECONDS)
