@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 FLOWMINER = [sys.executable, "-m", "flowminer"]
@@ -36,9 +36,11 @@ sys.exit(os.waitstatus_to_exitcode(status))
 """
 
 
-def process(*arguments: object, runs: int = 1, **environment: str) -> Process:
-    command = [sys.executable, "-c", _MEASURER, *FLOWMINER, *map(str, arguments)]
-    outputs = (subprocess.check_output(command, env=os.environ | environment) for _ in range(runs))
+def process(*arguments: object, runs: int = 1, program: Sequence[str] = FLOWMINER, **environment: str) -> Process:
+    command = [sys.executable, "-c", _MEASURER, *program, *map(str, arguments)]
+    # An installed package has its bytecode, so a checkout may keep it too.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | environment
+    outputs = (subprocess.check_output(command, env=environment) for _ in range(runs))
     return min(Process(*map(float, output.split())) for output in outputs)
 
 

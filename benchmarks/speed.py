@@ -5,8 +5,10 @@ python -m benchmarks.speed [SECTION...] [--flows FILE] [--baskets FOLDER]
 
 import argparse
 import gzip
+import os
 import shutil
 import statistics
+import sys
 import tempfile
 from pathlib import Path
 
@@ -20,6 +22,7 @@ from flowminer.synthetic.events import Flood
 
 MILLION = 1_000_000
 SUPPORTS = (0.05, 0.01, 0.001)
+EXPERT_MEMORY = 7  # times the size of its file; it is left out where the machine has less
 BASKET_SUPPORTS = {"chess.dat": 0.5, "mushroom.dat": 0.05, "retail.dat": 0.00025}
 
 
@@ -42,6 +45,30 @@ def mining(arguments) -> None:
             assert as_sets(found) == expected, f"the results differ on {path} at {support}"
             times = (f"{ours:.3f} s", f"{theirs:.3f} s", f"{theirs / ours:.1f}", f"{general:.3f} s")
             row(f"{found.total:,}", support, len(found), *times, f"{general / ours:.2f}")
+
+
+# What one would write instead of running `flowminer mine`.
+SCRIPT = "import sys; from benchmarks.peers import expert; print(expert(sys.argv[1], float(sys.argv[2])))"
+
+
+def whole(arguments) -> None:
+    heading("`mine --exact` at 0.01, whole process", "Flows", "flowminer", "A script with expert", "Ratio")
+    for rows in (10_000, MILLION, 10 * MILLION):
+        ours = process("mine", plain(rows), "--exact", "--min-support", 0.01, runs=5).seconds
+        theirs = process(plain(rows), 0.01, runs=5, program=[sys.executable, "-c", SCRIPT]).seconds
+        row(f"{rows:,}", f"{ours:.2f} s", f"{theirs:.2f} s", f"{theirs / ours:.1f}")
+
+
+def warm(arguments) -> None:
+    heading("`flowminer.mine` at 0.01, exact and warm", "Flows", "flowminer", "For each flow", "expert", "Ratio")
+    for rows in (MILLION, 10 * MILLION, 30 * MILLION, 100 * MILLION):
+        path, peer = plain(rows), ("", "")
+        ours, found = best(lambda: flowminer.mine(path, 0.01, exact=True))  # noqa: B023
+        if EXPERT_MEMORY * path.stat().st_size < os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
+            theirs, expected = best(lambda: peers.expert(path, 0.01))  # noqa: B023
+            assert as_sets(found) == expected, f"the results differ on {path}"
+            peer = (f"{theirs:.2f} s", f"{theirs / ours:.1f}")
+        row(f"{rows:,}", f"{ours:.2f} s", f"{ours / rows * 1e9:.0f} ns", *peer)
 
 
 def others(arguments) -> None:
@@ -194,7 +221,9 @@ def daemon(arguments) -> None:
     live.report()
 
 
-SECTIONS = {each.__name__: each for each in (mining, others, baskets, replay, daemon, starting, scaling, features)}
+SECTIONS = {
+    each.__name__: each for each in (mining, whole, warm, others, baskets, replay, daemon, starting, scaling, features)
+}
 
 
 def main() -> None:
@@ -203,8 +232,8 @@ def main() -> None:
     parser.add_argument("--flows", type=Path, action="append", help="mine this six-column file instead")
     parser.add_argument("--baskets", type=Path)
     arguments = parser.parse_args()
-    if shutil.disk_usage(DATA.parent).free < 12 << 30 and not DATA.exists():
-        parser.error("the benchmarks' files need 12 GB of disk")
+    if shutil.disk_usage(DATA.parent).free < 14 << 30 and not DATA.exists():
+        parser.error("the benchmarks' files need 14 GB of disk")
     for name in arguments.sections or SECTIONS:
         SECTIONS[name](arguments)
 

@@ -9,7 +9,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
-from flowminer.batch.changes import Changes, compare
+from flowminer.batch.changes import Changes
 from flowminer.batch.choices import Choice, consequents, leave_out
 from flowminer.batch.datasets import Dataset, Progress
 from flowminer.batch.largest import Top, largest_groups
@@ -188,6 +188,8 @@ def diff(
     With a `source`, those two are ranges of time in it, as "-2h..-1h". With `top`, so many of the strongest changes,
     whether or not they would page.
     """
+    from flowminer.batch.diffing import compare  # the detector, which `mine` need not wait for
+
     config = _settings(options | {"weight": "flows"}, sensitivity=sensitivity)
     sides = [(before, config), (after, config)]
     if source is not None:

@@ -4,6 +4,7 @@ import gc
 import io
 import os
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +12,7 @@ import typer
 
 from flowminer import __version__
 from flowminer.cli import flags
+from flowminer.cli.startup import quick_start
 from flowminer.cli.terminal import complain, start_logging
 from flowminer.errors import FlowminerError
 
@@ -395,12 +397,10 @@ def main() -> None:
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    # Imports make some hundred thousand objects that live to the end. Searching them for garbage, again and again and
-    # then at exit, took a quarter of a short run. Long runs need their garbage collected promptly.
-    if not {"run", "replay", "explain", "demo"}.intersection(sys.argv[1:2]):
-        gc.set_threshold(200_000)
+    is_long = {"run", "replay", "demo"}.intersection(sys.argv[1:2])  # these need their garbage collected promptly
     try:
-        code = _run()
+        with nullcontext() if is_long else quick_start():
+            code = _run()
         gc.freeze()
         sys.stdout.flush()
     except OSError as error:

@@ -29,6 +29,13 @@ def shell(arguments, **environment):
     return subprocess.run(line, shell=True, capture_output=True, cwd=ROOT, env=os.environ | environment, timeout=100)
 
 
+def test_mine_imports_neither_the_detector_nor_the_daemon():
+    done = shell(f"mine {SAMPLE}", PYTHONPROFILEIMPORTTIME="1")
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
+    assert b"maximal patterns" in done.stdout and "numba" in imported
+    assert not imported & {"flowminer.detect.detector", "flowminer.store", "httpx", "rich", "scipy.linalg.blas"}
+
+
 def test_help_imports_nothing_slow():
     done = shell("mine --help", PYTHONPROFILEIMPORTTIME="1")
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
