@@ -19,7 +19,7 @@ from flowminer.engine.intake import Account
 from flowminer.errors import InputError
 from flowminer.files.stored import MAX_LINE_BYTES
 from flowminer.formats.baskets.files import BasketLayout
-from flowminer.formats.baskets.model import BasketOptions, Baskets
+from flowminer.formats.baskets.model import BasketOptions, Baskets, Order
 from flowminer.mining.transactions import Transactions, merged
 from flowminer.schema.columns import sum_by_code
 
@@ -66,7 +66,7 @@ class _Vocabulary:
     def __init__(self) -> None:
         self.refused: dict[str, str] = {}
         self._items: dict[str, int] = {}
-        self._orders: dict[tuple[str, ...], int] = {}
+        self._orders: dict[Order, int] = {}
         self._lines: list[NDArray[np.int32]] = []  # orders above, and their items below
 
     def numbered(self, parts: Iterable[Baskets]) -> Iterator[Transactions]:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from flowminer.errors import UsageError
+
+Order: TypeAlias = str | tuple[str, ...]  # its cells in the columns that name it
 
 SEPARATORS = {"space": " ", "tab": "\t", "comma": ",", "semicolon": ";"}
 
@@ -32,10 +34,10 @@ class Baskets(NamedTuple):
     starts: NDArray[np.int64]  # basket n is items[starts[n] : starts[n + 1]]
     items: NDArray[np.int32]  # codes into names; an item may repeat within a basket
     names: list[str]  # a name may be listed twice
-    orders: list[tuple[str, ...]] | None = None  # of each basket, if those of one order are still to be joined
+    orders: list[Order] | None = None  # of each basket, if those of one order are still to be joined
 
     @staticmethod
-    def of(rows: Iterable[Sequence[str]], orders: list[tuple[str, ...]] | None = None) -> Baskets:
+    def of(rows: Iterable[Sequence[str]]) -> Baskets:
         texts: list[str] = []
         starts = [0]
         for row in rows:
@@ -43,7 +45,7 @@ class Baskets(NamedTuple):
             starts.append(len(texts))
         numbers = {text: number for number, text in enumerate(dict.fromkeys(texts))}
         items = np.fromiter(map(numbers.__getitem__, texts), np.int32, len(texts))
-        return Baskets(np.array(starts), items, list(numbers), orders).without_blanks()
+        return Baskets(np.array(starts), items, list(numbers)).without_blanks()
 
     @staticmethod
     def of_pairs(rows: NDArray[Any], items: NDArray[Any], count: int, names: Iterable[str]) -> Baskets:

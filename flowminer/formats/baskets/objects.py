@@ -22,8 +22,10 @@ _MOSTLY_EMPTY = 1 / 3  # of a matrix's cells; so many zeros are padding or count
 
 def item_text(item: object) -> str:
     """Empty for what stands for no item. 7.0 is 7, since a gap turns a column of whole numbers into floats."""
-    if isinstance(item, str):
-        return str(item) if item.strip() else ""
+    if type(item) is str:
+        return "" if item.isspace() else item
+    if type(item) is int:
+        return str(item)
     if isinstance(item, float | np.floating | Decimal):
         return "" if item != item else str(int(item)) if float(item).is_integer() else str(item)
     if item is None or type(item).__name__ in ("NAType", "NaTType", "MaskedConstant"):
@@ -33,7 +35,7 @@ def item_text(item: object) -> str:
             f"an item cannot be a {type(item).__name__}; of a groupby, give the items alone, as "
             "frame.groupby('order')['item'], or give the frame itself with basket_columns=('order', 'item')"
         )
-    return str(item)
+    return str(item).strip() and str(item)
 
 
 def of_collection(source: Any) -> Iterator[Baskets]:
@@ -149,4 +151,4 @@ def _items(basket: object) -> list[str]:
             )
         if isinstance(basket, bytes) or not isinstance(basket, Iterable) or hasattr(basket, "columns"):
             raise UsageError(f"a transaction must be a collection of items, not {type(basket).__name__}")
-    return [str(item) if type(item) is int else item_text(item) for item in basket]
+    return [*map(item_text, basket)]

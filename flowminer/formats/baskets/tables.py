@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import groupby
 from operator import itemgetter
 from typing import TypeAlias
 
 from flowminer.errors import InputError
 from flowminer.formats.baskets.lines import SPACE, first_rows, likely_separators
-from flowminer.formats.baskets.model import Baskets
+from flowminer.formats.baskets.model import Baskets, Order
 from flowminer.formats.headers import printable
 from flowminer.schema.fields import fold
 
@@ -43,14 +44,13 @@ def _presence(cell: str) -> bool | None:
     return None
 
 
-def _whole(rows: Iterable[Row], header: Row) -> list[Row]:
+def _whole(rows: Iterable[Row], header: Row) -> Iterator[Row]:
     """In a row with more or fewer cells than the header, the columns may have shifted."""
-    rows = list(rows)
     for row in rows:
         if len(row) != len(header) and (len(row) < len(header) or any(row[len(header) :])):
             cells = printable(", ".join(row), 80)
             raise InputError(f"the header has {len(header)} cells, but this row has {len(row)}: {cells}")
-    return rows
+        yield row
 
 
 @dataclass(frozen=True)
@@ -104,12 +104,18 @@ class OrderLines:
     item: int
 
     def baskets(self, rows: Iterable[Row]) -> Baskets:
-        rows = [row for row in _whole(rows, self.header) if row[self.item]]  # a line of totals has no item
-        orders = list(zip(*(map(itemgetter(column), rows) for column in self.order), strict=True))
-        if not all(map(any, orders)):
-            row = next(row for row, order in zip(rows, orders, strict=True) if not any(order))
-            raise InputError(f"this row names no order: {printable(', '.join(row), 80)}")
-        return Baskets.of(((row[self.item],) for row in rows), orders)
+        orders: list[Order] = []
+        lines = (row for row in _whole(rows, self.header) if row[self.item])  # a line of totals has no item
+
+        def runs() -> Iterator[list[str]]:
+            for order, run in groupby(lines, itemgetter(*self.order)):
+                items = [row[self.item] for row in run]
+                if not any(order):
+                    raise InputError(f"a row with {printable(items[0], 80)!r} names no order")
+                orders.append(order)
+                yield items
+
+        return Baskets.of(runs())._replace(orders=orders)
 
 
 Table: TypeAlias = Padded | OneHot | Listed | OrderLines
