@@ -6,24 +6,21 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import NDArray
 
-from flowminer.alerts.model import Evidence, OpenField, Part, Percentiles, Top
+from flowminer.alerts.census import SHOWN, Census
+from flowminer.alerts.model import Evidence, Part, Percentiles
+from flowminer.alerts.model import rounded as rounded
 from flowminer.mining.miner import mine_affordably
 from flowminer.mining.transactions import needed
-from flowminer.projection.catalog import canonical_order
 from flowminer.projection.projection import Projection
-from flowminer.schema.columns import sample, sum_by_code
+from flowminer.schema.columns import join, sample
 from flowminer.schema.encoding import Encoding
-from flowminer.schema.fields import RTT, place_of
-from flowminer.schema.flows import Flows, Measure
+from flowminer.schema.flows import Flows
 from flowminer.schema.names import Names
 from flowminer.schema.patterns import as_pattern, items_of
+from flowminer.windows.panes import Pane
 
-_SHOWN = 5
 _INNER_SUPPORT = Fraction(1, 10)
-
-
-def rounded(number: float) -> float:
-    return float(f"{number:.4g}")
+_MOST_ROWS = 500_000  # older panes are not mined once so many of the incident's flows are found
 
 
 def percentiles(rtt: NDArray[np.floating]) -> Percentiles | None:
@@ -35,12 +32,21 @@ def percentiles(rtt: NDArray[np.floating]) -> Percentiles | None:
 
 
 def look_into(flows: Flows, pattern: Mapping[str, str], encoding: Encoding) -> Evidence:
-    """The flows' table must hold each value once. Shares are of the encoding's weight."""
-    return Evidence(
-        fields=_open_fields(flows, pattern, encoding.weight),
-        patterns=_inner_patterns(flows, encoding),
-        samples=_sample_rows(flows),
-    )
+    """Shares are of the encoding's weight."""
+    return Evidence(fields=Census.of(flows, encoding.weight).open_fields(pattern)) | patterns_and_rows(flows, encoding)
+
+
+def patterns_and_rows(flows: Flows, encoding: Encoding) -> Evidence:
+    return Evidence(patterns=_inner_patterns(flows, encoding), samples=_sample_rows(flows))
+
+
+def newest(matches: Mapping[Pane, Flows]) -> tuple[Flows, Pane]:
+    """As many of some panes' flows as are worth mining, and the oldest pane that they are from."""
+    panes: list[Pane] = []
+    for pane in sorted(matches, key=lambda pane: -pane.at):
+        if sum(len(matches[each]) for each in panes) < _MOST_ROWS:
+            panes.append(pane)
+    return join([matches[pane] for pane in panes]), panes[-1]
 
 
 def names_in(pattern: Mapping[str, str], evidence: Evidence, names: Names) -> dict[str, str]:
@@ -48,35 +54,15 @@ def names_in(pattern: Mapping[str, str], evidence: Evidence, names: Names) -> di
     return names.within([*pattern.items(), *tops])
 
 
-def _open_fields(flows: Flows, pattern: Mapping[str, str], measure: Measure) -> dict[str, OpenField]:
-    fields, weights, total = {}, flows.weights(measure), max(1, flows.total(measure))
-    for field in sorted(flows.fields, key=lambda field: place_of(field.name)):
-        if field == RTT or (field.name in pattern and not (field.prefixes and "/" in pattern[field.name])):
-            continue
-        used = np.flatnonzero(sum_by_code(flows.column(field), None, len(flows.values))[1:]) + 1
-        if len(used):
-            counts = sum_by_code(flows.column(field), weights, len(flows.values))
-            leaders = used[counts[used] >= np.sort(counts[used])[-min(_SHOWN, len(used))]]
-            leaders = leaders[canonical_order(flows.values[leaders])]
-            leaders = leaders[np.argsort(-counts[leaders], kind="stable")[:_SHOWN]]
-            items = items_of(flows.values[leaders], [field], flows.texts)
-            top = [
-                Top(value=item.text, share=rounded(counts[code] / total))
-                for item, code in zip(items, leaders, strict=True)
-            ]
-            fields[field.name] = OpenField(distinct=len(used), top=top)
-    return fields
-
-
 def _inner_patterns(flows: Flows, encoding: Encoding) -> list[Part]:
     total = flows.total(encoding.weight)
     least = max(2, needed(_INNER_SUPPORT, total))
     projection = Projection.of(flows, encoding, least)
     sets, _ = mine_affordably(projection.transactions, least, "maximal", projection.hierarchy)
-    found = projection.largest(sets, _SHOWN)
+    found = projection.largest(sets, SHOWN)
     return [Part(pattern=as_pattern(items), share=rounded(count / total)) for items, count in found]
 
 
 def _sample_rows(flows: Flows) -> list[dict[str, str]]:
-    rows = sample(flows, _SHOWN).codes.T
+    rows = sample(flows, SHOWN).codes.T
     return [as_pattern(items_of(flows.values[row[row != 0]], flows.fields, flows.texts)) for row in rows]

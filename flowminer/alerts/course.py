@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 import numpy as np
 
-from flowminer.alerts.model import Evidence, Relation, StoredEvidence
+from flowminer.alerts.model import Relation
+from flowminer.alerts.track import CALM_WORTH_TELLING, Point, Track
 from flowminer.detect import model
 from flowminer.detect.assessment import Suspect, Verdict
 from flowminer.detect.comparison import Comparison
@@ -24,19 +24,12 @@ _PAUSED_SECONDS = 20.0
 _CALM_PART = 10  # a slowdown is near its usual level once so many times fewer of its flows are slow
 _GRADUAL, _GROWING = 3 * MINUTE, 20 * MINUTE
 _CALM_EVIDENCE = 2.0
-_POINTS = 60
 _LEAD_STEPS = 20  # of the timeline, before the onset
 _LEVEL_SECONDS = 30.0  # its height is measured over at least so long
 
 
-class Point(NamedTuple):
-    end: int
-    seen: float
-    exposure: float  # seconds; or the flows that `seen` is a share of
-
-
 @dataclass(eq=False)
-class Course:
+class Course(Track):
     id: str
     suspect: Suspect
     start: int  # its onset, on the `at` scale
@@ -63,12 +56,6 @@ class Course:
     lately: list[tuple[float, float, float]] = field(
         default_factory=list
     )  # of its last steps: change, seconds, all traffic
-    points: list[Point] = field(default_factory=list)
-    steps_per_point: int = 1
-    steps_in_last: int = 0
-    peak: Point | None = None
-    described: int = 0  # when its flows were last looked into
-    evidence: StoredEvidence = field(default_factory=Evidence)
 
     @staticmethod
     def of(alert_id: str, verdict: Verdict, comparison: Comparison, step: int, inside_slow: bool) -> Course:
@@ -115,6 +102,10 @@ class Course:
     @property
     def recovered(self) -> bool:
         return self.calm >= (self.hold if self.balance <= -_CALM_EVIDENCE else max(self.hold, _UNMEASURED_SECONDS))
+
+    @property
+    def is_recovering(self) -> bool:
+        return self.calm >= CALM_WORTH_TELLING and self.balance <= -_CALM_EVIDENCE
 
     @property
     def is_active(self) -> bool:
@@ -177,7 +168,7 @@ class Course:
         steps = steps[seconds[steps] > 0]
         for step in steps.tolist():
             point = Point(int(sample.end[step]), float(seen[step]), float(exposure[step]))
-            self._add_point(point)
+            self.add_point(point)
             if sample.at[step] > self.start:
                 self._add_step(
                     point,
@@ -211,24 +202,9 @@ class Course:
         ):
             self.peak = point
 
-    def _add_point(self, point: Point) -> None:
-        if self.points and self.steps_in_last < self.steps_per_point:
-            self.points[-1] = _merged(self.points[-1], point)
-            self.steps_in_last += 1
-            return
-        if len(self.points) == _POINTS:
-            self.points = list(map(_merged, self.points[::2], self.points[1::2]))
-            self.steps_per_point *= 2
-        self.points.append(point)
-        self.steps_in_last = 1
-
     def _slow_flows(self, comparison: Comparison) -> tuple[Floats, Floats]:
         sample, rows = comparison.sample, comparison.rows(self.suspect.items)
         judged, slow = replace(comparison, explained_slow=()).grades(rows, self.followed_grade)
         return sample.per_step(rows, sample["count"][rows] * slow), sample.per_step(
             rows, sample["count"][rows] * judged
         )
-
-
-def _merged(earlier: Point, later: Point) -> Point:
-    return Point(max(earlier.end, later.end), earlier.seen + later.seen, earlier.exposure + later.exposure)

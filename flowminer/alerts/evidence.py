@@ -2,31 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
 from flowminer.alerts import contents, wording
 from flowminer.alerts.capture import tcpdump_filter
-from flowminer.alerts.contents import rounded
+from flowminer.alerts.census import Census
 from flowminer.alerts.course import Course
-from flowminer.alerts.model import Evidence, Level, Point, Related, Rtt, Timeline, TimelineMeasure
+from flowminer.alerts.model import (
+    Evidence,
+    Height,
+    Level,
+    Percentiles,
+    Point,
+    Related,
+    Rtt,
+    Timeline,
+    TimelineMeasure,
+    rounded,
+)
 from flowminer.config import Config
 from flowminer.detect.assessment import Suspect
 from flowminer.detect.comparison import Comparison
 from flowminer.detect.naming import replies
 from flowminer.detect.sample import Mask, Rows
-from flowminer.schema.columns import join, rtts
+from flowminer.schema.columns import concatenate, rtts
 from flowminer.schema.filters import Filter
-from flowminer.schema.flows import Flows
+from flowminer.schema.flows import Flows, Measure
 from flowminer.schema.names import Names
 from flowminer.schema.patterns import Items, as_pattern
 from flowminer.schema.times import MINUTE, SECOND, time_text
 from flowminer.windows.panes import Pane
 from flowminer.windows.window import Window
 
-_MOST_ROWS = 500_000  # older panes are not looked into once so many of the incident's flows are found
 _MOST_RELATED = 10
 _NOW = MINUTE  # the stretch that `now` is about, at most
 
@@ -77,18 +89,32 @@ def usual_rows(comparison: Comparison, suspect: Suspect) -> Rows:
     return usual
 
 
+def inside(flows: Flows, now: Flows, measure: Measure, usual_rtt: Percentiles | None, context: Context) -> Evidence:
+    """The rtt of the flows `now`, and the patterns and rows of `flows`, which differ from those in a drop."""
+    rtt = Rtt(unit=context.rtt_unit, now=contents.percentiles(rtts(now)), usual=usual_rtt)
+    return Evidence(rtt=rtt) | contents.patterns_and_rows(flows, replace(context.config.encoding, weight=measure))
+
+
+def pointers(
+    pattern: Mapping[str, str], evidence: Evidence, measure: Measure, period: tuple[int, int], context: Context
+) -> Evidence:
+    """Names, and ways to look further. `mine --since` finds only rows that have times of their own or stamps."""
+    panes = context.panes or context.window.panes
+    is_dated = all(clock in ("event", "stamp") for pane in panes for clock in pane.clocks.values())
+    where = Filter.parse(evidence["where"]) if "where" in evidence else Filter.of(pattern)
+    return Evidence(
+        names=contents.names_in(pattern, evidence, context.names),
+        tcpdump=tcpdump_filter(pattern),
+        command=wording.mine_command(where, context.config, measure, period if is_dated else None),
+    )
+
+
 class Description:
     """One incident on one slide."""
 
     def __init__(self, course: Course, comparison: Comparison, context: Context) -> None:
         self.course, self.comparison, self.context = course, comparison, context
         self.pattern = as_pattern(course.suspect.items)
-
-    @cached_property
-    def _matches(self) -> dict[Pane, Flows]:
-        context, items = self.context, self.course.suspect.items
-        late = [pane for pane in context.panes if pane.at <= context.window.panes[-1].at - context.window.span]
-        return {pane: _selected(pane, items) for pane in dict.fromkeys([*late, *context.window.panes])}
 
     def count(self) -> int:
         """The pattern's flows in the window."""
@@ -110,7 +136,7 @@ class Description:
         if suspect.answered and (back := replies(suspect.items)):
             related.insert(0, Related(kind=suspect.kind, pattern=as_pattern(back), relation="replies"))
         earlier = [entry for entry in known.get("related", []) if entry not in related]
-        usual = known["usual"] if known else self._usual()
+        usual = known["usual"] if "usual" in known else self._usual()
         timeline = self._timeline(usual)
         now = comparison.present[at[comparison.present] > max(comparison.now - _NOW, course.start)]
         evidence = known | Evidence(
@@ -123,11 +149,10 @@ class Description:
         )
         if look_inside:
             evidence |= self._inside()
-        return evidence | Evidence(
-            names=contents.names_in(self.pattern, evidence, self.context.names),
-            tcpdump=tcpdump_filter(self.pattern),
-            command=wording.mine_command(self.pattern, self.context.config, suspect.measure, self._period()),
-        )
+        evidence.pop("calm_since", None)
+        if course.is_recovering:
+            evidence["calm_since"] = time_text(course.ended)
+        return evidence | pointers(self.pattern, evidence, suspect.measure, self._period(), self.context)
 
     def _usual(self) -> Level:
         usual, share = (
@@ -152,28 +177,60 @@ class Description:
         key = f"{volume}_share" if self._measure == "share" and volume != "flows" else self._measure
         return Timeline(measure=self._measure, usual=usual.get(key) or 0.0, points=points)  # type: ignore[typeddict-item]
 
-    def _flows_now(self) -> Flows:
-        parts: list[Flows] = []
-        for pane, flows in sorted(self._matches.items(), key=lambda entry: -entry[0].at):
-            if pane.at > self.course.start and sum(map(len, parts)) < _MOST_ROWS:
-                parts.append(flows)
-        return join(parts or [Flows.empty()])
+    def count_new_flows(self) -> None:
+        """Once for each judging. What matters in a drop is the flows that are missing, so it has no such count."""
+        course, measure = self.course, self.course.suspect.measure
+        if course.suspect.kind == "drop":
+            return
+        if course.census is None:
+            self._count_since_onset()
+            return
+        for pane in self.context.panes:
+            course.count_in(_selected(pane, course.suspect.items), measure, not pane.thresholds)
+            if pane.end <= course.ended:
+                course.show_census(self.pattern)
+
+    def _count_since_onset(self) -> None:
+        """What has left the window is in the baseline's sample, which holds every row unless there are many."""
+        course, sample, present = self.course, self.comparison.sample, self.comparison.present
+        matches = self._since_onset
+        earlier = (sample.at > course.start) & ~np.isin(sample.at, [pane.at for pane in matches])
+        rows = sample.matching(course.suspect.items)
+        rows = rows[earlier[sample["step"][rows]]]
+        complete = (
+            np.allclose(sample["count"][rows], sample["flows"][rows])
+            and sample.at[present[0]] <= course.start + self.context.window.step
+            and not any(pane.thresholds for pane in matches)
+        )
+        flows = concatenate([*matches.values(), *([sample.flows(rows)] if len(rows) else [])])
+        course.count_in(flows, course.suspect.measure, bool(complete))
+        course.show_census(self.pattern)
+
+    @cached_property
+    def _since_onset(self) -> dict[Pane, Flows]:
+        context, items = self.context, self.course.suspect.items
+        panes = [pane for pane in (*context.panes, *context.window.panes) if pane.at > self.course.start]
+        return {pane: _selected(pane, items) for pane in dict.fromkeys(panes or context.panes)}
 
     def _inside(self) -> Evidence:
-        course, sample, now = self.course, self.comparison.sample, self._flows_now()
-        usual = usual_rows(self.comparison, course.suspect)
-        # What matters in a drop is the flows that are missing.
-        flows = sample.flows(usual) if course.suspect.kind == "drop" else now
-        usual_rtt = course.evidence["rtt"]["usual"] if course.evidence else contents.percentiles(sample["rtt"][usual])
-        rtt = Rtt(unit=self.context.rtt_unit, now=contents.percentiles(rtts(now)), usual=usual_rtt)
-        encoding = replace(self.context.config.encoding, weight=course.suspect.measure)
-        return Evidence(rtt=rtt) | contents.look_into(flows, self.pattern, encoding)
+        course, comparison, sample = self.course, self.comparison, self.comparison.sample
+        suspect, usual = course.suspect, usual_rows(comparison, course.suspect)
+        now, oldest = contents.newest(self._since_onset)
+        height = Height(
+            start=time_text(max(course.onset, oldest.end - self.context.window.step)),
+            end=time_text(max(pane.end for pane in self._since_onset)),
+            level=level(comparison, suspect, comparison.present[sample.at[comparison.present] >= oldest.at]),
+        )
+        known = course.evidence.get("rtt")
+        usual_rtt = known["usual"] if known else contents.percentiles(sample["rtt"][usual])
+        flows = sample.flows(usual) if suspect.kind == "drop" else now
+        evidence = Evidence(height=height) | inside(flows, now, suspect.measure, usual_rtt, self.context)
+        if suspect.kind == "drop":
+            evidence["fields"] = Census.of(flows, suspect.measure).open_fields(self.pattern)
+        return evidence
 
-    def _period(self) -> tuple[int, int] | None:
-        """In which `mine --since` finds the rows again, if they have times of their own or stamps."""
-        onset, window = self.course.onset, self.context.window
-        if not all(clock in ("event", "stamp") for pane in self.context.panes for clock in pane.clocks.values()):
-            return None
+    def _period(self) -> tuple[int, int]:
+        onset = self.course.onset
         if self.course.suspect.kind == "drop":  # the flows that are now missing
-            return onset - 10 * max(window.span, int(self.course.lately[-1][1] * SECOND)), onset
-        return onset, max(pane.end for pane in self.context.panes)
+            return onset - 10 * max(self.context.window.span, int(self.course.lately[-1][1] * SECOND)), onset
+        return onset, max(self.course.ended, onset + self.context.window.step)

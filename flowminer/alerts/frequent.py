@@ -8,7 +8,8 @@ from fractions import Fraction
 from functools import lru_cache
 
 from flowminer.alerts.ledger import Ledger, draft
-from flowminer.alerts.model import Alert, Span
+from flowminer.alerts.model import Alert, Span, is_incident, rounded
+from flowminer.alerts.watches import Threshold, Watches
 from flowminer.config import SEVERITIES, Config, Severity
 from flowminer.mining.transactions import Itemsets, needed
 from flowminer.projection.projection import Projection
@@ -17,7 +18,7 @@ from flowminer.schema.patterns import Items, as_pattern, as_values, pattern_text
 
 LEAST_COUNT = 20  # unless min_count is set
 FIRE_AFTER = 3  # slides
-RESOLVE_AFTER = 6
+RESOLVE_BELOW, RESOLVE_AFTER = 0.5, 6  # of the threshold, for so many slides
 MOST_TRACKED = 500  # of each severity
 
 
@@ -49,8 +50,8 @@ class FrequentState:
 
 
 class FrequentAlerts:
-    def __init__(self, state: FrequentState, config: Config, ledger: Ledger) -> None:
-        self.state, self.config, self._ledger = state, config, ledger
+    def __init__(self, state: FrequentState, config: Config, ledger: Ledger, watches: Watches) -> None:
+        self.state, self.config, self._ledger, self._watches = state, config, ledger, watches
         self._tracked = {tracked.items: tracked for tracked in state.tracked}
 
     @property
@@ -72,18 +73,20 @@ class FrequentAlerts:
             known = self._tracked.get(items)
             if known is None or SEVERITIES.index(severity) > SEVERITIES.index(known.severity):
                 if known is not None and known.firing:  # to a receiver, another severity is another alert
-                    self._ledger.resolve(self._draft(items, projection.counts([items])[0], window), "accepted")
+                    self._resolve(items, projection.counts([items])[0], window, recovered=False)
                 self._tracked[items] = Tracked(items, severity, support.as_integer_ratio())
         counts = dict(zip(self._tracked, projection.counts(self.patterns), strict=True))
         for items in sorted(counts, key=lambda items: (not self._tracked[items].firing, -counts[items], items)):
             tracked, count = self._tracked[items], counts[items]
             threshold = self.threshold(Fraction(*tracked.support), total)
             if tracked.firing:
-                tracked.slides = tracked.slides + 1 if 2 * count < threshold or not self._wanted(items) else 0
+                tracked.slides = (
+                    tracked.slides + 1 if count < RESOLVE_BELOW * threshold or not self._wanted(items) else 0
+                )
                 if tracked.slides < RESOLVE_AFTER:
                     self._ledger.update(self._draft(items, count, window))
                     continue
-                self._ledger.resolve(self._draft(items, count, window, ended=True), "recovered")
+                self._resolve(items, count, window, recovered=True)
             elif count >= threshold and self._has_room(items):
                 tracked.slides += 1
                 if tracked.slides >= FIRE_AFTER or not self.state.started:
@@ -136,9 +139,19 @@ class FrequentAlerts:
         ]
         return len(peers) < MOST_TRACKED and not any(mine <= other or other <= mine for other in peers)
 
+    def _resolve(self, items: Items, count: int, window: Span, recovered: bool) -> None:
+        alert = self._draft(items, count, window, ended=recovered)
+        alert = self._watches.ended(alert, recovered) if is_incident(alert) else alert
+        self._ledger.resolve(alert, "recovered" if recovered else "accepted")
+
     def _draft(self, items: Items, count: int, window: Span, ended: bool = False) -> Alert:
         pattern = _pattern(items)
         alert = draft("frequent", pattern, self._tracked[items].severity, count, "", window, {})
         verb = "is down to" if ended else "makes up"
         alert["summary"] = f"{pattern_text(pattern)} {verb} {percent(alert['support'])} of {self.config.weight}"
-        return alert
+        if not is_incident(alert):
+            return alert
+        total = max(1, window.get("total", window["flows"]))
+        share = Fraction(*self._tracked[items].support) or self.threshold(Fraction(0), total) / total
+        threshold = Threshold(pattern_text(pattern), self.config.weight, False, rounded(float(share)), RESOLVE_BELOW)
+        return self._watches.described(alert, threshold)

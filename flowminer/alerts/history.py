@@ -27,6 +27,11 @@ class Incident:
         return self.alert["evidence"]
 
     @property
+    def kind(self) -> str:
+        """As it is shown. To the feed, a watch's alert is a `frequent` one."""
+        return "watch" if self.alert["kind"] == "frequent" and self.notable else self.alert["kind"]
+
+    @property
     def summary(self) -> str:
         """A resolved line with no figures says only that it is over, so the firing one has to say what it was."""
         if self.resolved is None or "height" in self.evidence:
@@ -35,7 +40,7 @@ class Incident:
 
     @property
     def began(self) -> str:
-        if self.is_by_wall_clock:  # its window is the whole of it
+        if self.is_by_wall_clock and "onset" not in self.evidence:  # its window is the whole of it
             return self.alert["window"]["start"]
         return self.evidence.get("onset", self.firing["time"])
 

@@ -11,6 +11,7 @@ from flowminer.alerts.course import Course
 from flowminer.alerts.evidence import Context, Description
 from flowminer.alerts.ledger import Ledger, alert_id, draft
 from flowminer.alerts.model import Alert, Evidence, Span
+from flowminer.alerts.track import DESCRIBED_EVERY
 from flowminer.config import SEVERITIES, Config, Severity
 from flowminer.detect.assessment import Verdict
 from flowminer.detect.comparison import Comparison
@@ -29,7 +30,6 @@ CRITICAL_SHARE = 0.25
 CRITICAL_SLOWDOWN = 3.0
 MOST_INCIDENTS = 200
 _WARNED_EVERY = 100  # changes that are left out
-_DESCRIBED_EVERY = MINUTE
 _FLAPPING = 30 * MINUTE  # what comes back twice in this time is held for longer than it was away
 
 
@@ -121,6 +121,8 @@ class Incidents:
         if not course.is_part_of_a_rise:
             self._detector.remember(course.episode())
         description = Description(course, comparison, context)
+        if course.census is None:
+            description.count_new_flows()
         course.evidence, course.described = description.evidence((), look_inside=True), comparison.now
         self._raise(description, span)
 
@@ -154,8 +156,9 @@ class Incidents:
         if course.id in self._ledger.firing:
             children = [other for other in courses if other.parent == course.id]
             near_height = course.change >= course.size / 2 > 0 and not course.calm
-            again = near_height and comparison.now - course.described >= _DESCRIBED_EVERY
+            again = near_height and comparison.now - course.described >= DESCRIBED_EVERY
             description = Description(course, comparison, context)
+            description.count_new_flows()
             course.evidence = description.evidence(children, look_inside=again)
             course.described = comparison.now if again else course.described
             if course.recovered or accepted:
@@ -174,6 +177,7 @@ class Incidents:
         alert["summary"] = wording.resolved_summary(
             course.suspect.kind, description.pattern, course.evidence, seconds, accepted
         )
+        alert["evidence"].pop("calm_since", None)
         if not accepted:
             alert["ended"] = time_text(course.ended)
         self._ledger.resolve(alert, "accepted" if accepted else "recovered")

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from flowminer.alerts.ledger import Ledger, draft
-from flowminer.alerts.model import Evidence, Span
+from flowminer.alerts.model import Alert, Evidence, Span
 from flowminer.detect.comparison import Comparison
 from flowminer.detect.sample import VOLUMES
 from flowminer.schema.fields import EXPORTER, KNOWN, RTT, field_named
@@ -18,7 +18,7 @@ _UNFILLED_ROWS = 50  # that should have had the field
 _MOST_NAMED = 3
 
 
-def _source_text(source: Source) -> str:
+def source_text(source: Source) -> str:
     return " in ".join(filter(None, (source.exporter, source.series))) or "the input"
 
 
@@ -30,7 +30,7 @@ def review_clocks(offsets: Mapping[Source, int], ledger: Ledger, span: Span) -> 
         if "offset_seconds" in alert["evidence"]
     }
     for source in dict.fromkeys([*firing, *(source for source, offset in offsets.items() if offset)]):
-        offset, known, subject = offsets.get(source, 0), firing.get(source), f"The clock of {_source_text(source)}"
+        offset, known, subject = offsets.get(source, 0), firing.get(source), f"The clock of {source_text(source)}"
         pattern = {"series": source.series} | ({EXPORTER.name: source.exporter} if source.exporter else {})
         window = span | {"start": known["window"]["start"]} if known else span
         if abs(offset) >= (WRONG_CLOCK // 2 if known else WRONG_CLOCK):
@@ -43,24 +43,39 @@ def review_clocks(offsets: Mapping[Source, int], ledger: Ledger, span: Span) -> 
             ledger.resolve(draft("input", pattern, "warning", 0, summary, window, known["evidence"]), "recovered")
 
 
+def _firing_about(key: str, ledger: Ledger) -> dict[str, Alert]:
+    return {a["pattern"][key]: a for a in ledger.firing.values() if a["kind"] == "input" and key in a["pattern"]}
+
+
+def _warning(key: str, name: str, summary: str, span: Span, fired: Alert | None = None) -> Alert:
+    """The line that resolves one that has `fired` keeps its onset."""
+    evidence = fired["evidence"] if fired else Evidence(onset=span["end"])
+    return draft("input", {key: name}, "warning", 0, summary, span, evidence)
+
+
+def _review(key: str, troubles: Mapping[str, str], mended: Callable[[str], str], ledger: Ledger, span: Span) -> None:
+    firing = _firing_about(key, ledger)
+    for name in sorted(troubles.keys() - firing.keys()):
+        ledger.fire(_warning(key, name, troubles[name], span))
+    for name in sorted(firing.keys() - troubles.keys()):
+        ledger.resolve(_warning(key, name, mended(name), span, firing[name]), "recovered")
+
+
 def review_columns(unknown: Mapping[str, str], ledger: Ledger, span: Span) -> None:
     """`unknown` has a message for each name in the settings that no file has. A filter on it passes no flow."""
-    firing = {
-        a["pattern"]["column"]: a for a in ledger.firing.values() if a["kind"] == "input" and "column" in a["pattern"]
-    }
-    for name in sorted(unknown.keys() - firing.keys()):
-        ledger.fire(draft("input", {"column": name}, "warning", 0, f"In the settings, {unknown[name]}", span, {}))
-    for name in sorted(firing.keys() - unknown.keys()):
-        summary = f"{name!r} is now a column, or is no longer in the settings"
-        ledger.resolve(draft("input", {"column": name}, "warning", 0, summary, span, {}), "recovered")
+    troubles = {name: f"In the settings, {message}" for name, message in unknown.items()}
+    _review("column", troubles, "{!r} is now a column, or is no longer in the settings".format, ledger, span)
+
+
+def review_watches(reasons: Mapping[str, str], ledger: Ledger, span: Span) -> None:
+    troubles = {name: f"The watch on {name} {reason}" for name, reason in reasons.items()}
+    _review("watch", troubles, "The watch on {} now works in full, or has left the settings".format, ledger, span)
 
 
 def review_fields(comparison: Comparison, sources: Mapping[int, Source], ledger: Ledger, span: Span) -> None:
     sample = comparison.sample
     steps = comparison.present[sample.at[comparison.present] > comparison.now - _UNFILLED_FOR]
-    firing = {
-        a["pattern"]["field"]: a for a in ledger.firing.values() if a["kind"] == "input" and "field" in a["pattern"]
-    }
+    firing = _firing_about("field", ledger)
     for field in sorted(
         {RTT, *VOLUMES, *(column.field for column in sample.columns), *map(field_named, firing)}, key=lambda f: f.name
     ):
@@ -74,10 +89,10 @@ def review_fields(comparison: Comparison, sources: Mapping[int, Source], ledger:
             and field.name not in firing
             and (field in KNOWN or field in VOLUMES or field in ledger.config.schema_fields)
         ):
-            named = ", ".join(map(_source_text, sorted(ceased)[:_MOST_NAMED]))
+            named = ", ".join(map(source_text, sorted(ceased)[:_MOST_NAMED]))
             more = f" and {len(ceased) - _MOST_NAMED} more" * (len(ceased) > _MOST_NAMED)
             summary = f"{named}{more} stopped filling {field.name}, so changes in it are not judged there"
-            ledger.fire(draft("input", {"field": field.name}, "warning", 0, summary, span, {}))
+            ledger.fire(_warning("field", field.name, summary, span))
         elif field.name in firing and not ceased:
             usually = sample.filled(field)[: comparison.reference.steps].sum(axis=0) > 0
             still = sample.unfilled(field)[steps].any(axis=0) & ~sample.filled(field)[steps].any(axis=0)
@@ -85,6 +100,6 @@ def review_fields(comparison: Comparison, sources: Mapping[int, Source], ledger:
                 accepted = bool(still.any()) and not usually[still].any() and not sample.filled(field)[steps].any()
                 summary = f"{field.name} is {'no longer expected' if accepted else 'filled again'}"
                 ledger.resolve(
-                    draft("input", {"field": field.name}, "warning", 0, summary, span, {}),
+                    _warning("field", field.name, summary, span, firing[field.name]),
                     "accepted" if accepted else "recovered",
                 )

@@ -56,6 +56,7 @@ class OpenField(TypedDict):
 
     distinct: int
     top: list[Top]
+    estimate: NotRequired[Literal["about", "at least"]]  # where `distinct` is not exact
 
 
 class Part(TypedDict):
@@ -64,7 +65,7 @@ class Part(TypedDict):
 
 
 Relation = Literal["replies", "same host", "moved", "caller", "inside", "storm"]
-TimelineMeasure = Literal["rate", "share", "slow_share", "bps", "pps"]
+TimelineMeasure = Literal["rate", "share", "slow_share", "bps", "pps", "bytes_share", "packets_share"]
 
 
 class Related(TypedDict):
@@ -82,7 +83,8 @@ class Point(TypedDict):
 
 class Timeline(TypedDict):
     measure: TimelineMeasure
-    usual: float
+    usual: NotRequired[float]
+    limit: NotRequired[float]  # a watch has this in place of a usual level
     points: list[Point]
 
 
@@ -95,7 +97,7 @@ class Height(TypedDict):
 
 
 class Evidence(TypedDict, total=False):
-    """A `surge`, `slow` or `drop` has every key up to `command`; a `frequent` or `stale` alert has few or none."""
+    """A `surge`, `slow` or `drop` has every key up to `command`, and a watch all but `usual` and `related`."""
 
     now: Level
     usual: Level
@@ -111,6 +113,8 @@ class Evidence(TypedDict, total=False):
     names: dict[str, str]  # the config's names for addresses above
     tcpdump: str
     command: str
+    calm_since: str  # it still fires, but has been back near its usual level, or under its limit, since then
+    where: str  # the filter of a watch, where that says more than its pattern
     info_because: str  # why an incident pages nobody
     offset_seconds: float  # how far a clock is ahead, in an `input` alert
     silent_seconds: float  # of a `stale` series
@@ -142,6 +146,10 @@ class Alert(TypedDict):
     acknowledged_before: NotRequired[Acknowledgement]  # it lapsed when the severity rose
     window: Span
     evidence: Evidence
+
+
+def rounded(number: float) -> float:
+    return float(f"{number:.4g}")
 
 
 def is_incident(alert: Alert) -> bool:

@@ -3,15 +3,17 @@
 import os
 import shlex
 from collections.abc import Mapping
+from itertools import product
 
 import numpy as np
 
-from flowminer.alerts.model import Evidence, Level, TimelineMeasure
+from flowminer.alerts.model import Evidence, Level, OpenField, TimelineMeasure
 from flowminer.config import Config
 from flowminer.detect.model import Change
+from flowminer.schema.filters import Filter
 from flowminer.schema.flows import Measure
 from flowminer.schema.names import ADDRESS_FIELDS
-from flowminer.schema.patterns import pattern_text, percent, term_text
+from flowminer.schema.patterns import percent, term_text
 from flowminer.schema.times import time_text
 
 _NOUNS: dict[Change, str] = {"surge": "surge", "slow": "slowdown", "drop": "drop"}
@@ -46,7 +48,7 @@ def duration(seconds: float) -> str:
 
 def level_text(measure: TimelineMeasure, value: float) -> str:
     """A value of a timeline."""
-    if measure in ("share", "slow_share"):
+    if measure.endswith("share"):
         return percent(value)
     if measure == "bps":
         return rate_text("bytes", value / 8)
@@ -64,11 +66,11 @@ def _number(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
-def _slowdown(evidence: Evidence, whole: bool) -> str:
-    now, usual, rtt = evidence["now"], evidence["usual"], evidence["rtt"]
+def _slowdown(verb: str, now: Level, evidence: Evidence, whole: bool) -> str:
+    usual, rtt = evidence["usual"], evidence["rtt"]
     # The medians are of all the pattern's flows, so a change in its mix of near and far servers can hide the slowdown.
     if now["slow_share"] < 0.5 or not rtt["now"] or not rtt["usual"] or rtt["now"]["p50"] <= 1.1 * rtt["usual"]["p50"]:
-        return f"is slow in {percent(now['slow_share'])} of its flows (usually {percent(usual['slow_share'])})"
+        return f"{verb} slow in {percent(now['slow_share'])} of its flows (usually {percent(usual['slow_share'])})"
     unit = f" {rtt['unit']}" if rtt["unit"] else ""
     median, usual_median = (f"{_number(figures['p50'])}{unit}" for figures in (rtt["now"], rtt["usual"]))
     extent = "" if whole else f", on {percent(now['share'])} of flows"
@@ -95,35 +97,57 @@ def _movement(kind: Change, measure: Measure, evidence: Evidence) -> str:
     return f"{verb} against the traffic outside other changes, and is {percent(share)} of {measure}"
 
 
+def distinct_text(held: OpenField) -> str:
+    """An estimate is given to three digits."""
+    number = held["distinct"] if held.get("estimate") != "about" else float(f"{held['distinct']:.3g}")
+    return f"{held.get('estimate', '')} {number:,.0f}".lstrip()
+
+
+def _ends(pattern: Mapping[str, str], evidence: Evidence) -> str:
+    """Whom the flows are from, or else whom they go to."""
+    for field, word, many in (("srcIP", "from", "sources"), ("dstIP", "to", "destinations")):
+        if (others := evidence["fields"].get(field)) and field not in pattern:
+            if (top := others["top"][0])["share"] > 0.5:
+                return f", mostly {word} {top['value']}"
+            if others["distinct"] > 1:
+                return f", {word} {distinct_text(others)} {many}"
+    return ""
+
+
 def firing_summary(kind: Change, measure: Measure, pattern: Mapping[str, str], evidence: Evidence) -> str:
     subject = _subject(pattern, evidence)
     if kind == "slow":
-        return f"{subject} {_slowdown(evidence, whole=not pattern)}"
-    sentence = f"{subject} {_movement(kind, measure, evidence)}"
-    if kind == "surge":
-        for field, word, many in (("srcIP", "from", "sources"), ("dstIP", "to", "destinations")):
-            if (others := evidence["fields"].get(field)) and field not in pattern:
-                if (top := others["top"][0])["share"] > 0.5:
-                    return f"{sentence}, mostly {word} {top['value']}"
-                if others["distinct"] > 1:
-                    return f"{sentence}, {word} {others['distinct']:,} {many}"
-    return sentence
+        return f"{subject} {_slowdown('is', evidence['now'], evidence, whole=not pattern)}"
+    return f"{subject} {_movement(kind, measure, evidence)}{_ends(pattern, evidence) if kind == 'surge' else ''}"
+
+
+def extreme(kind: Change, pattern: Mapping[str, str], evidence: Evidence) -> str:
+    """What an incident came to, over the whole of it."""
+    if kind == "slow":
+        return _slowdown("was", evidence["height"]["level"], evidence, whole=not pattern)
+    timeline = evidence["timeline"]
+    reached = level_text(timeline["measure"], evidence["peak"]["value"])
+    if "usual" in timeline:
+        reached += f" (usually {level_text(timeline['measure'], timeline['usual']).removesuffix(' flows a second')})"
+    return f"fell to {reached}" if kind == "drop" else f"peaked at {reached}{_ends(pattern, evidence)}"
 
 
 def resolved_summary(
     kind: Change, pattern: Mapping[str, str], evidence: Evidence, seconds: float, accepted: bool
 ) -> str:
     subject, lasted = _subject(pattern, evidence), duration(seconds)
+    whole = f". It {extreme(kind, pattern, evidence)}" if "height" in evidence else ""  # 0.1 kept no height
     if accepted:
-        return f"{subject}: its {_NOUNS[kind]} has lasted {lasted} and is now taken as normal"
-    return f"{subject} is back to normal, {lasted} after its {_NOUNS[kind]} began"
+        return f"{subject}: its {_NOUNS[kind]} has lasted {lasted} and is now taken as normal{whole}"
+    return f"{subject} is back to normal, {lasted} after its {_NOUNS[kind]} began{whole}"
 
 
-def mine_command(pattern: Mapping[str, str], config: Config, measure: Measure, period: tuple[int, int] | None) -> str:
+def mine_command(own: Filter, config: Config, measure: Measure, period: tuple[int, int] | None) -> str:
     words = ["flowminer", "mine", *(os.path.abspath(path) if path != "-" else path for path in config.paths)]
     if config.file:
         words += ["--config", os.path.abspath(config.file)]
-    if where := " ".join(filter(None, (config.where.text if config.where else "", pattern_text(pattern)))):
+    groups = product(config.where.group_texts if config.where else [""], own.group_texts)
+    if where := " or ".join(" ".join(pair).strip() for pair in groups):
         words += ["--where", where]
     if measure != "flows":
         words += ["--weight", measure]

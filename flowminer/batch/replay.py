@@ -7,8 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
+from flowminer.alerts.census import Census
 from flowminer.alerts.input import review_clocks
-from flowminer.alerts.model import Alert, Span
+from flowminer.alerts.model import Alert, OpenField, Span
 from flowminer.batch.datasets import Progress, StoredFlows, report
 from flowminer.batch.files import StoredFile
 from flowminer.batch.plan import Outline, Plan, Survey, Timed, Turn, timed
@@ -19,12 +20,17 @@ from flowminer.engine.engine import Engine, EngineState
 from flowminer.engine.intake import Account
 from flowminer.engine.view import View
 from flowminer.errors import InputError
-from flowminer.schema.flows import Flows
+from flowminer.schema.flows import Flows, Measure
 from flowminer.schema.times import time_text
 from flowminer.windows.open_panes import OpenPanes
 from flowminer.windows.panes import Pane, Source
 
 _LARGE_PANE = 20_000  # rows
+_UNMERGED = 100  # censuses of panes: merging many at once is cheaper
+
+
+def _census(pane: Pane, weight: Measure) -> Census:
+    return Census.of(pane.flows(), weight, complete=not pane.thresholds)
 
 
 class Replay(ABC):
@@ -36,6 +42,7 @@ class Replay(ABC):
 
     def __init__(self, config: Config) -> None:
         self.config, self.engine = config, Engine(config, EngineState(), live=False, spread=spread)
+        self._censuses: list[Census] = []
 
     @abstractmethod
     def surveys(self) -> tuple[Account, list[Survey]]: ...
@@ -47,7 +54,11 @@ class Replay(ABC):
     def view(self) -> View:
         return self.engine.view()
 
-    def alerts(self) -> Iterator[Alert]:
+    def leaders(self) -> dict[str, OpenField]:
+        """The values that dominated all the input, if `alerts` was asked for a census."""
+        return Census.merged(self._censuses).open_fields({})
+
+    def alerts(self, census: bool = False) -> Iterator[Alert]:
         engine, state = self.engine, self.engine.state
         state.account, surveys = self.surveys()
         plan = Plan.of(surveys, self.config, state.account)
@@ -57,6 +68,9 @@ class Replay(ABC):
         offsets: dict[Source, int] = {}
         for pane in self.panes(plan):
             engine.slide(pane)
+            if census:
+                self._censuses.append(pane.derived(_census, self.config.weight))
+                self._censuses = [Census.merged(self._censuses)] if len(self._censuses) > _UNMERGED else self._censuses
             if pane.end in plan.offsets:
                 offsets.update(plan.offsets[pane.end])
                 review_clocks(offsets, engine.ledger, Span(start=time_text(pane.end), end=time_text(pane.end), flows=0))

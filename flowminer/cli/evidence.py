@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from flowminer.alerts.history import Incident
 from flowminer.alerts.model import Alert, Evidence, Level, Percentiles
-from flowminer.alerts.wording import duration, level_text, rate_text
+from flowminer.alerts.wording import distinct_text, duration, level_text, rate_text
 from flowminer.cli.terminal import one_line
 from flowminer.schema.patterns import pattern_text, percent
 from flowminer.schema.times import duration_text
@@ -24,13 +24,13 @@ def incident_table(incidents: Sequence[Incident]) -> list[str]:
             outcome = f"{alert['reason']} after {duration(incident.end - incident.start)}"
         severity = alert["severity"] + "".join(f" ({mark})" for mark in ("muted", "acknowledged") if mark in alert)
         rows.append(
-            (alert["id"], incident.began, incident.ended or "", outcome, alert["kind"], severity, incident.summary)
+            (alert["id"], incident.began, incident.ended or "", outcome, incident.kind, severity, incident.summary)
         )
     return aligned(rows)
 
 
-def evidence_lines(evidence: Evidence) -> list[str]:
-    return aligned([("", label, text) for label, text in _facts(evidence)])
+def evidence_lines(kind: str, evidence: Evidence) -> list[str]:
+    return aligned([("", label, text) for label, text in _facts(kind, evidence)])
 
 
 def note_lines(alert: Alert) -> list[str]:
@@ -57,7 +57,7 @@ def _percentiles(figures: Percentiles, unit: str | None) -> str:
     return ", ".join(f"{name} {value:g}{f' {unit}' if unit else ''}" for name, value in figures.items())
 
 
-def _facts(evidence: Evidence) -> Iterator[tuple[str, str]]:
+def _facts(kind: str, evidence: Evidence) -> Iterator[tuple[str, str]]:
     if "silent_seconds" in evidence:
         yield "silent for", duration_text(evidence["silent_seconds"])
         yield "usually at most", duration_text(evidence["cadence_seconds"])
@@ -70,27 +70,30 @@ def _facts(evidence: Evidence) -> Iterator[tuple[str, str]]:
         yield "no page, as", evidence["info_because"]
     if "onset" in evidence:
         yield "onset", evidence["onset"]
-    yield "level", _level(evidence["now"])
-    yield "usual", _level(evidence["usual"])
     if "peak" in evidence:
         peak = evidence["peak"]
         yield "peak", f"{level_text(evidence['timeline']['measure'], peak['value'])} at {peak['time']}"
-    rtt, names = evidence["rtt"], evidence["names"]
-    for label, figures in (("rtt", rtt["now"]), ("usual rtt", rtt["usual"])):
+    height = evidence.get("height")
+    during = f", from {height['start']} to {height['end']}" if height else ""
+    yield "level", _level(height["level"] if height else evidence["now"]) + during
+    if "usual" in evidence:
+        yield "usual", _level(evidence["usual"])
+    rtt, names, before = evidence["rtt"], evidence["names"], " before the drop" * (kind == "drop")
+    for label, figures, when in (("rtt", rtt["now"], during), ("usual rtt", rtt["usual"], "")):
         if figures:
-            yield label, _percentiles(figures, rtt["unit"])
+            yield label, _percentiles(figures, rtt["unit"]) + when
     for field, held in evidence["fields"].items():
         tops = (
             f"{top['value']}{' ' + names[top['value']] if top['value'] in names else ''} ({percent(top['share'])})"
             for top in held["top"]
         )
-        yield field, f"{held['distinct']:,} distinct: {', '.join(tops)}"
+        yield field + before, f"{distinct_text(held)} distinct: {', '.join(tops)}"
     for part in evidence["patterns"]:
-        yield "inside", f"{pattern_text(part['pattern'])} ({percent(part['share'])})"
+        yield "inside" + before, f"{pattern_text(part['pattern'])} ({percent(part['share'])})"
     for related in evidence.get("related", ()):
         yield "related", f"{related['kind']} of {pattern_text(related['pattern'])} ({related['relation']})"
     for row in evidence["samples"]:
-        yield "sample", pattern_text(row)
+        yield "sample" + before, pattern_text(row)
     yield "tcpdump filter", evidence["tcpdump"]
     if "command" in evidence:
         yield "dig further", evidence["command"]

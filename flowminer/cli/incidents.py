@@ -17,6 +17,7 @@ from flowminer.cli.settings import source_of, state_folder
 from flowminer.cli.terminal import one_line, progress_bar
 from flowminer.config import Config, load
 from flowminer.delivery.feed import feed_line
+from flowminer.engine.judged import extent, left_out
 from flowminer.engine.view import View
 from flowminer.errors import FlowminerError, UsageError
 from flowminer.files.names import is_flow_name
@@ -39,7 +40,7 @@ def show_replay(config: Config, as_json: bool, html: Path | None, spark: str | N
     bar_would_interleave = as_json and sys.stdout.isatty()
     with progress_bar(not bar_would_interleave) as progress:
         replay = LocalReplay(config, progress) if spark is None else spark_replay(config, spark)
-        for alert in replay.alerts():
+        for alert in replay.alerts(census=html is not None):
             frequent += not is_incident(alert) and alert["status"] == "firing"
             if html is not None or is_incident(alert):
                 lines.append(alert)
@@ -49,24 +50,23 @@ def show_replay(config: Config, as_json: bool, html: Path | None, spark: str | N
     if html is not None:
         from flowminer.web.page.report import render_report
 
-        html.write_text(render_report(view, lines, config.paths), "utf-8", "backslashreplace")
+        html.write_text(render_report(view, lines, config, replay.leaders()), "utf-8", "backslashreplace")
     if not as_json:
         incidents = [incident for incident in paired(lines, view.firing) if incident.notable]
         print(
-            *([*incident_table(incidents), ""] if incidents else []), _closing(view, len(incidents), frequent), sep="\n"
+            *([*incident_table(incidents), ""] if incidents else []),
+            _closing(view, config, len(incidents), frequent),
+            sep="\n",
         )
 
 
-def _closing(view: View, incidents: int, frequent: int) -> str:
-    found = f"{incidents or 'No'} incident{'s' * (incidents != 1)} in {view.flows - view.ignored:,} flows"
+def _closing(view: View, config: Config, incidents: int, frequent: int) -> str:
+    found = f"{incidents or 'No'} incident{'s' * (incidents != 1)} {extent(view, found=bool(incidents))}"
     sentences = [f"{found}, and {frequent:,} frequent alert{'s' * (frequent != 1)} (see --json)."]
-    if view.learned < 1:
-        sentences.append(f"The input ended while the baseline was {view.learned:.0%} learned, so none was judged.")
-    if view.late:
-        sentences.append(f"{view.late:,} flows had a wild time and are in no window.")
+    sentences += [sentence for _, sentence in left_out(view, config)]
     if view.thinned:
         sentences.append("Panes past max_pane_flows were thinned, so their counts are estimates.")
-    return " ".join(sentences)
+    return "\n".join(map(one_line, sentences))
 
 
 def show_diff(paths: list[str] | None, given: dict[str, Any], as_json: bool) -> None:
@@ -83,7 +83,12 @@ def show_diff(paths: list[str] | None, given: dict[str, Any], as_json: bool) -> 
         if as_json:
             print(json.dumps(asdict(change) | ({"estimated": True} if changes.estimated else {})))
         else:
-            print(one_line(f"{change.kind}: {change.summary}"), *evidence_lines(change.evidence), "", sep="\n")
+            print(
+                one_line(f"{change.kind}: {change.summary}"),
+                *evidence_lines(change.kind, change.evidence),
+                "",
+                sep="\n",
+            )
     if not as_json:
         found = f"{len(changes) or 'No'} change{'s' * (len(changes) != 1)}"
         before = f"{'an estimated ' * changes.estimated}{changes.flows_before:,}"
@@ -117,4 +122,6 @@ def show_history(
     else:
         print(*incident_table(incidents), sep="\n")
         if alert_id and len({incident.alert["id"] for incident in incidents}) == 1:
-            print("", *note_lines(incidents[0].alert), *evidence_lines(incidents[0].evidence), sep="\n")
+            print(
+                "", *note_lines(incidents[0].alert), *evidence_lines(incidents[0].kind, incidents[0].evidence), sep="\n"
+            )

@@ -40,6 +40,7 @@ class Candidates:
         self._places[self._codes] = np.arange(len(codes))
         transactions, unit = self._transactions(rows, weights)
         sets, length = mine_affordably(transactions, max(1, int(least / unit)), "closed")
+        self.held_to = length  # the most items of a pattern, where there would be too many without a limit
         if length:
             _warn_once(length)
         self.sets = Itemsets.joined([sets, Itemsets.of([[]], [transactions.total])])

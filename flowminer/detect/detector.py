@@ -20,7 +20,7 @@ from flowminer.detect.sources import Sources
 from flowminer.schema.flows import Measure
 from flowminer.schema.patterns import Items
 from flowminer.schema.times import DAY, HOUR, MINUTE, SECOND, WEEK
-from flowminer.windows.panes import Pane
+from flowminer.windows.panes import Pane, Source
 
 # Panes are judged once they hold so many rows, or have waited so long: with few new flows there is little to judge.
 _DUE = ((200, 0), (60, 30 * SECOND), (0, 60 * SECOND))
@@ -44,6 +44,8 @@ class Memory:
     latest: int | None = None
     undecided: list[int] = field(default_factory=list)  # horizons in which a suspect only has to last longer
     searched: list[int] = field(default_factory=lambda: [0] * (len(_HORIZONS) + 1))  # when each horizon last was
+    shortened: int = 0  # rounds in which the patterns were too many, so that only short ones were tried
+    last_shortened: tuple[int, int] | None = None  # when, and to how many items
 
 
 class Detector:
@@ -121,6 +123,21 @@ class Detector:
         if abs(now - memory.searched[-1]) >= _SEASON_EVERY and comparison.has_rates and memory.baseline.in_season:
             memory.searched[-1] = now
             yield from self._missing(judging, season())
+        if judging.held_to:
+            memory.shortened, memory.last_shortened = memory.shortened + 1, (now, min(judging.held_to))
+
+    @property
+    def shortened_to(self) -> int | None:
+        """The most items of a pattern, if a search of the last hour had to limit them."""
+        at, length = self.memory.last_shortened or (0, None)
+        return length if (self.memory.latest or 0) - at < HOUR else None
+
+    def unlearned(self, comparison: Comparison) -> list[Source]:
+        """The sources that deliver but are not judged yet, as they are new or sample at a new rate."""
+        sample = comparison.sample
+        waiting = sample.sources[~comparison.learned & sample.seconds[comparison.present].any(axis=0)].tolist()
+        named = self.memory.sources.named if waiting else {}
+        return sorted(named[number] for number in waiting if number in named)
 
     def remember(self, episode: Episode) -> None:
         if episode in self.memory.episodes:

@@ -60,6 +60,7 @@ class Round:
     season: Callable[[], Season] | None = None
     known: set[tuple[Change, Items]] = field(default_factory=set)
     is_undecided: bool = False  # some suspect only needs to last a little longer
+    held_to: list[int] = field(default_factory=list)  # the lengths to which searches had to shorten their patterns
 
     def findings(self, steps: Rows) -> Iterator[Verdict]:
         """The incidents that show in these steps, the largest of each kind first."""
@@ -97,7 +98,8 @@ class Round:
 
     def _search(self, comparison: Comparison, steps: Rows, to_name: bool = False) -> Search:
         settings = self.settings
-        return Search(comparison, steps, settings.encoding, settings.named_rows if to_name else settings.scanned_rows)
+        rows = settings.named_rows if to_name else settings.scanned_rows
+        return Search(comparison, steps, settings.encoding, rows, self.held_to)
 
     def _suspect(self, search: Search, kind: Change, polished: bool = False) -> Suspect | None:
         """The best pattern of a kind, in the measure or at the grade that shows it best."""

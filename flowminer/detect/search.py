@@ -48,6 +48,7 @@ class Search:
     steps: Rows
     encoding: Encoding
     most_rows: int
+    held_to: list[int]  # gets the length of each search's patterns, where they had to be shortened
 
     def scored(
         self, kind: Change, measure: Measure, grade: int, sensitivity: Sensitivity, at_least: float
@@ -105,7 +106,7 @@ class Search:
         return np.fromiter(wanted, np.intp)
 
     def _mined(self, rows: Rows, weights: Floats, least: float) -> Candidates:
-        return Candidates(
+        candidates = Candidates(
             self.comparison.sample,
             self._lines,
             rows,
@@ -113,6 +114,8 @@ class Search:
             least,
             self.comparison.reference.common_codes(NEARLY_ALL),
         )
+        self.held_to += filter(None, [candidates.held_to])
+        return candidates
 
     def _counts(self, kind: Change, measure: Measure, sensitivity: Sensitivity, at_least: float) -> Scored | None:
         sample, has_rates = self.comparison.sample, self.comparison.has_rates

@@ -58,6 +58,7 @@ class Presence:
 class Sources:
     series: dict[str, _Series] = field(default_factory=dict)
     count: int = 0
+    resampled: int = 0  # times that a sampling rate changed
     unweighed_until: int | None = None  # panes up to this `at` have rows of release 0.1, which read no rates or counts
 
     def has_successor(self, name: str) -> bool:
@@ -156,6 +157,7 @@ class Sources:
                 known = known if total.flows < _RESAMPLED * total.rows else None
             if known is None or (address == total.source.exporter and not _is_near(rate, known.sampling)):
                 if known is not None:
+                    self.resampled += 1
                     log.warning("%s now samples 1 in %g, and is learned anew", address or total.source.series, rate)
                 known = series.exporters[address] = _Exporter(self.count, rate, pane.at, pane.at)
                 self.count += 1

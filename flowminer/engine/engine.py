@@ -9,10 +9,11 @@ from weakref import WeakKeyDictionary
 from flowminer.alerts.evidence import Context
 from flowminer.alerts.frequent import FrequentAlerts, FrequentState
 from flowminer.alerts.incidents import Incidents, IncidentsState, settings_of
-from flowminer.alerts.input import review_fields
+from flowminer.alerts.input import review_fields, source_text
 from flowminer.alerts.ledger import Ledger, LedgerState
 from flowminer.alerts.limits import Limits, LimitsState
 from flowminer.alerts.model import Span
+from flowminer.alerts.watches import Watches, WatchesState
 from flowminer.config import Config
 from flowminer.config.values import Extent
 from flowminer.detect.detector import Detector, Memory
@@ -41,6 +42,7 @@ class EngineState:
     ledger: LedgerState = field(default_factory=LedgerState)
     frequent: FrequentState = field(default_factory=FrequentState)
     limits: LimitsState = field(default_factory=LimitsState)
+    watches: WatchesState = field(default_factory=WatchesState)
     detector: Memory = field(default_factory=Memory)
     incidents: IncidentsState = field(default_factory=IncidentsState)
     traffic: Traffic = field(default_factory=Traffic)
@@ -67,18 +69,20 @@ class Engine:
     def __init__(self, config: Config, state: EngineState, live: bool, spread: Map = map) -> None:
         self.state, self._live, self._spread = state, live, spread
         self.ledger = Ledger(state.ledger, config)
-        self.frequent = FrequentAlerts(state.frequent, config, self.ledger)
+        self._watches = Watches(state.watches)
+        self.frequent = FrequentAlerts(state.frequent, config, self.ledger, self._watches)
         self.detector = Detector(state.detector, settings_of(config), config.learning)
         self._incidents = Incidents(state.incidents, self.detector, self.ledger)
         self._trends = Trends(state.traffic, whole_run=not live)
         self._shown = _Shown()
+        self._unlearned: list[str] = []
         self._counts = WeakKeyDictionary[Pane, dict[Items, int]]()
         self.configure(config)
 
     def configure(self, config: Config) -> None:
         self.config = self.ledger.config = self.frequent.config = config
         self.detector.configure(settings_of(config), config.learning)
-        self._limits = Limits(self.state.limits, config, self.ledger)
+        self._limits = Limits(self.state.limits, config, self.ledger, self._watches)
         self._names = Names(config.names)
         self._projector = Projector(config.watch_encoding, self.frequent.lowest_support, self._spread)
 
@@ -105,9 +109,10 @@ class Engine:
         span = self._span(window)
         self._set_time(window, now)
         if pane in window.panes:
+            self._watches.slide(self._context(window, [pane]))
             self._mine(window, span, alert=advance > 0)
-            self._limits.observe(window, span)
-        self._trends.add_pane(pane, max(advance, 0))
+            self._limits.observe(window, span, state.account.found)
+        self._trends.add_pane(pane, max(advance, 0), learning=self.detector.learned < 1)
         if advance > 0:
             self._trends.add_patterns(self._shown.patterns, self._shown.total, self._shown.projection)
         self._judge(pane, window, span)
@@ -117,6 +122,7 @@ class Engine:
         if self.state.window is not None and (window := self.state.window.slid(unfinished)).panes:
             first = bool(unfinished) and not self.frequent.state.started
             if first:
+                self._watches.slide(self._context(window, []))
                 self._set_time(window, now)
             self._mine(window, self._span(window, sum(pane.rows for pane in unfinished)), alert=first)
             self._shown = replace(self._shown, provisional=bool(unfinished))
@@ -136,6 +142,12 @@ class Engine:
             mutes=self.ledger.mutes,
             learned=self.detector.learned,
             traffic=self._trends.traffic(state.window is not None and not state.window.by_rows),
+            coverage=self._trends.coverage,
+            unlearned=self._unlearned,
+            resampled=state.detector.sources.resampled,
+            shortened=state.detector.shortened,
+            shortened_to=self.detector.shortened_to,
+            names=config.names,
             rtt_unit=account.rtt_unit,
             unknown_fields=account.unknown(config.schema_fields),
             unfollowed=state.incidents.over_limit,
@@ -154,12 +166,15 @@ class Engine:
         learning = self.detector.learned < 1
         if (due := self.detector.add(pane, window.step, has_rates=not window.by_rows)) is not None:
             comparison, panes = due
-            context = Context(self.config, self._names, window, panes, self.state.account.rtt_unit, self._counts)
-            self._incidents.judge(comparison, context, span)
+            self._incidents.judge(comparison, self._context(window, panes), span)
             if self.detector.learned == 1:
+                self._unlearned = [source_text(source) for source in self.detector.unlearned(comparison)]
                 review_fields(comparison, self.state.detector.sources.named, self.ledger, span)
         if learning and self.detector.learned == 1 and self._live:
             log.info("the baseline is learned; from %s on, incidents are judged", span["end"])
+
+    def _context(self, window: Window, panes: list[Pane]) -> Context:
+        return Context(self.config, self._names, window, panes, self.state.account.rtt_unit, self._counts)
 
     def _set_time(self, window: Window, now: float | None) -> None:
         self.ledger.set_time(int(now * 1000) if window.by_rows and now else window.end, time_text(window.end))

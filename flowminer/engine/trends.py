@@ -9,18 +9,22 @@ import numpy as np
 
 from flowminer.alerts.contents import percentiles, rounded
 from flowminer.alerts.model import Percentiles
-from flowminer.engine.view import PatternView, TrafficPoint
+from flowminer.engine.view import Coverage, PatternView, TrafficPoint
 from flowminer.projection.projection import Projection
 from flowminer.schema.columns import evenly, rtts
 from flowminer.schema.names import Names
 from flowminer.schema.patterns import Items, as_pattern, pattern_text
-from flowminer.schema.times import time_text
+from flowminer.schema.times import MINUTE, SECOND, time_text
 from flowminer.windows.panes import Pane
 
 _RTT_ROWS = 2000  # of a part of a pane
 _TREND_SLIDES = 30
 _TRAFFIC_POINTS = 360
 _MOST_TREND_ROWS = 30_000  # of a projection that is kept
+_ADVANCES_KEPT, _HABIT = 12, 3  # a time between panes is usual if so many of the last ones were as long
+_GAP_FACTOR = 2.5  # times that: one file that is skipped makes no gap, and two do
+_SHORTEST_GAP = MINUTE  # bursty traffic pauses for less all the time
+_MISSED_ROWS = 30  # a silence that should have held fewer may be chance
 
 
 @dataclass
@@ -50,6 +54,11 @@ class Traffic:
     points: list[Point] = field(default_factory=list)
     panes_per_point: int = 1
     panes_in_last: int = 0
+    start: int | None = None
+    learning_flows: int = 0
+    learning_end: int | None = None
+    advances: list[int] = field(default_factory=list)  # the milliseconds from each of the last panes to the next
+    gaps: list[tuple[int, int]] = field(default_factory=list)
 
 
 def rtt_of(pane: Pane) -> tuple[float, float, float] | None:
@@ -69,10 +78,19 @@ class Trends:
         self._traffic: list[TrafficPoint] | None = None
         self._views: tuple[object, Names, list[PatternView]] | None = None
 
-    def add_pane(self, pane: Pane, milliseconds: int) -> None:
+    def add_pane(self, pane: Pane, milliseconds: int, learning: bool) -> None:
         """A pane that comes late has no `milliseconds` of its own, and joins the point of its time."""
         state, points, self._traffic = self._state, self._state.points, None
-        if points and (not milliseconds or state.panes_in_last < state.panes_per_point):
+        if not points:
+            state.start = pane.end - milliseconds
+        if learning:
+            state.learning_flows += pane.rows
+            state.learning_end = max(pane.end, state.learning_end or 0)
+        # A gap goes when it leaves the chart, or when a series that lags turns out to have flows in it.
+        state.gaps = [gap for gap in state.gaps if gap[1] > points[0].end and not gap[0] < pane.end <= gap[1]]
+        gap = self._gap_before(pane, milliseconds) if milliseconds else 0
+        milliseconds -= gap
+        if points and not gap and (not milliseconds or state.panes_in_last < state.panes_per_point):
             place = len(points) - 1
             while not milliseconds and place and pane.end <= points[place - 1].end < points[place].end:
                 place -= 1
@@ -89,6 +107,26 @@ class Trends:
             Point(pane.end, pane.rows, max(milliseconds, 1), pane.derived(rtt_of)),
         ]
         state.panes_in_last = 1
+
+    def _gap_before(self, pane: Pane, milliseconds: int) -> int:
+        """How much of the time since the last pane was a silence that neither the cadence nor chance explains."""
+        state, advances = self._state, sorted(self._state.advances)
+        state.advances = [*state.advances[1 - _ADVANCES_KEPT :], milliseconds]
+        if len(advances) < _HABIT or milliseconds <= max(_GAP_FACTOR * advances[-_HABIT], _SHORTEST_GAP):
+            return 0
+        recent, gap = state.points[-_ADVANCES_KEPT:], milliseconds - advances[len(advances) // 2]
+        if gap * sum(point.flows for point in recent) / sum(point.milliseconds for point in recent) < _MISSED_ROWS:
+            return 0
+        start = pane.end - milliseconds
+        state.gaps = [*state.gaps[1 - _TRAFFIC_POINTS :], (start, start + gap)]
+        return gap
+
+    @property
+    def coverage(self) -> Coverage:
+        state = self._state
+        start, learning_end = (time and time / SECOND for time in (state.start, state.learning_end))
+        gaps = [(first / SECOND, last / SECOND) for first, last in state.gaps]
+        return Coverage(start, state.learning_flows, learning_end, gaps)
 
     def add_patterns(self, found: list[tuple[Items, int]], total: int, projection: Projection | None) -> None:
         kept = projection if projection is not None and projection.rows <= _MOST_TREND_ROWS else None

@@ -27,6 +27,16 @@ class TrafficPoint:
 
 
 @dataclass(frozen=True)
+class Coverage:
+    """What the traffic's points stand for. Times are in seconds."""
+
+    start: float | None = None  # of the first pane
+    learning_flows: int = 0  # that came before incidents were judged
+    learning_end: float | None = None
+    gaps: Sequence[tuple[float, float]] = ()  # in which no flows came, though many were due
+
+
+@dataclass(frozen=True)
 class SeriesView:
     name: str
     flows: int
@@ -52,6 +62,12 @@ class View:
     mutes: Sequence[MuteRecord] = ()  # those in force: the timed ones, newest first, and then the config's
     learned: float = 0.0  # from 0 to 1; incidents are judged at 1
     traffic: Sequence[TrafficPoint] = ()  # oldest first, bounded
+    coverage: Coverage = Coverage()
+    unlearned: Sequence[str] = ()  # sources that are not judged yet, while the others are
+    resampled: int = 0  # times that a source's sampling rate changed, so that it was learned anew
+    shortened: int = 0  # searches for incidents that had to keep to short patterns
+    shortened_to: int | None = None  # items, if that was in the last hour
+    names: Mapping[str, str] = field(default_factory=dict)  # the config's, by network
     rtt_unit: str | None = None
     series: Sequence[SeriesView] = ()
     input_stopped: bool = False  # some series is awaited, and none delivers

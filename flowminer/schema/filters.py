@@ -142,6 +142,9 @@ def _written_term(name: str, values: list[str], negated: bool, names: Mapping[st
 def _bare_term(word: str, names: Mapping[str, str]) -> Term:
     if networks := _networks_named(word, names):
         return Term.of(_ANY_ADDRESS, networks)
+    if re.fullmatch(r"(\d+\.){1,3}", word):  # the start of an address, such as 10.2.
+        octets = word.count(".")
+        word = f"{word}{'.'.join('0' * (4 - octets))}/{8 * octets}"
     for fields in (_ANY_ADDRESS, EITHER_SIDE["port"]):
         with suppress(ValueError):
             return Term.of(fields, [word])

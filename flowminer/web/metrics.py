@@ -177,6 +177,21 @@ METRICS = (
         "How much of the baseline is learned. Incidents are judged at 1.",
         lambda view, _: view.learned,
     ),
+    Declared(
+        "sources_learning",
+        "Sources that are new or sample at a new rate, and are not judged yet.",
+        lambda view, _: len(view.unlearned),
+    ),
+    Declared(
+        "resampled_sources_total",
+        "Times that a source's sampling rate changed, so that it was learned anew.",
+        lambda view, _: view.resampled,
+    ),
+    Declared(
+        "shortened_searches_total",
+        "Searches for incidents that kept to short patterns, as the fields made too many.",
+        lambda view, _: view.shortened,
+    ),
     Declared("alerts_firing", "Alerts that are firing and not muted.", _firing, ("kind", "severity")),
     Declared(
         "alerts_muted",

@@ -33,7 +33,8 @@ def routes(view: Callable[[], View], health: Callable[[], Health]) -> list[Route
     registry = metrics.registry(view, health)
 
     def page(request: Request) -> Response:
-        return HTMLResponse(render_page(view(), health(), request.query_params.getlist("keep")))
+        query = request.query_params
+        return HTMLResponse(render_page(view(), health(), query.getlist("keep"), query.get("filter", "")))
 
     def incident(request: Request) -> Response:
         began = request.query_params.get("began")

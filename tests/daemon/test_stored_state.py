@@ -45,6 +45,10 @@ def test_a_stored_state_continues_to_the_feed_of_replay(daemon, number):
         continued, expected = (
             [line | {"seq": 0} for line in lines if line["kind"] == "frequent"] for lines in (continued, expected)
         )
+    # The stored incident had no census, so its ties among values that hardly occur fall differently.
+    for line in (*continued, *expected):
+        for held in line["evidence"].get("fields", {}).values():
+            held["top"] = [top for top in held["top"] if top["share"] >= 0.01]
     assert continued and continued == expected[-len(continued) :]
 
 

@@ -15,9 +15,22 @@ from flowminer.store import database
 from flowminer.store.incidents import write_incidents
 from flowminer.web.page.incident_page import render_incident
 from flowminer.web.page.render import render_page
-from flowminer.web.page.report import render_report
 from tests.web.test_page import heading
-from tests.web.views import BUSY, FLOOD, HOSTILE, QUIET, SLOW, STALE, TROUBLED, VOLUME, WELL, at, resolved, serving
+from tests.web.views import (
+    BUSY,
+    FLOOD,
+    HOSTILE,
+    QUIET,
+    SLOW,
+    STALE,
+    TROUBLED,
+    VOLUME,
+    WELL,
+    at,
+    report_of,
+    resolved,
+    serving,
+)
 
 
 def run_at(offset, seq):
@@ -76,7 +89,7 @@ def test_every_link_stays_behind_a_proxys_prefix_and_every_filter_in_one_is_vali
             for where in parse_qs(urlsplit(link).query).get("where", []):
                 assert "onerror" in where or Filter.parse(where).fields
     assert "explore?" not in pages[f"incidents/{STALE['id']}"]
-    assert "<a " not in render_report(QUIET, [FLOOD], [])
+    assert "<a " not in report_of(QUIET, [FLOOD])
 
 
 def test_a_value_narrows_the_explorer_to_itself_over_the_incidents_time():

@@ -8,7 +8,6 @@ from flowminer.engine.view import Health, SeriesView, View
 from flowminer.web.page import wording
 from flowminer.web.page.charts import chart, sparkline
 from flowminer.web.page.render import render_page
-from flowminer.web.page.report import render_report
 from tests.engine.driving import Live, stamped, steady
 from tests.web.views import (
     BUSY,
@@ -26,6 +25,8 @@ from tests.web.views import (
     VOLUME,
     WELL,
     at,
+    pattern,
+    report_of,
     resolved,
 )
 
@@ -84,7 +85,7 @@ def test_notices_name_what_is_awaited_unknown_or_not_followed():
 
 def test_input_alerts_are_cards_on_the_page_and_in_the_report():
     view = replace(QUIET, firing=[CLOCK, UNFILLED], history=[resolved(CLOCK, summary="is right again")])
-    for html in (render_page(view, WELL), render_report(view, [CLOCK, UNFILLED], [])):
+    for html in (render_page(view, WELL), report_of(view, [CLOCK, UNFILLED])):
         assert set(re.findall(r'<article .* data-alert="(\w+)"', html)) == {CLOCK["id"], UNFILLED["id"]}
         assert CLOCK["summary"] in html and UNFILLED["summary"] in html
     assert "is right again" in render_page(view, WELL)
@@ -99,12 +100,12 @@ def test_volume_is_shown_in_bits_and_packets_a_second():
 def test_an_incident_says_why_it_did_not_page_and_when_it_really_ended():
     evidence = FLOOD["evidence"] | {"info_because": "it recurs daily"}
     quiet = FLOOD | {"severity": "info", "evidence": evidence}
-    report = render_report(QUIET, [quiet, resolved(quiet, 150, ended=at(-30))], [])
+    report = report_of(QUIET, [quiet, resolved(quiet, 150, ended=at(-30))])
     assert "Not paged: it recurs daily" in report and "02:58:00 to 02:59:30" in report
 
 
 def test_text_of_any_field_stays_text():
-    for html in (render_page(TROUBLED, UNWELL), render_report(TROUBLED, TROUBLED.firing, [])):
+    for html in (render_page(TROUBLED, UNWELL), report_of(TROUBLED, TROUBLED.firing)):
         assert "&lt;img src=x" in html
         assert not re.search("<img src=x|[\x1b\u202e\udcff]", html)
 
@@ -179,9 +180,9 @@ def test_a_report_pairs_each_firing_line_with_its_own_resolution():
         again,
     ]
     _, first, slow, second = paired(feed, [SLOW | {"count": 7}])
-    assert (first.summary, first.evidence["peak"], first.end - first.start) == (FLOOD["summary"] + ". over", peak, 90)
+    assert (first.summary, first.evidence["peak"], first.end - first.start) == ("over", peak, 90)
     assert (slow.alert["count"], slow.end, second.end) == (7, None, None)
-    report = render_report(QUIET, feed, ["flows.csv"])
+    report = report_of(QUIET, feed, ["flows.csv"])
     assert heading(report) == "3 incidents" and report.count("still firing at the end") == 2
     assert "999/s" in report and "1 frequent alert" in report
 
@@ -192,5 +193,25 @@ def test_an_incident_that_outlasts_its_mute_is_still_one_incident():
 
 
 def test_a_report_does_not_call_unjudged_input_quiet():
-    assert heading(render_report(View(), [], [])) == "Too short to judge"
-    assert heading(render_report(QUIET, [FREQUENT], [])) == "No incidents"
+    assert heading(report_of(View(), [])) == "Too short to judge"
+    assert heading(report_of(QUIET, [FREQUENT])) == "No incidents"
+
+
+@pytest.mark.parametrize(
+    ("search", "shown"),
+    [
+        ("switch 1", ["erspanip=192.0.2.1"]),
+        ("dstPort=44", []),
+        ("10.2. dstPort=443", ["dstIP=10.2.1.17 dstPort=443 rtt=2-5"]),
+        ("port=80 or host=10.2.0.0/16", ["dstIP=10.2.1.17 dstPort=443 rtt=2-5", "srcIP=10.1.0.0/24 dstPort=80"]),
+    ],
+)
+def test_the_filter_is_the_language_of_where(search, shown):
+    switches = [pattern({"erspanip": address}, 0.1) for address in ("192.0.2.1", "192.0.2.11")]
+    html = render_page(replace(QUIET, patterns=[*QUIET.patterns, *switches]), WELL, search=search)
+    assert re.findall(r'<tr data-key="(\w+=[^"]*)"', html) == shown and ('id="no-match"' in html) == (not shown)
+
+
+def test_a_bad_filter_says_what_is_wrong():
+    html = render_page(QUIET, WELL, search="<b>")
+    assert "That is not a filter: &#39;&lt;b&gt;&#39; is no address" in html and '<b>"' not in html

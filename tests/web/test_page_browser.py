@@ -3,7 +3,6 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import expect
 
-from flowminer.web.page.report import render_report
 from tests.web.views import (
     BUSY,
     DROP,
@@ -16,6 +15,7 @@ from tests.web.views import (
     VOLUME,
     WELL,
     pattern,
+    report_of,
     resolved,
     serving,
 )
@@ -49,9 +49,11 @@ def test_a_refresh_keeps_the_filter_focus_scroll_and_open_evidence(page):
         page.keyboard.type("80")
         expect(rows).to_have_text(["srcIP=10.1.0.0/16 dstPort=8080 18% 3,025"])
         page.fill("#filter", "shop 443")
-        expect(rows).to_have_count(1)
-        page.keyboard.type("x")
-        expect(page.locator("#no-match")).to_be_visible()
+        expect(rows).to_contain_text(["10.2.1.17"])
+        page.keyboard.press("Backspace")
+        expect(page.locator("#no-match a")).to_have_attribute("href", "explore?where=shop+44")
+        page.reload()
+        expect(page.locator("#filter")).to_have_value("shop 44")
 
 
 def test_a_selection_survives_changes_and_the_page_says_that_it_is_held(page):
@@ -164,7 +166,7 @@ def test_outside_text_stays_text_and_everything_fits_a_phone(page):
 
 def test_a_report_needs_no_other_file(page, tmp_path):
     report = tmp_path / "report.html"
-    report.write_text(render_report(QUIET, [FLOOD, *TROUBLED.firing, resolved(FLOOD)], ["<b>.csv"]), "utf-8")
+    report.write_text(report_of(QUIET, [FLOOD, *TROUBLED.firing, resolved(FLOOD)], ["<b>.csv"]), "utf-8")
     asked = []
     page.on("request", lambda request: asked.append(request.url))
     page.goto(report.as_uri())
@@ -172,6 +174,6 @@ def test_a_report_needs_no_other_file(page, tmp_path):
     expect(page.locator("article")).to_have_count(6)
     expect(page.locator("h1")).to_have_css("font-weight", "700")
     expect(page.locator("#sources code")).to_have_text("<b>.csv")
-    page.fill("#filter", "8443")
-    expect(page.locator("#patterns tbody tr:visible")).to_have_count(1)
+    page.goto(f"{report.as_uri()}#{FLOOD['id']}")
+    expect(page.locator("details[open]")).to_have_count(1)
     assert asked == [report.as_uri()]

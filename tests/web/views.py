@@ -10,6 +10,7 @@ from types import SimpleNamespace
 from flowminer.config import Config
 from flowminer.engine.view import Health, PatternView, ReceiverHealth, SeriesView, TrafficPoint, View
 from flowminer.schema.patterns import pattern_text
+from flowminer.web.page.report import render_report
 from flowminer.web.server import Server
 
 END = 1_767_236_400
@@ -43,6 +44,7 @@ def incident(id, kind, fields, severity="warning", usual=0.0, level=130.0, **cha
         "onset": at(-120),
         "peak": points[-1],
         "timeline": {"measure": "slow_share" if kind == "slow" else "rate", "usual": usual, "points": points},
+        "height": {"start": at(-70), "end": at(-10), "level": {"share": 0.33, "rate": level}},
         "rtt": {"unit": "ms", "now": {"p50": 31.5, "p90": 58, "p99": 140}, "usual": None},
         "fields": {"srcIP": {"distinct": 5210, "top": top}, "dstPort": {"distinct": 0, "top": []}},
         "patterns": [{"pattern": fields | {"erspanip": "192.0.2.1"}, "share": 0.8}],
@@ -105,6 +107,7 @@ QUIET = View(
         pattern(LONG_SIX, 0.11),
     ],
     pattern_total=4,
+    names={"10.2.1.17": "shop", "192.0.2.1": "switch 1", "192.0.2.11": "switch 11"},
     firing=[FREQUENT],
     learned=1.0,
     traffic=[
@@ -155,6 +158,10 @@ UNWELL = Health(
     lag_seconds=400,
     receivers=[ReceiverHealth(HOSTILE, failures=9, queued=2, error=HOSTILE)],
 )
+
+
+def report_of(view, lines, paths=()):
+    return render_report(view, lines, Config(paths=paths), {})
 
 
 @contextmanager

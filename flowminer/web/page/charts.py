@@ -1,7 +1,8 @@
 """The geometry of the charts, in percent of the plot, so that they stretch to any screen while their text does not."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import groupby
@@ -95,10 +96,11 @@ def chart(
     *,
     usual: float | None = None,
     bands: Iterable[tuple[float, float]] = (),
+    gaps: Sequence[tuple[float, float]] = (),
     timed: bool = True,
     logarithmic: bool = False,
 ) -> Chart | None:
-    """None when there is nothing to draw. Without `timed`, the times only give the order."""
+    """None when there is nothing to draw. Without `timed`, the times only give the order. No line crosses a gap."""
     known = [value for values in series.values() for value in values if value is not None]
     if not known:
         return None
@@ -115,14 +117,17 @@ def chart(
         readings = [f"{name} {label(value)}" for name, values in series.items() if (value := values[index]) is not None]
         return "  ".join(([moment(times[index], last)] if timed else []) + readings)
 
-    places = [across(time) for time in times]
+    def spots(values: Values) -> Iterator[Spot]:
+        for index, (place, value) in enumerate(zip(places, values, strict=True)):
+            if index in after_gaps:
+                yield place, None
+            yield place, None if value is None else up(value)
+
+    places, after_gaps = [across(time) for time in times], {bisect_right(times, end) for _, end in gaps}
     hinted = range(len(times) - 1, -1, -math.ceil(len(times) / MOST_HINTS))
     reach = round(100 / max(len(hinted) - 1, 1), 2)
     return Chart(
-        lines=[
-            _line(name, zip(places, (None if value is None else up(value) for value in values), strict=True))
-            for name, values in series.items()
-        ],
+        lines=[_line(name, spots(values)) for name, values in series.items()],
         levels=[Mark(up(value), label(value)) for value in levels],
         ticks=[Mark(across(time), text) for time, text in _ticks(first, last) if timed and 5 <= across(time) <= 95],
         bands=[

@@ -11,7 +11,13 @@ from flowminer.web.page.status import Statement, notices
 from flowminer.web.page.wording import count
 
 MOST_RUNS = 200  # of one id: each is parsed for every refresh
-_NOUNS = {"slow": "slowdown", "frequent": "frequent pattern", "stale": "stale series", "input": "input warning"}
+_NOUNS = {
+    "slow": "slowdown",
+    "frequent": "frequent pattern",
+    "watch": "watch alert",
+    "stale": "stale series",
+    "input": "input warning",
+}
 
 
 def render_incident(view: View, health: Health, alert_id: str, began: str | None) -> tuple[str, int]:
@@ -56,11 +62,11 @@ def _runs(view: View, alert_id: str, stored: Sequence[Incident]) -> list[Inciden
 
 def _headline(incident: Incident) -> Statement:
     alert = incident.alert
-    noun = _NOUNS.get(alert["kind"], alert["kind"])
-    noun = "watch alert" if alert["kind"] == "frequent" and incident.notable else noun
+    noun = _NOUNS.get(incident.kind, incident.kind)
     if incident.resolved is None:
-        paging = f"It is {alert['severity']}." if incident.pages else "It pages nobody."
-        return Statement(alert["severity"] if incident.pages else "info", "Firing", f"This {noun} is open. {paging}")
+        state = "seems to be over, and resolves if that lasts" if "calm_since" in incident.evidence else "is going on"
+        detail = f"This {noun} {state}.{'' if incident.pages else ' It pages nobody.'}"
+        return Statement(alert["severity"] if incident.pages else "info", "Firing", detail)
     if alert.get("reason") == "recovered":
         return Statement("good", "Ended", f"This {noun} is over.")
     if alert.get("reason") == "accepted":

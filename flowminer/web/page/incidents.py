@@ -1,6 +1,6 @@
 """The figures, the chart and the order of incidents on the page."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from flowminer.alerts.history import Incident
@@ -28,13 +28,14 @@ FIGURES = {
 }
 
 
-def timeline_chart(timeline: Timeline, timed: bool) -> Chart | None:
+def timeline_chart(timeline: Timeline, timed: bool, gaps: Sequence[tuple[float, float]]) -> Chart | None:
     measure = timeline["measure"]
     return chart(
         [epoch(point["time"]) for point in timeline["points"]],
         {measure.replace("_", " "): [point["value"] for point in timeline["points"]]},
         amount if measure == "bps" else FIGURES[measure].text,  # the unit is too long for the axis
-        usual=timeline["usual"],
+        usual=timeline.get("usual", timeline.get("limit")),
+        gaps=gaps,
         timed=timed,
     )
 

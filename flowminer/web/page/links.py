@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from urllib.parse import urlencode
 
 from flowminer.alerts.history import Incident
+from flowminer.schema.filters import Filter
 from flowminer.schema.patterns import pattern_text
 from flowminer.schema.times import SECOND, time_text
 
@@ -17,6 +18,7 @@ _MARGIN_SECONDS = 15 * 60  # on either side of an incident, so that the explorer
 class Links:
     root: str = ""  # from this page to the main one
     pattern: Mapping[str, str] = field(default_factory=dict)  # what a click narrows further
+    where: str = ""  # and a filter that holds as well
     query: Mapping[str, str] = field(default_factory=dict)  # the explorer's other parameters
 
     def during(self, incident: Incident, timed: bool) -> Links:
@@ -31,8 +33,13 @@ class Links:
     def within(self, pattern: Mapping[str, str]) -> Links:
         return replace(self, pattern={**self.pattern, **pattern})
 
+    def inside(self, incident: Incident, timed: bool) -> Links:
+        pattern, where = incident.alert["pattern"], incident.evidence.get("where", "")
+        return replace(self.during(incident, timed), pattern=pattern, where=where)
+
     def explore(self, **query: str) -> str:
-        given = {"where": pattern_text(self.pattern), **self.query, **query}
+        where = Filter.parse(self.where).narrowed(self.pattern) if self.where else pattern_text(self.pattern)
+        given = {"where": where, **self.query, **query}
         text = urlencode({key: value for key, value in given.items() if value}, safe=":/", errors="backslashreplace")
         return f"{self.root}explore?{text}".removesuffix("?")
 

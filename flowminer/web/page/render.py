@@ -11,7 +11,9 @@ from markupsafe import Markup
 
 from flowminer.alerts.actions import MOST_CHARACTERS
 from flowminer.alerts.history import Incident
-from flowminer.engine.view import Health, View
+from flowminer.alerts.wording import distinct_text
+from flowminer.engine.view import Health, PatternView, View
+from flowminer.schema.filters import parse_search
 from flowminer.schema.patterns import pattern_text
 from flowminer.web.page import status, wording
 from flowminer.web.page.charts import sparkline
@@ -58,6 +60,7 @@ _TEMPLATES.globals["most_characters"] = MOST_CHARACTERS
 _TEMPLATES.filters |= {
     "amount": wording.amount,
     "counted": wording.count,
+    "distinct": distinct_text,
     "duration": wording.duration,
     "epoch": wording.epoch,
     "moment": wording.moment,
@@ -89,16 +92,32 @@ def render(template: str, view: View, incidents: Sequence[Incident], root: str =
     )
 
 
-def render_page(view: View, health: Health, keep: Collection[str] = ()) -> str:
+def _matching(view: View, search: str) -> tuple[Sequence[PatternView], str | None]:
+    """The patterns that say at least what the filter says; or none, and what is wrong with it."""
+    if not search:
+        return view.patterns, None
+    if len(search) > MOST_CHARACTERS:
+        return [], f"a filter may have {MOST_CHARACTERS:,} characters"
+    try:
+        wanted = parse_search(search, view.names)
+        return [row for row in view.patterns if wanted.covers(row.pattern)], None
+    except ValueError as error:
+        return [], str(error)
+
+
+def render_page(view: View, health: Health, keep: Collection[str] = (), search: str = "") -> str:
     """`keep` has the keys of incidents that stay among the cards once they end, because someone is reading there."""
     firing, ended = current(view), [Incident(line, line) for line in view.history]
-    history = ended[:MOST_HISTORY]
+    history, (patterns, mistake) = ended[:MOST_HISTORY], _matching(view, search.strip())
     return render(
         "live.html",
         view,
         [*firing, *history],
         cards=worst_first([*firing, *(incident for incident in ended if incident.key in keep)]),
         history=history,
+        search=search.strip(),
+        patterns=patterns,
+        mistake=mistake,
         health=health,
         headline=status.headline(view, health, firing),
         notices=list(status.notices(view, health)),

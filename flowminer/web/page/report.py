@@ -1,13 +1,27 @@
 """The reports of a replay and of the history: each is one file that needs no server and no network."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
-from flowminer.alerts.history import Incident, paired
-from flowminer.alerts.model import Alert
+from flowminer.alerts.history import Incident, epoch, paired
+from flowminer.alerts.model import Alert, OpenField
+from flowminer.config import Config
+from flowminer.engine.judged import extent, judged_flows, left_out
 from flowminer.engine.view import Health, View
+from flowminer.schema.names import Names
 from flowminer.web.page.render import render
 from flowminer.web.page.status import Statement, Tone, notices
 from flowminer.web.page.wording import count
+
+_NEARLY_ALL = 0.95  # of the flows must have been judged for a report with no incident to be green
+
+
+class Dominant(NamedTuple):
+    """A frequent pattern, over all the times that it was one."""
+
+    first: Incident
+    times: int
+    seconds: float
 
 
 def _tone(incidents: Sequence[Incident]) -> Tone:
@@ -16,27 +30,44 @@ def _tone(incidents: Sequence[Incident]) -> Tone:
 
 
 def _verdict(view: View, incidents: Sequence[Incident]) -> Statement:
-    read = f"in {count(view.flows, 'flow')}"
     if incidents:
-        return Statement(_tone(incidents), count(len(incidents), "incident"), read)
+        return Statement(_tone(incidents), count(len(incidents), "incident"), extent(view, found=True))
     if view.learned < 1:
-        return Statement("info", "Too short to judge", "The input ended before the baseline was learned.")
-    return Statement("good", "No incidents", read)
+        return Statement("info", "Too short to judge", count(view.flows - view.ignored, "flow"))
+    tone: Tone = "good" if judged_flows(view) >= _NEARLY_ALL * view.flows else "info"
+    return Statement(tone, "No incidents", extent(view, found=False))
 
 
-def render_report(view: View, alerts: Sequence[Alert], sources: Sequence[str]) -> str:
-    """`view` is the last one, and `alerts` are the lines of the feed."""
-    episodes = paired(alerts, view.firing)
-    incidents = [episode for episode in episodes if episode.notable]
+def _dominant(episodes: Iterable[Incident], end: float) -> list[Dominant]:
+    """The longest lasting first."""
+    by_id: dict[str, Dominant] = {}
+    for episode in episodes:
+        first, times, seconds = by_id.get(episode.alert["id"], (episode, 0, 0.0))
+        by_id[episode.alert["id"]] = Dominant(first, times + 1, seconds + (episode.end or end) - episode.start)
+    return sorted(by_id.values(), key=lambda dominant: -dominant.seconds)
+
+
+def render_report(view: View, alerts: Sequence[Alert], config: Config, leaders: Mapping[str, OpenField]) -> str:
+    """`view` is the last one, `alerts` are the lines of the feed, and `leaders` are the top values of all flows."""
+    incidents = [incident for incident in paired(alerts, view.firing) if incident.notable]
+    frequent = _dominant(
+        (episode for episode in paired(alerts, []) if not episode.notable),
+        epoch(view.window["end"]) if view.window else 0,
+    )
+    values = [(field, top["value"]) for field, held in leaders.items() for top in held["top"]]
+    values += [item for dominant in frequent for item in dominant.first.alert["pattern"].items()]
     return render(
         "report.html",
         view,
         incidents,
-        frequent=[episode for episode in episodes if not episode.notable],
-        sources=sources,
+        frequent=frequent,
+        leaders=leaders,
+        patterns=view.patterns,
+        names=Names(config.names).within(values),
+        sources=config.paths,
         health=None,
         headline=_verdict(view, incidents),
-        notices=list(notices(view, Health())),
+        notices=[*(Statement("info", *reason) for reason in left_out(view, config)), *notices(view, Health())],
     )
 
 

@@ -84,6 +84,12 @@ def notices(view: View, health: Health) -> Iterator[Statement]:
     if view.unfollowed:
         detail = "Too many incidents were open when they came, and the larger ones were kept."
         yield Statement("info", f"{count(view.unfollowed, 'small change')} not followed", detail)
+    if view.unlearned:
+        detail = f"{_named(view.unlearned)}: new, or sampled at a new rate, so changes there are not judged yet."
+        yield Statement("info", f"Learning {count(len(view.unlearned), 'source')}", detail)
+    if view.shortened_to:
+        detail = f"The fields make too many, so an incident may be named by only {count(view.shortened_to, 'item')}."
+        yield Statement("info", "Patterns are shortened", f"{detail} Fewer `fields` would avoid that.")
     if view.provisional:
         yield Statement(
             "info", "Provisional", "Input has paused, so the window is still open and its figures may change."

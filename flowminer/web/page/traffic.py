@@ -11,11 +11,11 @@ from flowminer.web.page.wording import amount, epoch
 def traffic_charts(view: View, incidents: Sequence[Incident]) -> dict[str, Chart | None]:
     """Each is shaded where an incident of its own kind lasted."""
     times = [epoch(point.time) for point in view.traffic]
-    timed = view.clock != "rows"
+    timed, gaps = view.clock != "rows", view.coverage.gaps
     rated = any(point.rate is not None for point in view.traffic)
 
     def bands(*kinds: str) -> list[tuple[float, float]]:
-        chosen = (incident for incident in incidents if incident.alert["kind"] in kinds)
+        chosen = (incident for incident in incidents if incident.kind in kinds)
         return [(incident.start, incident.end or max(times, default=0)) for incident in chosen]
 
     flows = [point.rate if rated else point.flows for point in view.traffic]
@@ -25,6 +25,6 @@ def traffic_charts(view: View, incidents: Sequence[Incident]) -> dict[str, Chart
         "p50": [point.rtt["p50"] if point.rtt else None for point in view.traffic],
     }
     return {
-        "flows": chart(times, {"flows": flows}, amount, bands=bands("surge", "drop"), timed=timed),
-        "rtt": chart(times, rtts, amount, bands=bands("slow"), timed=timed, logarithmic=True),
+        "flows": chart(times, {"flows": flows}, amount, bands=bands("surge", "drop", "watch"), gaps=gaps, timed=timed),
+        "rtt": chart(times, rtts, amount, bands=bands("slow"), gaps=gaps, timed=timed, logarithmic=True),
     }

@@ -44,7 +44,6 @@ function show(fresh) {
   }
   inPlace(() => {
     document.getElementById("held").hidden = !patch(document.getElementById("page"), fresh.getElementById("page"));
-    if (filter) applyFilter();
   });
   document.title = fresh.title;
   icon.href = fresh.querySelector("link[rel=icon]").href;
@@ -65,9 +64,10 @@ function showSilence(status) {
 async function refresh() {
   if (refreshing) return;
   refreshing = true;
+  const asked = location.search;
   let response;
   try {
-    const query = new URLSearchParams(location.search);
+    const query = new URLSearchParams(asked);
     for (const card of cardsToKeep()) query.append("keep", card.dataset.key);
     // Not location.href: fetch refuses an address that holds a user name.
     response = await fetch(`${location.origin}${location.pathname}?${query}`, { signal: AbortSignal.timeout(TIMEOUT_MS) });
@@ -79,9 +79,19 @@ async function refresh() {
   } finally {
     refreshing = false;
   }
+  if (asked !== location.search) refresh(); // the filter was typed on meanwhile
+}
+
+// The server reads the filter, so that it means what it does everywhere. The address keeps it, to be shared.
+function search(event) {
+  event.preventDefault();
+  const text = event.currentTarget.elements.filter.value.trim();
+  history.replaceState(null, "", location.pathname + (text && `?${new URLSearchParams({ filter: text })}`));
+  refresh();
 }
 
 if (connection) {
+  for (const type of ["input", "submit"]) document.getElementById("search")?.addEventListener(type, search);
   setInterval(refresh, REFRESH_MS);
   document.addEventListener("visibilitychange", refresh); // a phone that wakes must not show an old page as new
 }
