@@ -68,6 +68,8 @@ class Notice:
         notes = {"reason": reason}
         if line is not None:
             notes |= {"outcome": line["summary"], "ended": _real_time(line.get("ended", line["time"]), now)}
+            if "height" in line["evidence"]:  # it tells the whole incident, of which the firing line saw only the start
+                notes["summary"] = line["summary"]
         # The wall clock may have been set back, and Alertmanager refuses an end before the start.
         ended = max(now, self.started)
         return replace(self, annotations=self.annotations | notes, ended=ended, missed=missed, update=None)

@@ -47,6 +47,7 @@ def test_a_flood_and_its_watch_are_the_same_on_every_screen_of_the_real_daemon(p
         (ended,) = daemon.until(lambda: daemon.feed(kind="surge", status="resolved"))
         page.clock.run_for(2000)
         expect(page.locator("h1")).to_have_text("Ended")
+        daemon.until(lambda: len(daemon.get("/api/v1/alerts").json()["history"]) == 2)
         (watch,) = daemon.feed(kind="frequent", severity="warning", status="resolved")
         for line in (ended, watch):
             assert (line["evidence"]["onset"], line["ended"]) == ("2026-01-01T00:07:00Z", "2026-01-01T00:09:00Z")

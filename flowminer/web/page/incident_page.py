@@ -54,8 +54,13 @@ def _runs(view: View, alert_id: str, stored: Sequence[Incident]) -> list[Inciden
     """Newest first. The view has the current figures, and is all that a daemon with no state folder has."""
     firing = [Incident(alert) for alert in view.firing if alert["id"].startswith(alert_id)]
     ended = [Incident(line, line) for line in view.history if line["id"].startswith(alert_id)]
-    saved = {run.alert["seq"] for run in stored if run.resolved}
-    current = [*firing, *(run for run in ended if run.alert["seq"] not in saved)]
+    # The end is saved a moment before the view has it.
+    saved = [run for run in stored if run.resolved]
+    keys, lines = {run.key for run in saved}, {run.alert["seq"] for run in saved}
+    current = [
+        *(run for run in firing if run.key not in keys),
+        *(run for run in ended if run.alert["seq"] not in lines),
+    ]
     ids = {run.alert["id"] for run in current}
     return [*current, *(run for run in stored if run.resolved or run.alert["id"] not in ids)]
 
