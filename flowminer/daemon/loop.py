@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import count
 
 from flowminer.alerts.model import Alert
 from flowminer.config import Config
@@ -153,14 +154,14 @@ class Loop:
 
     def _read(self, waiting: list[str]) -> None:
         """Many chunks for each look at the panes, since that look takes time for every series."""
-        queue = sorted(map(self._pipeline.progress, waiting))
+        queue, turns = sorted((self._pipeline.progress(series), 0, series) for series in waiting), count(1)
         room, deadline = STEP_BYTES, time.monotonic() + STEP_SECONDS
         while queue and room > 0 and time.monotonic() < deadline:
-            _, series = heapq.heappop(queue)
+            *_, series = heapq.heappop(queue)
             if chunk := self._tailer.read(series):
                 self._pipeline.ingest(chunk, time.time())
                 self._dirty, room = True, room - len(chunk.data)
-                heapq.heappush(queue, self._pipeline.progress(series))
+                heapq.heappush(queue, (self._pipeline.progress(series), next(turns), series))
 
     def _publish(self, alerts: list[Alert], catching_up: bool) -> None:
         delivery = self.publisher.delivery

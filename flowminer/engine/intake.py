@@ -23,6 +23,7 @@ from flowminer.schema.flows import Flows
 
 MOST_EXAMPLES = 5
 _MOST_COLUMNS = 200
+_KNOWN = frozenset(KNOWN)
 
 
 @dataclass
@@ -67,7 +68,7 @@ class Account:
         """A message for each of these fields that is neither known nor a column of any file so far."""
         messages = {}
         for name in (
-            each.name for each in fields if each not in KNOWN and each.name not in self.found and self.columns
+            each.name for each in fields if each not in _KNOWN and each.name not in self.found and self.columns
         ):
             listed = printable(", ".join(filter(None, self.columns)), 1000)
             messages[name] = f"{name!r} is not a field or a column{hint(name, self.columns)} The columns are {listed}"

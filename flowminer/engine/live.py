@@ -101,12 +101,12 @@ class Pipeline:
         panes = self.state.by_time or self.state.by_rows
         return panes.open.held if panes else 0
 
-    def progress(self, name: str) -> tuple[float, str]:
+    def progress(self, name: str) -> float:
         """Sorts series into the order in which to read them: the furthest behind first."""
         if (series := self.state.series.series.get(name)) is None:
-            return np.inf if name in self._side_logs else -np.inf, name
+            return np.inf if name in self._side_logs else -np.inf
         reached = series.flows if self.state.by_rows else series.watermark.high
-        return -np.inf if reached is None else reached, name
+        return -np.inf if reached is None else reached
 
     def ingest(self, chunk: Chunk, now: float) -> None:
         assert not self.is_behind

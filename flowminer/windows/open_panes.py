@@ -67,7 +67,8 @@ class OpenPanes:
     def take(self, key: int, cap: int, series: Collection[str] | None = None) -> Pane:
         """What these series, or all, have in a pane."""
         of_key = self.panes[key]
-        taken = [of_key.pop(name) for name in list(of_key) if series is None or name in series]
+        names = set(of_key if series is None else series)
+        taken = [of_key.pop(name) for name in list(of_key) if name in names]
         self.held -= sum(pane.kept for pane in taken)
         if not of_key:
             del self.panes[key]

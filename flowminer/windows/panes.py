@@ -127,7 +127,7 @@ class Pane:
     def kept(self) -> int:
         return sum(len(part.flows) for part in self.parts)
 
-    @property
+    @cached_property
     def clocks(self) -> dict[str, Clock]:
         """Of each series."""
         return {part.series: part.clock for part in self.parts}

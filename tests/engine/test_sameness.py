@@ -52,7 +52,7 @@ def test_a_backlog_of_several_series_merges_by_time(story, tmp_path):
     expected, _ = replay(tmp_path, {name: half for name, (half, _) in halves.items()}, **SETTINGS)
     unread = {name: list(half.iter_slices(size)) for name, (half, size) in halves.items()}
     while unread:
-        name = min(unread, key=live.pipeline.progress)
+        name = min(sorted(unread), key=live.pipeline.progress)
         part = unread[name].pop(0)
         unread = {name: parts for name, parts in unread.items() if parts}
         live.now += 0.6
