@@ -103,8 +103,9 @@ class Loop:
         slid = pipeline.view.slides != self.view.slides
         self._dirty |= slid
         unread_bytes, is_behind = self._tailer.unread_bytes, bool(waiting) or pipeline.is_behind
-        unjudged = is_behind or pipeline.is_waiting
-        self._backlog.observe(began, pipeline.view.flows, unread_bytes + pipeline.open_rows, unjudged, slid)
+        self._backlog.observe(
+            began, pipeline.view.flows, unread_bytes + pipeline.open_rows, pipeline.has_unjudged, slid
+        )
         self._history.collect(can_commit=not self.publisher.is_behind)
         self._publish(alerts, catching_up=is_behind)
         if not (self._dirty or is_behind or self.publisher.is_behind):

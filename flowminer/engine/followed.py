@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import logging
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 
@@ -17,7 +17,7 @@ from flowminer.errors import InputError
 from flowminer.files.chunk import Chunk
 from flowminer.files.stream import START, Mark
 from flowminer.formats.headers import decode, printable
-from flowminer.formats.layout import Layout, Learned
+from flowminer.formats.layout import Header, Layout, Learned
 from flowminer.formats.options import ReadOptions
 from flowminer.formats.reader import Batch, finish
 
@@ -50,11 +50,19 @@ class FileState:
     rejected: int = 0
     lead: int = 0  # of rejected lines over flows, lately
     unused: Unused | None = None
+    header: int | None = None  # the number under which its layout's header is kept, since most files share one
 
 
 class FollowedFiles:
-    def __init__(self, files: dict[int, FileState], series_layouts: dict[str, Learned], account: Account) -> None:
-        self._files, self._series_layouts = files, series_layouts
+    def __init__(
+        self,
+        files: dict[int, FileState],
+        headers: dict[int, Header],
+        series_layouts: dict[str, Learned],
+        account: Account,
+    ) -> None:
+        self._files, self._headers, self._series_layouts = files, headers, series_layouts
+        self._header_numbers = {header: number for number, header in headers.items()}
         self._faulty: dict[int, str | None] = {}  # with the path, while the file is there
         self._options, self._settings = ReadOptions(), 0
         for number, file in files.items():
@@ -79,6 +87,8 @@ class FollowedFiles:
         if before is None:
             inherited = self._series_layouts.get(chunk.series, Layout()).under(self._options).inherited()
             before = FileState(inherited, chunk.modified, chunk.path)
+        elif before.header is not None:
+            before = replace(before, layout=replace(before.layout, header=self._headers[before.header]))
         layout, batch, refusal = before.layout.under(self._options), None, ""
         try:
             batch = read_block(chunk.data, layout, self._options, chunk.modified, lambda: chunk.is_side_log)
@@ -95,7 +105,8 @@ class FollowedFiles:
         """After a scan. Zeek writes some of its other logs before the conn.log that shows what they are."""
         for number in self._faulty:
             path = path_of(number)
-            is_excused = path and not self._files[number].layout.header and is_side_log(path)
+            file = self._files[number]
+            is_excused = path and file.header is None and not file.layout.header and is_side_log(path)
             self._faulty[number] = None if is_excused else path
 
     def take_rewinds(self) -> dict[int, Mark]:
@@ -118,18 +129,38 @@ class FollowedFiles:
             self._files.pop(number, None)
             self._faulty.pop(number, None)
 
+    def prune(self, series: Collection[str]) -> None:
+        """Forgets the layouts of all but these series, and the headers that no file has."""
+        for name in self._series_layouts.keys() - series:
+            del self._series_layouts[name]
+        for number in self._headers.keys() - {file.header for file in self._files.values()}:
+            del self._header_numbers[self._headers.pop(number)]
+
+    def series_of_other_logs(self) -> list[str]:
+        """Those that an earlier release, or other settings, took for flows."""
+        plans = {name: layout.under(self._options).plan for name, layout in self._series_layouts.items()}
+        return [name for name, plan in plans.items() if plan and plan.other_log]
+
     def _after(self, file: FileState, chunk: Chunk, batch: Batch, refusal: str) -> FileState:
         flows, rejects = len(batch.flows), sum(batch.rejected.values())
         lines, rejected = file.lines + batch.lines, file.rejected + rejects
-        lead = 0 if refusal else max(-_RECENT_LINES, min(_RECENT_LINES, file.lead + rejects - flows))
+        lead = 0 if refusal else max(-_RECENT_LINES, min(_RECENT_LINES, file.lead + rejects - flows - batch.other_logs))
         if refusal or lead <= 0:
             fault = refusal
         else:
             fault = _rejection(batch, file.lines, f"{rejected:,} of its {lines:,} lines") if rejects else file.fault
         unused = file.unused or Unused(chunk.start, file.lines, file.rejected, file.layout, self._settings)
-        return FileState(
-            batch.layout, file.modified, file.path, lines, bool(fault), fault, rejected, lead, None if flows else unused
-        )
+        kept = unused if not flows and (fault or rejects or file.unused) else None
+        layout, header = self._without_header(batch.layout)
+        return FileState(layout, file.modified, file.path, lines, bool(fault), fault, rejected, lead, kept, header)
+
+    def _without_header(self, layout: Learned) -> tuple[Learned, int | None]:
+        if layout.header is None:
+            return layout, None
+        if layout.header not in self._header_numbers:
+            number = self._header_numbers[layout.header] = max(self._headers, default=0) + 1
+            self._headers[number] = layout.header
+        return replace(layout, header=None, seen=()), self._header_numbers[layout.header]
 
     def _keep(self, chunk: Chunk, file: FileState) -> None:
         self._files[chunk.stream] = file

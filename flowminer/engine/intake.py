@@ -106,9 +106,10 @@ def read_block(
 
 
 def unread_batch(data: bytes, layout: Layout, reason: str | None = None) -> Batch:
-    """All these lines are rejected for the reason, or else skipped."""
+    """All these lines are rejected for the reason, or else skipped as those of another log."""
     lines = data.count(b"\n")
-    return Batch(Flows.empty(), layout, lines, 0 if reason else lines, {reason: lines} if reason else {}, [])
+    skipped, rejected = (0, {reason: lines}) if reason else (lines, {})
+    return Batch(Flows.empty(), layout, lines, skipped, rejected, [], other_logs=skipped)
 
 
 def stamp_time(stamp: datetime | None, config: Config) -> int | None:

@@ -21,7 +21,7 @@ from flowminer.engine.recording import Recording
 from flowminer.engine.view import SeriesView, View
 from flowminer.files.chunk import Chunk
 from flowminer.formats.hints import unused_time_message
-from flowminer.formats.layout import Learned
+from flowminer.formats.layout import Header, Learned
 from flowminer.schema.flows import Flows
 from flowminer.schema.times import SECOND, time_text
 from flowminer.windows import closing
@@ -52,6 +52,7 @@ class LiveState:
     by_time: TimePanes | None = None
     by_rows: RowPanes | None = None
     files: dict[int, FileState] = field(default_factory=dict)
+    headers: dict[int, Header] = field(default_factory=dict)
     series_layouts: dict[str, Learned] = field(default_factory=dict)
     appended: list[str] = field(default_factory=list)  # series whose stamped files go on growing
     history: Recording = field(default_factory=Recording)
@@ -61,7 +62,9 @@ class Pipeline:
     def __init__(self, config: Config, state: LiveState | None = None) -> None:
         self.state = state or LiveState()
         self._engine = Engine(config, self.state.engine, live=True)
-        self.files = FollowedFiles(self.state.files, self.state.series_layouts, self.state.engine.account)
+        self.files = FollowedFiles(
+            self.state.files, self.state.headers, self.state.series_layouts, self.state.engine.account
+        )
         self._closing: Iterator[Closed] | None = None  # the due panes that `advance` has had no time for
         self._side_logs: set[str] = set()  # series that lie beside a log of flows, and have had none themselves
         self._last_read: float | None = None
@@ -76,6 +79,8 @@ class Pipeline:
         window, slide = config.extents(rows=False)
         self._closing = None
         self.files.configure(config.reading)
+        for name in self.files.series_of_other_logs():
+            state.series.series.pop(name, None)
         if (state.slide, state.by_rows is not None) != (slide.size, slide.rows):
             self._start_panes(slide.size, slide.rows)
         engine.configure(config)
@@ -87,9 +92,10 @@ class Pipeline:
         self.view = self._view()
 
     @property
-    def is_waiting(self) -> bool:
-        """Whether complete panes are waiting for a series."""
-        return self.state.by_time is not None and self.state.by_time.waiting_since is not None
+    def has_unjudged(self) -> bool:
+        """Whether flows are unread, or complete panes are yet to close."""
+        panes = self.state.by_time
+        return bool(self._unread) or self.is_behind or (panes is not None and panes.waiting_since is not None)
 
     @property
     def is_behind(self) -> bool:
@@ -187,8 +193,7 @@ class Pipeline:
         if abs(now - self._pruned) >= _LOG_EVERY:
             self._pruned = now
             state.series.prune(now)
-            for name in state.series_layouts.keys() - state.series.series.keys():
-                del state.series_layouts[name]
+            self.files.prune(state.series.series)
             state.appended = [name for name in state.appended if name in state.series.series]
         review_stale(state.series, self._engine.ledger, now, waiting, state.engine.detector.sources.has_successor)
 

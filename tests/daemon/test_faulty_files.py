@@ -39,7 +39,9 @@ def test_faults_are_named_until_they_are_mended(daemon):
     daemon.until(lambda: daemon.metric("refused_files") == 3)
     text = notices(daemon)
     assert "All quiet" not in text
-    assert re.search(rf"{times}: 3,000 of its 3,001 lines .* bad_time: .*`columns`.* Line 2 is: soon,10", text)
+    assert re.search(
+        rf"{times}: 3,000 of its 3,001 lines .* bad_time in the column time: .*`columns`.* Line 2 is: soon,10", text
+    )
     assert re.search(rf"{small}: no flow columns: saw von, nach; .*`columns`.* Line 1 is: von,nach", text)
 
     with small.open("a") as file:

@@ -106,3 +106,12 @@ def test_the_cap_on_exporters_shows_in_the_log_the_metrics_and_the_page(caplog):
     assert metric.read(live.view, Health()) == 1
     assert "Over 1,000 exporters" in [notice.title for notice in notices(live.view, Health())]
     assert caplog.text.count("past 1000 exporters in flows.csv") == 1
+
+
+def test_a_log_that_was_taken_for_flows_is_not_missed(live, tmp_path):
+    header = b"#separator \\x09\n#path\tdns\n#fields\tts\tuid\tid.orig_h\tid.resp_h\tproto\ttrans_id\tquery\n"
+    append(tmp_path / "dns.log", header + b"1767225600\tC1\t10.0.0.1\t10.0.0.53\tudp\t1\texample.com\n")
+    live.reload(fields="+query")
+    assert live.poll() == (1, 0)
+    live.reload()
+    assert (live.poll(), live.view.series) == ((1, 0), [])

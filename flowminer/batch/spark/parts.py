@@ -13,15 +13,16 @@ import numpy as np
 
 from flowminer.batch.datasets import selected
 from flowminer.config import Config
-from flowminer.engine.intake import Account, stamp_time
+from flowminer.engine.intake import Account, read_block, stamp_time
 from flowminer.errors import InputError
 from flowminer.files.content import Content, ContentError, open_content
 from flowminer.files.lines import cut, text_format_of
 from flowminer.files.names import stamp_of
+from flowminer.files.paths import is_side_log
 from flowminer.files.stored import read_blocks
 from flowminer.formats.layout import Layout
 from flowminer.formats.options import ReadOptions
-from flowminer.formats.reader import MAX_EXAMPLES, Batch, Reject, finish, read_lines
+from flowminer.formats.reader import MAX_EXAMPLES, Batch, Reject, finish
 from flowminer.schema.flows import Flows
 from flowminer.schema.values import no_values
 
@@ -183,7 +184,7 @@ class Reading:
             return
         layout = self.part.layout
         for block in self.blocks():
-            batch = read_lines(block, layout, options, self.part.modified)
+            batch = read_block(block, layout, options, self.part.modified, lambda: is_side_log(self.part.path))
             layout = batch.layout
             yield batch
         if self.part.stop is None:
