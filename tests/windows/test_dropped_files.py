@@ -90,9 +90,9 @@ def test_a_backlog_is_not_judged_while_its_panes_wait_for_a_series():
     live.read(steady(0, 100), "short.csv", waiting=["flows.csv"])
     live.read(steady(0, 300))
     live.wait(19)
-    assert (live.end, live.view.slides, live.pipeline.is_waiting) == (300, 9, True)
+    assert (live.end, live.view.slides, live.pipeline.has_unjudged) == (300, 9, True)
     live.wait(3)
-    assert (live.view.slides, live.pipeline.is_waiting) == (29, False)
+    assert (live.view.slides, live.pipeline.has_unjudged) == (29, False)
 
 
 def test_a_backlog_of_hourly_names_waits_for_none_of_them():
