@@ -5,9 +5,11 @@ import os
 import statistics
 import tempfile
 import time
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from benchmarks.inputs import EPOCH, NETWORK
@@ -22,12 +24,12 @@ _POLL_SECONDS = 0.25
 _HEADER, *_LINES = NETWORK.flows(EPOCH, 60, 1000).drop("time").write_csv().splitlines(keepends=True)
 
 
-def append(path: Path, start: float, seconds: float, count: int) -> int:
+def append(path: Path, start: float, seconds: float, count: int, timed: bool = True) -> int:
     """So many flows, spread evenly over those seconds."""
-    first = hash((path.name, start))
-    lines = (f"{start + n * seconds / count:.3f},{_LINES[(first + n) % len(_LINES)]}" for n in range(count))
+    first = zlib.crc32(f"{path.name} {start}".encode())
+    lines = (f"{start + n * seconds / count:.3f}," * timed + _LINES[(first + n) % len(_LINES)] for n in range(count))
     with path.open("a") as file:
-        file.write(f"time,{_HEADER}" * (not file.tell()) + "".join(lines))
+        file.write(("time," * timed + _HEADER) * (not file.tell()) + "".join(lines))
     return count
 
 
@@ -83,16 +85,17 @@ def many_series(count: int) -> None:
     row(f"{count} series against {count // 10}", f"{many:.2f} and {few:.2f} cores: {many / few:.1f} times")
 
 
-def first_start(count: int) -> None:
+def first_start(count: int, timed: bool) -> None:
+    """Rows with times make six slides of each file. Those with none take its stamp, and make one."""
     with scratch() as folder:
         starts = range(EPOCH, EPOCH + 60 * count, 60)
-        flows = sum(append(minute_file(folder, start), start, 60, MINUTE_FLOWS) for start in starts)
+        flows = sum(append(minute_file(folder, start), start, 60, MINUTE_FLOWS, timed) for start in starts)
         with following(folder) as daemon:
             before = daemon.usage()[0]
             seconds = catch_up(daemon, flows)
             (processor, peak), slides = daemon.usage(), daemon.metrics()["flowminer_slides_total"]
     result = f"{seconds:.0f} s, {processor - before:.0f} s of processor, {slides:,.0f} slides, {peak:,.0f} MB"
-    row(f"A first start on {count:,} one-minute files", result)
+    row(f"A first start on {count:,} one-minute files, {'with' if timed else 'with no'} times", result)
 
 
 def live_among_old(count: int) -> None:
@@ -121,7 +124,12 @@ def live_among_old(count: int) -> None:
 
 
 def main() -> None:
-    cases = {"series": (many_series, SERIES), "start": (first_start, MINUTE_FILES), "old": (live_among_old, OLD_FILES)}
+    cases: dict[str, tuple[Callable[[int], None], int]] = {
+        "series": (many_series, SERIES),
+        "stamped": (partial(first_start, timed=False), MINUTE_FILES),
+        "timed": (partial(first_start, timed=True), MINUTE_FILES),
+        "old": (live_among_old, OLD_FILES),
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1.0)
     parser.add_argument("--only", choices=cases, action="append")
