@@ -143,7 +143,10 @@ def resolved_summary(
 
 
 def mine_command(own: Filter, config: Config, measure: Measure, period: tuple[int, int] | None) -> str:
-    words = ["flowminer", "mine", *(os.path.abspath(path) if path != "-" else path for path in config.paths)]
+    source = [os.path.abspath(path) if path != "-" else path for path in config.paths]
+    if config.state_dir and config.history and config.history.in_commands:
+        source = ["--state-dir", os.path.abspath(config.state_dir)]
+    words = ["flowminer", "mine", *source]
     if config.file:
         words += ["--config", os.path.abspath(config.file)]
     groups = product(config.where.group_texts if config.where else [""], own.group_texts)

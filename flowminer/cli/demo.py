@@ -3,9 +3,11 @@
 import signal
 import threading
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 from rich.console import Console
 from rich.text import Text
 
@@ -14,11 +16,18 @@ from flowminer.alerts.model import Alert
 from flowminer.cli.terminal import one_line
 from flowminer.daemon import service
 from flowminer.errors import FlowminerError
+from flowminer.formats.frames import read_frame
+from flowminer.schema.columns import join
 from flowminer.schema.patterns import pattern_text
+from flowminer.schema.times import SECOND
 from flowminer.store.contact import find_daemon
+from flowminer.store.history import segments
+from flowminer.store.history.rows import period_of, rows_of
 from flowminer.synthetic.network import Network
-from flowminer.synthetic.recorder import ORIGIN, STEP_SECONDS, Recorder
+from flowminer.synthetic.past import past
+from flowminer.synthetic.recorder import ORIGIN, RATE, STEP_SECONDS, Recorder
 from flowminer.synthetic.story import QUIET_SECONDS
+from flowminer.windows.panes import Pane
 
 SPEED = 12.0
 SERVICE_NAMES = ("shop", "resolver", "api", "orders db", "search", "login", "cache", "intranet")
@@ -44,6 +53,19 @@ def _line(alert: Alert) -> Text:
     return Text.assemble((alert["time"][11:19], "dim"), "  ", (f"{label:<8}", style), "  ", words)
 
 
+def _write_past(network: Network, state: Path, settings: config.Config) -> None:
+    panes = []
+    for frame, stride in past(network, ORIGIN, RATE):
+        flows = join([batch.flows for batch in read_frame(frame, settings.reading)])
+        weights = np.full(len(flows), stride)
+        panes.append(Pane.of(replace(flows, numbers={"flows": weights, "stride": weights}), "past"))
+    rows, notes = rows_of(panes, ORIGIN * SECOND)
+    state.mkdir(mode=0o700)
+    (folder := state / segments.FOLDER_NAME).mkdir()
+    notes = replace(notes, thinned=(period_of(panes, ORIGIN * SECOND),))
+    segments.publish(segments.Segment.write(folder / str(segments.Name(0, 0)), rows, notes).path)
+
+
 class _Demo:
     def __init__(self, folder: Path, speed: float) -> None:
         self._network = Network()
@@ -60,7 +82,10 @@ class _Demo:
         names |= {probe: f"switch {number}" for number, probe in enumerate(self._network.probes, 1)}
         flags = {"paths": [str(self._flows)], "state_dir": self._state, "listen": listen, "names": names}
         # The feed takes nothing, since the terminal gets sentences in place of JSON.
-        settings = config.load(None, flags | {"feed": {"kinds": []}, "rtt_unit": "ms"})
+        settings = config.load(
+            None, flags | {"feed": {"kinds": []}, "rtt_unit": "ms", "history": {"in_commands": True}}
+        )
+        _write_past(self._network, self._state, settings)
         self._flows.mkdir()
         while self._recorder.time < ORIGIN + QUIET_SECONDS:
             self._recorder.step()
@@ -79,6 +104,7 @@ class _Demo:
         self._console.print(
             f"Synthetic flows are being written to {self._flows}, {self._speed:g} times as fast as real time.\n"
             f"The first {QUIET_SECONDS // 60} minutes were quiet. Next come a flood, a slow switch and an outage.\n"
+            f"The week before can be explored at {url}explore\n"
             f"To acknowledge and mute on the page, open {url}#token={find_daemon(self._state)[1]}\n"
             f"Or run: flowminer mute 'dstPort=443' --for 5m --state-dir {self._state}\n"
         )

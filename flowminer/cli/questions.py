@@ -36,7 +36,11 @@ def show_top(paths: list[str] | None, given: dict[str, Any], as_json: bool) -> N
 
 def _figure(name: str, value: float, rtt_unit: str | None) -> str:
     measure = next((each for each in MEASURES if each == name), None)
-    return rate_text(measure, value) if measure else f"{value:.3g} {rtt_unit or ''}".strip()
+    return (
+        rate_text(measure, value).replace(" flows a second", "/s")
+        if measure
+        else f"{value:.3g} {rtt_unit or ''}".strip()
+    )
 
 
 def show_explanation(paths: list[str] | None, given: dict[str, Any], as_json: bool) -> None:
@@ -50,6 +54,6 @@ def show_explanation(paths: list[str] | None, given: dict[str, Any], as_json: bo
     if found.level:
         print("\nIn that minute" + ", estimated from a sample" * found.estimated + ":")
     for name, value in found.level.items():
-        ends = [_figure(name, end, found.rtt_unit) for end in found.usual.get(name, ())]
+        ends = dict.fromkeys(_figure(name, end, found.rtt_unit) for end in found.usual.get(name, ()))
         usual = f" (usually {' to '.join(ends)})" * bool(ends)
         print(f"  {'median rtt' if name == 'rtt' else name:<12}{_figure(name, value, found.rtt_unit)}{usual}")

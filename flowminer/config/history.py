@@ -24,6 +24,7 @@ def _size(given: Any) -> int:
 class History(Section):
     keep: Milliseconds = 5 * WEEK
     max_size: Annotated[int, PlainValidator(_size)] = 2 * 1000**3
+    in_commands: bool = False  # the command in an incident's evidence reads the history, and not the input files
 
 
 def _switched(given: Any) -> Any:

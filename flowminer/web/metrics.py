@@ -13,7 +13,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from flowminer.config import KINDS, SEVERITIES
-from flowminer.engine.view import Health, View
+from flowminer.engine.view import Health, HistoryHealth, View
 from flowminer.schema.patterns import pattern_text
 from flowminer.web.page.wording import visible
 
@@ -92,6 +92,10 @@ def _per_receiver(name: str, help: str, attribute: str) -> Declared:
         return totals
 
     return Declared(name, help, read, ("receiver",))
+
+
+def _of_history(name: str, help: str, read: Callable[[HistoryHealth], float | None]) -> Declared:
+    return Declared(f"history_{name}", help, lambda _, health: read(health.history) if health.history else None)
 
 
 def _rtt(view: View, _: Health) -> Reading:
@@ -225,6 +229,19 @@ METRICS = (
     _per_receiver("delivery_failures_total", "Attempts at delivery that failed.", "failures"),
     _per_receiver("dropped_alerts_total", "Alerts refused for good, or pushed out of a full outbox.", "dropped"),
     _per_receiver("queued_alerts", "Alerts waiting in the outbox.", "queued"),
+    _of_history("size_bytes", "What the history of flows takes on disk.", lambda history: history.size),
+    _of_history(
+        "oldest_timestamp_seconds",
+        "The time of its first flow.",
+        lambda history: history.oldest and history.oldest / 1000,
+    ),
+    _of_history(
+        "thinned_until_timestamp_seconds",
+        "The time after which its rows are whole.",
+        lambda history: history.thinned_until and history.thinned_until / 1000,
+    ),
+    _of_history("lost_rows_total", "Rows that could not be written to it.", lambda history: history.lost),
+    _of_history("trouble", "1 if it has stopped, or has a damaged file.", lambda history: history.trouble is not None),
     Declared(
         "ready", "1 once kernels are compiled, state is open and files are watched.", lambda _, health: health.ready
     ),

@@ -22,6 +22,7 @@ from flowminer.engine.view import Health, View
 from flowminer.errors import ConfigError, FlowminerError
 from flowminer.web.access import Access, is_loopback
 from flowminer.web.actions import Submit, action_routes
+from flowminer.web.explore.routes import explore_routes
 from flowminer.web.page.render import POLICY
 from flowminer.web.routes import routes
 
@@ -77,8 +78,9 @@ class Server:
         self.address = config.listen  # once started, the address as bound
         self._access = Access(config.http)
         self._own_token: str | None = None
-        self._http = config.http
-        served = [*routes(view, health), *(action_routes(view, health, submit) if submit else ())]
+        self._config = config
+        served = [*routes(view, health), *explore_routes(view, health, lambda: self._config)]
+        served += action_routes(view, health, submit) if submit else ()
         self._app = GZipMiddleware(Starlette(routes=served), compresslevel=3)
         self._running: tuple[uvicorn.Server, threading.Thread] | None = None
 
@@ -95,7 +97,7 @@ class Server:
 
     def start(self, own_token: str | None = None) -> None:
         """Requests are answered from the moment this returns."""
-        self._access, self._own_token = Access(self._http, own_token), own_token
+        self._access, self._own_token = Access(self._config.http, own_token), own_token
         listener = _bind(*self.address)
         self.address = listener.getsockname()[:2]
         settings = uvicorn.Config(
@@ -131,7 +133,7 @@ class Server:
         access = Access(config.http, self._own_token)
         if (access.tls is None) != (self._access.tls is None):
             raise ConfigError("http.tls_cert_file: turning TLS on or off needs a restart")
-        self._access = access
+        self._access, self._config = access, config
         self._warn_if_exposed()
 
     def stop(self) -> None:

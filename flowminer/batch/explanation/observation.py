@@ -37,8 +37,7 @@ class Observation:
         self.all_rows: list[Flows] = []
         self.verdicts: list[Verdict] = []
         self.learned = 0.0
-        self.first: int | None = None  # the ends of the first and last panes
-        self.last: int | None = None
+        self.first: int | None = None  # where the input begins
 
     def watched(self, panes: Iterable[Pane], detector: Detector) -> Iterator[Pane]:
         """The same panes, as far as they matter. The engine must take each before the next is asked for."""
@@ -48,7 +47,6 @@ class Observation:
                 return
             if self.own.steps.start < pane.end <= self.at + _JUDGED_FOR:
                 self._count(pane)
-            self.last = pane.end
             yield pane
             if pane.end <= self.at + LEEWAY:
                 self.learned = detector.learned

@@ -122,7 +122,7 @@ def _of_incident(incident: Incident) -> str:
 
 
 def _of_no_incident(seen: Observation, level: Mapping[str, float], usual: Mapping[str, Usual], config: Config) -> str:
-    if seen.first is None or seen.last is None:
+    if seen.first is None:
         return "Nothing was judged: the input has no flows."
     if seen.at < seen.first - LEEWAY:
         return f"Nothing was judged: the input begins only at {time_text(seen.first)}."

@@ -92,7 +92,7 @@ def from_history(
         for pane in observation.watched(panes(since, until, length, _ROWS_TODAY), engine.detector):
             engine.slide(pane)
     if snapshot.period:
-        observation.first, observation.last = snapshot.period
+        observation.first = snapshot.period[0]
     return observation, read_incidents(state_dir), history.account
 
 

@@ -14,6 +14,7 @@ from typing import IO
 import polars as pl
 
 from flowminer.errors import InputError
+from flowminer.schema.columns import evenly
 from flowminer.schema.fields import Field, field_named
 from flowminer.schema.filters import Filter
 from flowminer.schema.flows import Flows
@@ -26,6 +27,7 @@ from flowminer.windows.copies import CONNECTION_NUMBER
 ALWAYS: Period = (-(1 << 62), 1 << 62)
 _BATCH_ROWS = 1_000_000
 _LISTINGS = 20  # tries, as the daemon may replace a file between the listing and its opening
+_PROBED_FILES, _PROBED_ROWS = 8, 20_000
 _ROW, _RESOLUTION = "row", "resolution"
 
 
@@ -124,6 +126,14 @@ class Snapshot:
     def within(self, selection: Selection, rows: float) -> Selection:
         """At the highest resolution that reads no more than so many rows."""
         return replace(selection, resolution=segments.highest_resolution(self._during(selection.period), rows))
+
+    def share_selected(self, selection: Selection) -> float:
+        """Of the rows that it reads, about how many it has to decode, judged by the first rows of a few files."""
+        during = self._during(selection.period)
+        some = [during[place] for place in evenly(len(during), _PROBED_FILES)]
+        resolution = segments.highest_resolution(some, _PROBED_ROWS)
+        frames = self._collected([(file, resolution) for file in some], replace(selection, fields=(), numbers=()))
+        return sum(map(len, frames)) / max(1, sum(file.rows_at(resolution) for file in some))
 
     def flows(self, selection: Selection) -> Iterator[Flows]:
         return (self.converted(frame, selection) for frame in self.frames(selection))

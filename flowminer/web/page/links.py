@@ -18,7 +18,7 @@ _MARGIN_SECONDS = 15 * 60  # on either side of an incident, so that the explorer
 class Links:
     root: str = ""  # from this page to the main one
     pattern: Mapping[str, str] = field(default_factory=dict)  # what a click narrows further
-    where: str = ""  # and a filter that holds as well
+    where: Filter | None = None  # and a filter that holds as well
     query: Mapping[str, str] = field(default_factory=dict)  # the explorer's other parameters
 
     def during(self, incident: Incident, timed: bool) -> Links:
@@ -34,11 +34,11 @@ class Links:
         return replace(self, pattern={**self.pattern, **pattern})
 
     def inside(self, incident: Incident, timed: bool) -> Links:
-        pattern, where = incident.alert["pattern"], incident.evidence.get("where", "")
-        return replace(self.during(incident, timed), pattern=pattern, where=where)
+        pattern, where = incident.alert["pattern"], incident.evidence.get("where")
+        return replace(self.during(incident, timed), pattern=pattern, where=Filter.parse(where) if where else None)
 
     def explore(self, **query: str) -> str:
-        where = Filter.parse(self.where).narrowed(self.pattern) if self.where else pattern_text(self.pattern)
+        where = self.where.narrowed(self.pattern) if self.where else pattern_text(self.pattern)
         given = {"where": where, **self.query, **query}
         text = urlencode({key: value for key, value in given.items() if value}, safe=":/", errors="backslashreplace")
         return f"{self.root}explore?{text}".removesuffix("?")

@@ -25,10 +25,12 @@ MOST_HISTORY = 20
 
 _ASSETS = files("flowminer.web.page") / "assets"
 STYLE = "".join(
-    (_ASSETS / name).read_text("utf-8") for name in ("theme.css", "layout.css", "charts.css", "actions.css")
+    (_ASSETS / name).read_text("utf-8")
+    for name in ("theme.css", "layout.css", "charts.css", "actions.css", "explore.css")
 )
 SCRIPT = "".join(
-    (_ASSETS / name).read_text("utf-8") for name in ("controls.js", "patch.js", "refresh.js", "actions.js")
+    (_ASSETS / name).read_text("utf-8")
+    for name in ("controls.js", "patch.js", "refresh.js", "actions.js", "explore.js")
 )
 
 

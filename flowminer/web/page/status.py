@@ -58,6 +58,8 @@ def headline(view: View, health: Health, incidents: Sequence[Incident]) -> State
 def notices(view: View, health: Health) -> Iterator[Statement]:
     if health.degraded:
         yield Statement("critical", "Running from memory", health.degraded)
+    if health.history and health.history.trouble:
+        yield Statement("warning", "The history of flows has trouble", health.history.trouble)
     for receiver in health.receivers:
         if receiver.error:
             yield Statement("critical", f"Cannot deliver to {receiver.name}", receiver.error)

@@ -1,0 +1,74 @@
+import json
+import signal
+import subprocess
+
+import pytest
+
+from tests.daemon.process import FLOWMINER, HEADER, RATE, START, VICTIM, flows
+
+pytestmark = pytest.mark.slow
+
+
+def asked(daemon, *words):
+    done = subprocess.run([*FLOWMINER, *words, "--state-dir", daemon.state, "--json"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def total(daemon):
+    return daemon.get("/api/v1/query?by=dstIP").json().get("total")
+
+
+def test_it_outlives_kills_and_its_input_with_every_row_once(daemon):
+    flood = range(600, 720)
+    daemon.write(HEADER + flows(0, 500))
+    daemon.start()
+    daemon.until(lambda: daemon.metric("flows_total") == 500 * RATE)
+    daemon.stop(signal.SIGKILL)
+    daemon.write(flows(500, 800, flood))
+    daemon.start()
+    daemon.until(lambda: daemon.feed(kind="surge"))
+    daemon.stop(signal.SIGKILL)
+    late = flows(100, 101).splitlines(keepends=True)[0]
+    daemon.write(flows(800, 900) + late + flows(900, 1000))
+    daemon.start()
+    daemon.until(lambda: total(daemon) == (1000 + len(flood)) * RATE + 1)
+    assert daemon.metric("history_size_bytes") > 0 and daemon.metric("history_trouble") == 0
+    assert daemon.stop() == 0
+    daemon.file.unlink()
+
+    assert [(line["pattern"]["dstIP"], line["count"]) for line in asked(daemon, "top", "--by", "dstIP")] == [
+        ("10.1.0.1", 10_001),
+        ("10.2.0.2", 10_000),
+        (VICTIM, 2400),
+    ]
+    (why,) = asked(daemon, "explain", "--where", f"host={VICTIM}", "--at", "00:11")
+    assert (why["paged"], why["incidents"]) == (True, [daemon.feed(kind="surge")[0]["id"]])
+    assert (why["level"]["flows"], why["usual"]["flows"]) == (RATE, [0, 0])
+    changes = asked(daemon, "diff", "--before", f"..{START + 600}", "--after", f"{START + 600}..{START + 720}")
+    assert [(line["kind"], line["pattern"]["dstIP"]) for line in changes] == [("surge", VICTIM)]
+
+
+def test_with_no_state_folder_it_is_temporary_even_after_a_kill(daemon, tmp_path):
+    (temporary := tmp_path / "temporary").mkdir()
+    daemon.config.write_text(json.dumps({"paths": [str(daemon.file)], "listen": daemon.address}))
+    daemon.write(HEADER + flows(0, 30))
+    for number in (signal.SIGKILL, signal.SIGTERM):
+        daemon.start(stdout=subprocess.DEVNULL, TMPDIR=str(temporary))
+        daemon.until(lambda: total(daemon) == 30 * RATE)
+        assert len(list(temporary.iterdir())) == 1
+        daemon.stop(number)
+    assert list(temporary.iterdir()) == []
+
+
+def test_pages_go_on_while_it_cannot_be_written_and_it_can_be_turned_off(daemon):
+    daemon.state.mkdir()
+    (daemon.state / "history").touch()
+    daemon.write(HEADER + flows(0, 700, range(600, 700)))
+    daemon.start()
+    daemon.until(lambda: daemon.feed(kind="surge") and daemon.metric("history_lost_rows_total"))
+    assert "has stopped" in daemon.get("/").text and "The history has stopped" in daemon.log()
+    daemon.configure(history="off")
+    daemon.reload()
+    answer = daemon.get("/api/v1/query")
+    assert (answer.status_code, answer.json()) == (503, {"error": "the history is off"})
