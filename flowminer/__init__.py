@@ -14,10 +14,13 @@ if TYPE_CHECKING:
         Patterns,
         Rule,
         Rules,
+        SlowGroup,
+        SlowGroups,
         diff,
         explain,
         mine,
         rules,
+        slow,
         top,
     )
 
@@ -33,11 +36,14 @@ __all__ = [
     "Patterns",
     "Rule",
     "Rules",
+    "SlowGroup",
+    "SlowGroups",
     "UsageError",
     "diff",
     "explain",
     "mine",
     "rules",
+    "slow",
     "top",
 ]
 

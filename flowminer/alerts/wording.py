@@ -19,8 +19,7 @@ from flowminer.schema.times import time_text
 _NOUNS: dict[Change, str] = {"surge": "surge", "slow": "slowdown", "drop": "drop"}
 
 
-def _subject(pattern: Mapping[str, str], evidence: Evidence) -> str:
-    names = evidence["names"]
+def subject_of(pattern: Mapping[str, str], names: Mapping[str, str]) -> str:
     terms = (
         term_text(field, value) + (f" ({names[value]})" if field in ADDRESS_FIELDS and value in names else "")
         for field, value in pattern.items()
@@ -30,10 +29,10 @@ def _subject(pattern: Mapping[str, str], evidence: Evidence) -> str:
 
 def rate_text(measure: Measure, a_second: float) -> str:
     if measure == "flows":
-        return f"{_number(a_second)} flows a second"
+        return f"{number(a_second)} flows a second"
     value, unit = (8 * a_second, "bit/s") if measure == "bytes" else (a_second, "pps")
     power = min(int(np.log10(max(value, 1)) // 3), 4)
-    return f"{_number(value / 1000**power)} {' kMGT'[power].strip()}{unit}"
+    return f"{number(value / 1000**power)} {' kMGT'[power].strip()}{unit}"
 
 
 def duration(seconds: float) -> str:
@@ -62,7 +61,7 @@ def _in_measure(level: Level, measure: Measure) -> tuple[float, float | None]:
     return (level["packets_share"], level["pps"]) if measure == "packets" else (level["share"], level["rate"])
 
 
-def _number(value: float) -> str:
+def number(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
@@ -72,7 +71,7 @@ def _slowdown(verb: str, now: Level, evidence: Evidence, whole: bool) -> str:
     if now["slow_share"] < 0.5 or not rtt["now"] or not rtt["usual"] or rtt["now"]["p50"] <= 1.1 * rtt["usual"]["p50"]:
         return f"{verb} slow in {percent(now['slow_share'])} of its flows (usually {percent(usual['slow_share'])})"
     unit = f" {rtt['unit']}" if rtt["unit"] else ""
-    median, usual_median = (f"{_number(figures['p50'])}{unit}" for figures in (rtt["now"], rtt["usual"]))
+    median, usual_median = (f"{number(figures['p50'])}{unit}" for figures in (rtt["now"], rtt["usual"]))
     extent = "" if whole else f", on {percent(now['share'])} of flows"
     return f"slowed to a median rtt of {median} (usually {usual_median}){extent}"
 
@@ -88,7 +87,7 @@ def _movement(kind: Change, measure: Measure, evidence: Evidence) -> str:
         and sign * (rate - usual_rate) > 0
         and not (by_share and measure == "flows")
     ):
-        usually = _number(usual_rate) if measure == "flows" else rate_text(measure, usual_rate)
+        usually = number(usual_rate) if measure == "flows" else rate_text(measure, usual_rate)
         return (
             f"{verb} to {rate_text(measure, rate)} (usually {usually})" + f", {percent(share)} of {measure}" * by_share
         )
@@ -115,7 +114,7 @@ def _ends(pattern: Mapping[str, str], evidence: Evidence) -> str:
 
 
 def firing_summary(kind: Change, measure: Measure, pattern: Mapping[str, str], evidence: Evidence) -> str:
-    subject = _subject(pattern, evidence)
+    subject = subject_of(pattern, evidence["names"])
     if kind == "slow":
         return f"{subject} {_slowdown('is', evidence['now'], evidence, whole=not pattern)}"
     return f"{subject} {_movement(kind, measure, evidence)}{_ends(pattern, evidence) if kind == 'surge' else ''}"
@@ -135,7 +134,7 @@ def extreme(kind: Change, pattern: Mapping[str, str], evidence: Evidence) -> str
 def resolved_summary(
     kind: Change, pattern: Mapping[str, str], evidence: Evidence, seconds: float, accepted: bool
 ) -> str:
-    subject, lasted = _subject(pattern, evidence), duration(seconds)
+    subject, lasted = subject_of(pattern, evidence["names"]), duration(seconds)
     whole = f". It {extreme(kind, pattern, evidence)}" if "height" in evidence else ""  # 0.1 kept no height
     if accepted:
         return f"{subject}: its {_NOUNS[kind]} has lasted {lasted} and is now taken as normal{whole}"

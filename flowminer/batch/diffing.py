@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -28,10 +28,10 @@ from flowminer.windows.panes import Pane
 _SAMPLE_ROWS = 200_000
 
 
-def _pane_of(flows: Flows) -> Pane:
+def pane_of(flows: Flows, cap: int = _SAMPLE_ROWS) -> Pane:
     """Each batch starts its draws at a place of its own, whatever the order in which batches are merged."""
     first = int(hashes(flows.take(slice(8))).sum() >> 16)
-    return Pane.merged([Pane.of(replace(flows, time=None), first=first)], _SAMPLE_ROWS)
+    return Pane.merged([Pane.of(replace(flows, time=None), first=first)], cap)
 
 
 def _matches(flows: Flows, filters: Sequence[Filter]) -> list[int]:
@@ -42,16 +42,22 @@ def _added(parts: Sequence[list[int]]) -> list[int]:
     return [sum(counts) for counts in zip(*parts, strict=True)]
 
 
+def counts_of(dataset: Dataset, patterns: Sequence[Mapping[str, str]]) -> list[int]:
+    """The flows of each, in one more pass."""
+    filters = [Filter.of(pattern) for pattern in patterns]
+    return dataset.fold(partial(_matches, filters=filters), _added) or [0] * len(patterns)
+
+
 def compare(before: Dataset, after: Dataset, config: Config, top: int | None = None) -> Changes:
-    panes = [dataset.fold(_pane_of, partial(Pane.merged, cap=_SAMPLE_ROWS)) for dataset in (before, after)]
+    panes = [dataset.fold(pane_of, partial(Pane.merged, cap=_SAMPLE_ROWS)) for dataset in (before, after)]
     for name, pane in zip(("BEFORE", "AFTER"), panes, strict=True):
         if not pane.total("flows"):
             raise InputError(f"{name} has no flows to compare")
     comparison, found = changes_between(panes[0], panes[1], settings_of(config), top)
     changes, totals = [], [pane.total("flows") for pane in panes]
     if found:
-        count = partial(_matches, filters=[Filter.of(as_pattern(suspect.items)) for suspect in found])
-        counts = zip(before.fold(count, _added), after.fold(count, _added), strict=True)
+        patterns = [as_pattern(suspect.items) for suspect in found]
+        counts = zip(counts_of(before, patterns), counts_of(after, patterns), strict=True)
         sides, unit = [pane.flows() for pane in panes], after.account.rtt_unit
         changes = [_change(*pair, totals, sides, comparison, unit, config) for pair in zip(found, counts, strict=True)]
     return Changes(changes, totals[0], totals[1], (before.account, after.account))

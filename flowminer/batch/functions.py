@@ -14,6 +14,7 @@ from flowminer.batch.choices import Choice, consequents, leave_out
 from flowminer.batch.datasets import Dataset, Progress
 from flowminer.batch.largest import Top, largest_groups
 from flowminer.batch.results import Patterns, Rules
+from flowminer.batch.slow_groups import SlowGroups
 from flowminer.batch.sources import History, Source, dataset_of, encode, paths_of
 from flowminer.batch.threads import Result, interruptibly
 from flowminer.config import Config, load, values
@@ -220,6 +221,21 @@ def top(
     config = _settings(options | {"fields": [field.name for field in fields]})
     dataset = _flows_of(source, config, config.reading_to_mine, progress, spark)
     return largest_groups(dataset, config.encoding, from_flags(_Request, {"top": top}).top)
+
+
+def slow(
+    source: Source,
+    *,
+    top: int | None = None,
+    spark: str | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[Options],
+) -> SlowGroups:
+    """The groups of flows that are slow beside their peers, worst first, or the `top` worst. It needs no baseline."""
+    from flowminer.batch.slow_search import find_slow
+
+    config, request = _settings(options | {"weight": "flows"}), from_flags(_Request, {"top": top})
+    return find_slow(_flows_of(source, config, config.reading, progress, spark), config, request.top)
 
 
 def explain(

@@ -204,6 +204,27 @@ def top(
     show_top(paths, given, json)
 
 
+@app.command(epilog=_examples("slow flows.csv", "slow --state-dir /var/lib/flowminer --since -20m --where dstPort=443"))
+def slow(
+    paths: flags.Paths = None,
+    state_dir: flags.History = None,
+    config: flags.ConfigFile = None,
+    fields: flags.Fields = None,
+    exact: Annotated[bool | None, typer.Option("--exact", help="Hosts, and no prefixes.")] = None,
+    where: flags.Where = None,
+    since: flags.Since = None,
+    until: flags.Until = None,
+    spark: flags.Spark = None,
+    top: flags.Top = None,
+    json: flags.Json = False,
+) -> None:
+    """Print the groups of flows that are slow beside their peers, worst first."""
+    given = _without(locals(), "paths", "json")
+    from flowminer.cli.slow import show_slow
+
+    show_slow(paths, given, json)
+
+
 @app.command(
     epilog=_examples(
         "explain --state-dir /var/lib/flowminer --where host=10.2.9.9 --at 02:40",

@@ -18,7 +18,7 @@ from flowminer.detect.comparison import Comparison
 from flowminer.detect.findings import Settings, explaining
 from flowminer.detect.model import CHANGES, SLOW_GRADES, Change, Floats
 from flowminer.detect.naming import is_narrow, most_specific
-from flowminer.detect.sample import Rows
+from flowminer.detect.sample import Rows, Sample
 from flowminer.schema.flows import Measure
 from flowminer.schema.patterns import Items
 
@@ -47,8 +47,7 @@ def strongest(comparison: Comparison, settings: Settings, top: int) -> list[Susp
 
 def _best(comparison: Comparison, settings: Settings, kind: Change, measure: Measure) -> tuple[float, Suspect]:
     sample, suspect = comparison.sample, Suspect(kind, measure, (), grade=int(kind == "slow"))
-    encoding = settings.encoding
-    lines = np.array([n for c, n in sample.columns.items() if c.field in encoding.fields and c.depth < encoding.depths])
+    lines = sample.lines_of(settings.encoding)
     now, before = (sample.rows_in(steps) for steps in (comparison.present, np.flatnonzero(comparison.usual)))
     now, before = now[comparison.kept(now)], before[comparison.kept(before)]
     if kind == "drop":
@@ -61,7 +60,7 @@ def _best(comparison: Comparison, settings: Settings, kind: Change, measure: Mea
 
     def mined(rows: Rows) -> Candidates:
         least = max(_LEAST_ROWS, _LEAST_SHARE * float(weights[rows].sum()))
-        return Candidates(sample, lines.astype(np.intp), rows, weights[rows], least, np.zeros(0, np.intp))
+        return Candidates(sample, lines, rows, weights[rows], least, np.zeros(0, np.intp))
 
     if kind == "slow":
         (judged, slow), (was_judged, was_slow) = comparison.grades(now, 1), comparison.grades(before, 1)
@@ -87,7 +86,7 @@ def _best(comparison: Comparison, settings: Settings, kind: Change, measure: Mea
         return float(1 - expected[-1] / seen[-1]), suspect  # it is everywhere alike
     best = int(np.argmax(strengths))
     named = _widened(candidates, best, strengths, expected, settings.sensitivity(kind, None).factor)
-    items = _shortest(comparison, most_specific(candidates.items(named)), now)
+    items = shortest(sample, most_specific(candidates.items(named)), now)
     return float(strengths[best] / seen[-1]), replace(suspect, items=items)
 
 
@@ -111,11 +110,11 @@ def _concentration(inside: Floats, outside: Floats, part: Floats) -> Floats:
     return np.where(inside > excess * part, ratio, 0.0)
 
 
-def _shortest(comparison: Comparison, items: Items, rows: Rows) -> Items:
+def shortest(sample: Sample, items: Items, rows: Rows) -> Items:
     """Without the items that exclude none of these rows, hosts aside."""
-    count = comparison.sample.mask(items, rows).sum()
+    count = sample.mask(items, rows).sum()
     for item in items:
         rest = tuple(other for other in items if other != item)
-        if not is_narrow(item) and comparison.sample.mask(rest, rows).sum() == count:
+        if not is_narrow(item) and sample.mask(rest, rows).sum() == count:
             items = rest
     return items

@@ -98,6 +98,16 @@ class Sample:
         line = self.columns.get(Column(field, depth, 0))
         return np.zeros(self.rows, np.int32) if line is None else self.items[line]
 
+    def copies(self, field: Field, rows: Rows) -> NDArray[np.int32]:
+        """The codes that these rows have in a field, with a line for each copy."""
+        lines = [line for column, line in self.columns.items() if column.field == field and not column.depth]
+        return self.items[lines].take(rows, axis=1)
+
+    def lines_of(self, encoding: Encoding) -> Rows:
+        """The lines of `items` that its patterns may hold."""
+        held = (line for c, line in self.columns.items() if c.field in encoding.fields and c.depth < encoding.depths)
+        return np.fromiter(held, np.intp)
+
     def add(self, block: Block) -> None:
         flows, copies = block.flows, block.flows.numbers["copy"]
         firsts, connection = np.flatnonzero(copies == 0), np.cumsum(copies == 0) - 1

@@ -13,9 +13,9 @@ from flowminer.schema.fields import DST_IP, DST_PORT, SRC_IP, SRC_PORT
 from flowminer.schema.patterns import Item
 from flowminer.schema.times import MINUTE
 
-_LEAST_READINGS, _LEAST_OF_PAIR = 8, 50
+LEAST_READINGS, _LEAST_OF_PAIR = 8, 50
 _MOST_READINGS = 60_000
-_LEAST_FACTOR = 1.75  # times the median, so that a very steady path is not slow at the first wobble
+LEAST_FACTOR = 1.75  # times the median, so that a very steady path is not slow at the first wobble
 # In a log-normal distribution the 90th percentile is so many times as far from the median as the upper quartile,
 # which a few slow flows do not move.
 _QUARTILES_TO_LIMIT = 1.9
@@ -41,7 +41,7 @@ class Limits:
         self._strangers = np.zeros(0, np.int64)
         self._tables = []
         for level, peers in enumerate(self._peers(rows[by_rtt])):
-            least = _LEAST_READINGS if level else _LEAST_OF_PAIR
+            least = LEAST_READINGS if level else _LEAST_OF_PAIR
             order = np.argsort(peers, kind="stable")
             starts = np.flatnonzero(np.diff(peers[order], prepend=-1))
             before = np.append(0, np.cumsum(counts[order]))
@@ -54,7 +54,7 @@ class Limits:
             )
             middle = np.maximum(middle, resolution if np.isfinite(resolution) else 1.0)
             limits = np.maximum(
-                _LEAST_FACTOR * middle, np.minimum(high, middle * (upper / middle) ** _QUARTILES_TO_LIMIT)
+                LEAST_FACTOR * middle, np.minimum(high, middle * (upper / middle) ** _QUARTILES_TO_LIMIT)
             )
             self._tables.append((np.append(peers[order[starts]], np.iinfo(np.int64).max), np.append(limits, np.nan)))
 

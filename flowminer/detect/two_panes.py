@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -26,17 +27,22 @@ def _in_order(pane: Pane) -> Pane:
     return replace(pane, parts=(replace(pane.parts[0], flows=flows.take(np.argsort(hashes(flows), kind="stable"))),))
 
 
-def changes_between(before: Pane, after: Pane, settings: Settings, top: int | None) -> tuple[Comparison, list[Suspect]]:
-    """Those that would page, or the `top` strongest."""
-    panes = [replace(_in_order(pane), end=step, at=step) for step, pane in enumerate((before, after), 1)]
+def sample_of_panes(panes: Sequence[Pane], connections: int) -> Sample:
+    """A step for each, at 1, 2 and so on, with at most about so many connections."""
+    panes = [replace(_in_order(pane), end=step, at=step) for step, pane in enumerate(panes, 1)]
     numbers = {source: n for n, source in enumerate(sorted({total.source for pane in panes for total in pane.totals}))}
     presences = [Presence({total.source: numbers[total.source] for total in pane.totals}, {}) for pane in panes]
-    block = block_of(panes, presences, [sampled(pane, _CONNECTIONS) for pane in panes])
+    block = block_of(panes, presences, [sampled(pane, connections) for pane in panes])
     # Both sides are one source, so an exporter that only one side has is a change like any other.
     flows = replace(block.flows, numbers={**block.flows.numbers, "source": np.zeros(len(block.flows), np.int64)})
     covered = np.array([[step, 0, pane.total("flows")] for step, pane in enumerate(panes)], np.int64)
-    sample = Sample([replace(block, flows=flows, covered=covered)])
-    comparison = Comparison(Reference(sample, 1, (), 0.0), panes[1].at, has_rates=False)
+    return Sample([replace(block, flows=flows, covered=covered)])
+
+
+def changes_between(before: Pane, after: Pane, settings: Settings, top: int | None) -> tuple[Comparison, list[Suspect]]:
+    """Those that would page, or the `top` strongest."""
+    sample = sample_of_panes((before, after), _CONNECTIONS)
+    comparison = Comparison(Reference(sample, 1, (), 0.0), int(sample.at[1]), has_rates=False)
     settings = replace(settings, scanned_rows=_MINED, named_rows=_MINED, rounds=_ROUNDS)
     if top is not None:
         return comparison, strongest(comparison, settings, top)
