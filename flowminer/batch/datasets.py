@@ -12,7 +12,6 @@ from flowminer.config import Config
 from flowminer.engine.intake import Account, by_cause, select, stamp_time
 from flowminer.errors import InputError, UsageError
 from flowminer.files.names import is_rotated, stamp_of
-from flowminer.formats.hints import unused_time_message
 from flowminer.formats.layout import Layout
 from flowminer.formats.options import ReadOptions
 from flowminer.formats.reader import Batch
@@ -67,7 +66,7 @@ def merge_all(results: Iterable[Result], merge: Callable[[Sequence[Result]], Res
 def selected(batch: Batch, config: Config, stamp: int | None) -> Flows:
     if config.period != (None, None) and len(batch.flows) and batch.flows.time is None and stamp is None:
         lack = "has no time column and no stamp in its name, so --since and --until cannot apply"
-        raise InputError(f"{lack}. It {unused_time_message(batch.unused_time)}" if batch.unused_time else lack)
+        raise InputError("\n".join([lack, *batch.warnings]))
     return select(batch.flows, config, stamp)
 
 
@@ -84,7 +83,8 @@ def report(account: Account, fields: Iterable[Field] = ()) -> None:
         raise InputError(
             "\n".join([*by_cause(account.refused), *(["could read no flows"] if skipped else []), *skipped])
         )
-    for message in filter(None, [*by_cause(account.refused), *skipped, account.unused_time]):
+    warnings = (f"{name}: {warning}" for warning, name in account.warnings.items())
+    for message in [*by_cause(account.refused), *skipped, *warnings]:
         log.warning("%s", message)
 
 

@@ -94,7 +94,7 @@ def _check_file(stored: StoredFlows, file: StoredFile) -> bool:
     )
     parts += f" + {account.other_logs:,} records of other logs" if account.other_logs else ""
     facts += [("lines", f"{account.lines:,} = {parts}")] if account.lines or not account.refused else []
-    facts += [("note", account.unused_time.removeprefix(f"{file.label}: "))] if account.unused_time else []
+    facts += [("warning", warning) for warning in account.warnings]
     facts += [("left out", f"{account.ignored:,} flows, by the settings")] if account.ignored else []
     facts += [("rejected", f"{count:,} {reason}") for reason, count in account.rejected.most_common()]
     facts += [("for example", example) for example in account.examples]

@@ -14,7 +14,6 @@ import numpy as np
 from flowminer.config import Config
 from flowminer.errors import InputError
 from flowminer.formats.headers import printable
-from flowminer.formats.hints import unused_time_message
 from flowminer.formats.layout import Layout
 from flowminer.formats.options import ReadOptions
 from flowminer.formats.reader import Batch, read_lines
@@ -38,7 +37,7 @@ class Account:
     refused: dict[str, str] = field(default_factory=dict)  # files that could not be read, with the message
     rtt_unit: str | None = None
     estimated: bool = False  # the flows are a sample, from a thinned history
-    unused_time: str = ""  # a message on the first file that has no time, but a column that looks like one
+    warnings: dict[str, str] = field(default_factory=dict)  # the first few, each with the first file that gave it
     found: list[str] = field(default_factory=list)  # the fields that some header had
     columns: list[str] = field(default_factory=list)  # of the headers so far, for messages
 
@@ -52,8 +51,8 @@ class Account:
         self.ignored += len(batch.flows) - kept
         if len(batch.flows) or not batch.other_logs:
             self.note(batch.layout)
-        if batch.unused_time and not self.unused_time:
-            self.unused_time = f"{name}: {unused_time_message(batch.unused_time)}"
+        for warning in batch.warnings[: MOST_EXAMPLES - len(self.warnings)]:
+            self.warnings.setdefault(warning, name)
         examples = [f"{name}:{lines_before + bad.line}: {bad}" for bad in batch.examples]
         self.examples += examples[: MOST_EXAMPLES - len(self.examples)]
         return examples

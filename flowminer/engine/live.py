@@ -20,7 +20,6 @@ from flowminer.engine.intake import select, stamp_time
 from flowminer.engine.recording import Recording
 from flowminer.engine.view import SeriesView, View
 from flowminer.files.chunk import Chunk
-from flowminer.formats.hints import unused_time_message
 from flowminer.formats.layout import Header, Learned
 from flowminer.schema.flows import Flows
 from flowminer.schema.times import SECOND, time_text
@@ -38,6 +37,7 @@ PAUSE_SECONDS = 2.0
 # Seconds over which a stamped file has grown, before it counts as appended to and not as copied in: at first, and
 # once some files of its series have come whole.
 _APPENDED_AFTER, _APPENDED_AFTER_ALL = 4.0, 120.0
+_MOST_WARNINGS = 100  # about values and columns; each is logged once, and so has to be remembered
 _LOG_EVERY = 600.0
 _IDLE_SECONDS = 0.25  # between looks at the panes while nothing is read
 
@@ -66,6 +66,7 @@ class Pipeline:
             self.state.files, self.state.headers, self.state.series_layouts, self.state.engine.account
         )
         self._closing: Iterator[Closed] | None = None  # the due panes that `advance` has had no time for
+        self._warned: set[str] = set()
         self._side_logs: set[str] = set()  # series that lie beside a log of flows, and have had none themselves
         self._last_read: float | None = None
         self._rejects_logged = self._pruned = float("-inf")
@@ -125,9 +126,10 @@ class Pipeline:
         else:
             self._side_logs.discard(chunk.series)
         self._log(self.state.engine.account.take(batch, kept, chunk.path, file.lines), now)
-        if batch.unused_time and (warning := unused_time_message(batch.unused_time)) not in self._unknown_logged:
-            self._unknown_logged.add(warning)
-            log.warning("%s: %s", chunk.path, warning)
+        for warning in batch.warnings:
+            if warning not in self._warned and len(self._warned) < _MOST_WARNINGS:
+                self._warned.add(warning)
+                log.warning("%s: %s", chunk.path, warning)
 
     def advance(self, now: float, waiting: Collection[str], has_time: Callable[[], bool] = lambda: True) -> list[Alert]:
         """Close the panes that are due, for as long as there is time, and return the feed's new lines."""

@@ -92,7 +92,7 @@ DIALECTS = (
     ),
     Dialect(
         "suricata",
-        "eventtype+flowid eventtype+statsuptime eventtype+alertsignatureid eventtype+pktsrc eventtype+flowpktstoserver",
+        "eventtype+flowid+destip eventtype+statsuptime eventtype+alertsignatureid eventtype+flowpktstoserver",
         {
             "end": "flowend|netflowend",
             "start": "flowstart|netflowstart|timestamp",
@@ -147,7 +147,7 @@ DIALECTS = (
         "sip+dip+stime sip+dip+etime sip+dip+pro",
         {
             "proto": "pro",
-            "duration": "duration@s dur@s durmsec@ms",
+            "duration": "duration@s dur@s durmsec@s",  # dur+msec is seconds with three decimals
             "packets": "packets pkts",
             "tcpFlags": "flags",
             "inIf": "in",
@@ -261,6 +261,9 @@ DIALECTS = (
             "rtt": "clientnwlatencyms+clientnwlatencyms+servernwlatencyms+servernwlatencyms@ms",  # as in ntopng
             "end": "flowendmilliseconds flowendsec lastswitched",
             "start": "flowstartmilliseconds flowstartsec firstswitched",
+            "tcpFlags": "tcpflags clienttcpflags",
+            "vlan": "srcvlan|dot1qsrcvlan",
+            "app": "l7protoname l7proto",
         },
         zero_is_missing=("rtt", "erspanip"),
         multiplied=True,

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from flowminer.formats.cells import Cells, distinct_numbers
 from flowminer.formats.choices import Columns
+from flowminer.formats.hints import lookalikes
 from flowminer.formats.kernels.cells import recode
 from flowminer.formats.kernels.machine import Status
 from flowminer.formats.layers import one_packet
@@ -31,6 +32,7 @@ class FieldReader:
         self._parts: list[Values] = [no_values()]
         self._texts: dict[str, str] = {}
         self._size = 1
+        self.warnings: list[str] = []
         self._protocols = no_values()  # they are read first, so they start the table of values
 
     def read(self, wanted: Collection[Field]) -> Flows:
@@ -99,6 +101,7 @@ class FieldReader:
     def _add_texts(self, field: Field, texts: list[str], codes: NDArray[np.int32]) -> None:
         values, long_texts = parse_texts(field, texts)
         self._texts |= long_texts
+        self.warnings += lookalikes(field, texts)
         self._add(field, values, np.zeros(len(values), np.uint8), codes)
 
     def _read_labels(self, field: Field, source: Columns, codes: NDArray[np.int32]) -> None:

@@ -15,7 +15,7 @@ import polars as pl
 from flowminer.errors import InputError
 from flowminer.formats import hints
 from flowminer.formats.fields import FieldReader
-from flowminer.formats.headers import no_flow_columns, printable
+from flowminer.formats.headers import no_flow_columns
 from flowminer.formats.layout import Header, Layout
 from flowminer.formats.logs import mark_other_logs
 from flowminer.formats.options import ReadOptions
@@ -83,14 +83,14 @@ def _read(
         raise no_flow_columns(names)
     check_weight(layout, options)
     columns, batch, now = layout.plan.wanted(options), None, time.time()
-    unused_time = ""
+    unused_time = []
     if options.times and not layout.timed:
         for rows in islice(slices(list(range(len(names)))), 1):
             unused_time = hints.unused_time(_named_cells(rows[:1], names), layout)
     for rows in slices(columns):
         batch = _read_rows(rows, layout, options, now)
         layout = batch.layout
-        yield replace(batch, unused_time=printable(unused_time, 100))
+        yield replace(batch, warnings=(*unused_time, *batch.warnings))
     if batch is None:
         yield _read_rows(pl.DataFrame(schema=dict.fromkeys(map(str, columns), pl.String)), layout, options, now)
 
@@ -100,7 +100,8 @@ def _read_rows(rows: pl.DataFrame, layout: Layout, options: ReadOptions, now: fl
     cells = {int(column.name): cells_of(column) for column in rows}
     status = np.zeros(len(rows), np.uint8)
     mark_other_logs(cells, status, layout.plan)
-    flows = FieldReader(cells, status, layout.plan, decimal_comma=False).read(options.fields)
+    reader = FieldReader(cells, status, layout.plan, decimal_comma=False)
+    flows = reader.read(options.fields)
     if layout.plan.of_flows:
         status[unnamed_rows(flows, np.flatnonzero(status == FLOW))] = SKIPPED
         # A frame made from a spreadsheet may hold its totals and titles.
@@ -112,7 +113,7 @@ def _read_rows(rows: pl.DataFrame, layout: Layout, options: ReadOptions, now: fl
         column = hints.bad_column(_named_cells(rows[row], layout.header.names), int(status[row]), layout, options)
         examples.append(Reject.of(row + 1, int(status[row]), _as_lines(rows[row]).line(0), column))
     verdicts = Counter(dict(enumerate(np.bincount(status).tolist())))
-    return Batch.of(flows, replace(layout, calendar=calendar), +verdicts, examples, "")
+    return Batch.of(flows, replace(layout, calendar=calendar), +verdicts, examples, reader.warnings)
 
 
 def _named_cells(row: pl.DataFrame, names: tuple[str, ...]) -> dict[str, str]:

@@ -1,14 +1,17 @@
-"""Which column a message should name."""
+"""Which column a message should name, and warnings of input that may not be read as it was meant."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+from flowminer.formats.headers import printable
 from flowminer.formats.layout import Layout
 from flowminer.formats.options import ReadOptions
 from flowminer.formats.verdicts import AMBIGUOUS_COMMA, BAD_ADDRESS, BAD_PORT, BAD_PROTO, BAD_RTT, BAD_TIME, BAD_WEIGHT
-from flowminer.schema.fields import Type
+from flowminer.schema.fields import Field, Type
 from flowminer.schema.parsing import NO_VALUE, parse_value
 
+# What a word processor makes of quotes and hyphens.
+_PLAIN_SIGNS = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2011\u2013\u2014", "''\"\"----")
 _TYPES = {
     BAD_ADDRESS: Type.ADDRESS,
     BAD_PORT: Type.PORT,
@@ -36,15 +39,23 @@ def bad_column(cells: Mapping[str, str], verdict: int, layout: Layout, options: 
     return next(bad, "")
 
 
-def unused_time(cells: Mapping[str, str], layout: Layout) -> str:
-    """Of a row with no time: the name of a column that looks like one, by its cell or else by its name."""
+def unused_time(cells: Mapping[str, str], layout: Layout) -> list[str]:
+    """Of a row with no time: a warning if a column looks like one, by its cell or else by its name."""
     assert layout.header is not None and layout.plan is not None
     parts = (*layout.plan.fields.values(), *layout.plan.roles.values())
     used = {layout.header.names[column] for part in parts for column in part.columns}
     unused = {name: text for name, text in cells.items() if name not in used and re.search(r"\d", text)}
     by_cell = (name for name, text in unused.items() if _TIME.fullmatch(text[:100]))
-    return next(by_cell, "") or next(filter(_TIME_NAME.search, unused), "")
+    name = printable(next(by_cell, "") or next(filter(_TIME_NAME.search, unused), ""), 100)
+    warning = f"has no time that flowminer knows, but {name} looks like one: to use it, set `columns: {{time: {name}}}`"
+    return [warning] if name else []
 
 
-def unused_time_message(name: str) -> str:
-    return f"has no time that flowminer knows, but {name!r} looks like one: to use it, set `columns: {{time: {name}}}`"
+def lookalikes(field: Field, texts: Sequence[str]) -> list[str]:
+    """A warning if two of these differ only in the style of a quote or dash. Text is never changed, so both stay."""
+    styled = {text.translate(_PLAIN_SIGNS): text for text in texts if not text.isascii()}
+    for text in texts if styled else ():
+        if (other := styled.get(text, text)) != text:
+            both = f"{printable(text, 60)} and {printable(other, 60)}"
+            return [f"{field.name} has both {both}, which differ in a quote or dash and so are two values"]
+    return []

@@ -82,16 +82,24 @@ class Batch:
     rejected: dict[str, int]
     examples: list[Reject]
     other_logs: int = 0  # those of the skipped lines that are records of a log with no flows, such as Zeek's dns.log
-    unused_time: str = ""  # if the flows have no time, a column that looks like one
+    warnings: tuple[str, ...] = ()  # of lines that were read, but perhaps not as they were meant
 
     @staticmethod
-    def of(flows: Flows, layout: Layout, verdicts: Counter[int], examples: list[Reject], unused_time: str) -> Batch:
+    def of(flows: Flows, layout: Layout, verdicts: Counter[int], examples: list[Reject], warnings: list[str]) -> Batch:
         rejected = {
             reason: verdicts[verdict] for verdict, reason in enumerate(REASONS, FIRST_REASON) if verdicts[verdict]
         }
         skipped, others = verdicts[SKIPPED], verdicts[OTHER_LOG]
-        unused_time = headers.printable(unused_time, 100)
-        return Batch(flows, layout, verdicts.total(), skipped + others, rejected, examples, others, unused_time)
+        return Batch(
+            flows,
+            layout,
+            verdicts.total(),
+            skipped + others,
+            rejected,
+            examples,
+            others,
+            tuple(dict.fromkeys(warnings)),
+        )
 
 
 def is_rejected(status: Status) -> NDArray[np.bool_]:
@@ -107,7 +115,8 @@ def read_lines(data: bytes, layout: Layout, options: ReadOptions, modified: floa
     pieces: list[Flows] = []
     verdicts: Counter[int] = Counter()
     examples: list[Reject] = []
-    position, reach, unfinished, unused_time = 0, _MOST_REACH, None, ""
+    warnings: list[str] = []
+    position, reach, unfinished = 0, _MOST_REACH, None
     while position < len(data):
         if layout.unfinished is not None:
             is_flow = partial(headers.has_flow_columns, options=options)
@@ -117,9 +126,9 @@ def read_lines(data: bytes, layout: Layout, options: ReadOptions, modified: floa
         table, before = split(memoryview(data)[position:stop], layout, options), layout
         if layout.header is not None:
             lines = len(table.status)
-            table, flows, layout = _read_section(table, layout, options, modified)
+            table, flows, layout = _read_section(table, layout, options, modified, warnings)
             pieces.append(flows)
-            unused_time = unused_time or (_unused_time(table, before) if options.times and len(flows) else "")
+            warnings += _unused_time(table, before) if options.times and len(flows) else []
             # What was split past a new header is split again. Starting small keeps a file of many headers linear.
             reach = _LEAST_REACH if len(table.status) < lines else min(4 * reach, _MOST_REACH)
         else:
@@ -129,7 +138,7 @@ def read_lines(data: bytes, layout: Layout, options: ReadOptions, modified: floa
     if unfinished is not None and (layout.header is None or layout.header.delimiter == JSON):
         layout = replace(layout, unfinished=unfinished)
     layout = given if layout == given else layout
-    return Batch.of(_join(pieces, layout, options), layout, verdicts, examples, unused_time)
+    return Batch.of(_join(pieces, layout, options), layout, verdicts, examples, warnings)
 
 
 def finish(layout: Layout) -> None:
@@ -164,11 +173,11 @@ def _find_header(table: Table, layout: Layout, options: ReadOptions, in_document
     return table, layout
 
 
-def _unused_time(table: Table, layout: Layout) -> str:
+def _unused_time(table: Table, layout: Layout) -> list[str]:
     header, plan = layout.header, layout.plan
     assert header is not None and plan is not None
     if plan.timed or not (header.keyed or len(header.names) > len(plan.fields) + len(plan.roles)):
-        return ""
+        return []
     first = int(np.argmax(table.status == FLOW))
     return hints.unused_time(headers.named_cells(table.line(first), header), layout)
 
@@ -189,14 +198,18 @@ def check_weight(layout: Layout, options: ReadOptions) -> None:
         raise InputError(f"no {options.weight} column to weigh flows by: saw {seen}. The setting `columns` maps one")
 
 
-def _read_section(table: Table, layout: Layout, options: ReadOptions, modified: float) -> tuple[Table, Flows, Layout]:
+def _read_section(
+    table: Table, layout: Layout, options: ReadOptions, modified: float, warnings: list[str]
+) -> tuple[Table, Flows, Layout]:
     """Takes the lines up to the next header that changes the layout."""
     assert layout.header is not None and layout.plan is not None
     following = layout
     if layout.header.keyed:
         table, following = _follow_keys(table, layout, options)
     mark_other_logs(table.cells, table.status, layout.plan)
-    flows = FieldReader(table.cells, table.status, layout.plan, layout.decimal_comma).read(options.fields)
+    reader = FieldReader(table.cells, table.status, layout.plan, layout.decimal_comma)
+    flows = reader.read(options.fields)
+    warnings += reader.warnings
     settle = _settle_odd_lines if layout.plan.of_flows else _settle_odd_rows_of_table
     table, following = settle(table, flows, layout, options) or (table, following)
     flows = flows if len(table.status) == len(flows) else flows.take(slice(len(table.status)))

@@ -3,11 +3,10 @@
 import io
 import json
 from datetime import UTC, datetime
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 import polars as pl
-from pydantic_core import to_jsonable_python
 
 from flowminer.batch.replay import LocalReplay
 from flowminer.config import Config
@@ -143,8 +142,7 @@ class Live:
         """A blob is stored once, as the daemon stores it, so one that changed under its name would show."""
         record, blobs = self._codec.encode(self.pipeline.state)
         self._blobs = {name: self._blobs.get(name) or _stored(make()) for name, make in blobs.items()}
-        text = json.dumps(record, allow_nan=False, default=partial(to_jsonable_python, bytes_mode="base64"))
-        record, self._codec = json.loads(text), EngineCodec()
+        record, self._codec = json.loads(json.dumps(record, allow_nan=False)), EngineCodec()
         state = self._codec.decode(record, lambda name: dict(np.load(io.BytesIO(self._blobs[name]))))
         self.pipeline = Pipeline(self.config, state)
         self.now += down

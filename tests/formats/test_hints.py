@@ -52,8 +52,15 @@ def test_a_bad_cell(column):
 )
 def test_a_column_that_looks_like_a_time(name, cell, is_time):
     row = {"srcIP": "::1", "dstIP": "::2", "bytes": "1772359200", name: cell}
-    assert {batch.unused_time for batch in batches(row)} == {name if is_time else ""}
-    assert {batch.unused_time for batch in batches(row | {"time": "1772359200"})} == {""}
+    for batch in batches(row):
+        assert [f"{{time: {name}}}" in warning for warning in batch.warnings] == [True] * is_time
+    assert not any(batch.warnings for batch in batches(row | {"time": "1772359200"}))
+
+
+def test_texts_that_differ_only_in_a_quote_stay_apart_with_a_warning(tmp_path, caplog):
+    (tmp_path / "sites.csv").write_text("site\nO'Hare\nO\u2019Hare\nd\u2019Orsay\n")
+    assert len(mine(tmp_path, fields=["site"], min_count=1)) == 3
+    assert ["site has both O'Hare and O\u2019Hare" in message for message in caplog.messages] == [True]
 
 
 def test_each_command_that_needs_a_time_names_it_once(tmp_path, caplog):

@@ -179,6 +179,10 @@ def test_a_stated_rate_outranks_the_configured_one(header, cells, rate):
     ]
 
 
+def test_silk_gives_seconds_whatever_the_title_says():
+    assert read("sIP|dIP|pro|bytes|dur+msec|", "::1|::2|6|9|8.201|", **EVERYTHING).numbers["duration"] == [8201]
+
+
 def test_nprobe_has_multiplied_already():
     lines = "IPV4_SRC_ADDR|L4_DST_PORT|IN_BYTES|SAMPLING_INTERVAL", "10.0.0.1|53|500|5"
     assert read(*lines, weight="bytes").numbers["bytes"] == [500]

@@ -65,7 +65,7 @@ class Receipt:
     kept: int = 0
     skipped: int = 0
     other_logs: int = 0
-    unused_time: str = ""
+    warnings: tuple[str, ...] = ()
     rejected: Counter[str] = field(default_factory=Counter)
     examples: list[Reject] = field(default_factory=list)
     error: str | None = None  # why the file cannot be read past these lines
@@ -81,7 +81,7 @@ class Receipt:
         self.kept += kept
         self.skipped += batch.skipped
         self.other_logs += batch.other_logs
-        self.unused_time = self.unused_time or batch.unused_time
+        self.warnings = tuple(dict.fromkeys(self.warnings + batch.warnings))[:MAX_EXAMPLES]
         self.rejected.update(batch.rejected)
 
     def enter(self, account: Account, name: str, lines_before: int) -> None:
@@ -89,7 +89,7 @@ class Receipt:
             account.note(layout)
         counted = Flows((), np.empty((0, self.flows), np.int32), no_values())  # the account needs only their number
         batch = Batch(counted, self.layout, self.lines, self.skipped, self.rejected, self.examples, self.other_logs)
-        account.take(replace(batch, unused_time=self.unused_time), self.kept, name, lines_before)
+        account.take(replace(batch, warnings=self.warnings), self.kept, name, lines_before)
         if self.error is not None:
             account.refused[name] = self.error
 
