@@ -104,6 +104,12 @@
 # Where offsets, the baseline and the history outlive a restart (example). The systemd unit sets this itself.
 #state_dir: /var/lib/flowminer
 
+# The flows that the explorer and `--state-dir` read; or `history: off`. Past max_size, the oldest are thinned.
+#history:
+#  keep: 35d
+#  max_size: 2GB
+#  in_commands: false
+
 # The page, the API and the metrics.
 #listen: 127.0.0.1:10417
 

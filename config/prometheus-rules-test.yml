@@ -231,6 +231,21 @@ tests:
             exp_annotations:
               summary: "flowminer cannot write its state or feed; check the disk"
 
+  - name: a history that has stopped
+    interval: 1m
+    input_series:
+      - series: 'flowminer_history_trouble{instance="bad"}'
+        values: 1x20
+      - series: 'flowminer_history_trouble{instance="ok"}'
+        values: 1 1 0x18
+    alert_rule_test:
+      - alertname: FlowminerHistoryTrouble
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: warning}
+            exp_annotations:
+              summary: "flowminer cannot keep its history of flows; its page says why"
+
   - name: a failed reload, against one mended
     interval: 1m
     input_series:

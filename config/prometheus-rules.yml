@@ -100,6 +100,13 @@ groups:
         annotations:
           summary: flowminer cannot write its state or feed; check the disk
 
+      - alert: FlowminerHistoryTrouble
+        expr: flowminer_history_trouble == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: flowminer cannot keep its history of flows; its page says why
+
       - alert: FlowminerReloadFailed
         expr: flowminer_config_last_reload_successful == 0
         for: 5m

@@ -9,7 +9,8 @@ from flowminer.cli.main import app
 from tests.conftest import ROOT
 
 PAGE = (ROOT / "docs/commands.md").read_text()
-EXAMPLES = dict(re.findall(r"^\$ flowminer (.*)\n((?:(?!\$ |```).*\n)*)", PAGE, re.M))
+MANUAL = "".join(page.read_text() for page in sorted(ROOT.glob("docs/*.md")))
+EXAMPLES = dict(re.findall(r"^\$ flowminer (.*)\n((?:(?!\$ |```).*\n)*)", MANUAL, re.M))
 
 
 @pytest.mark.parametrize("arguments", EXAMPLES)
