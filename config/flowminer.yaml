@@ -108,7 +108,7 @@
 #history:
 #  keep: 35d
 #  max_size: 2GB
-#  in_commands: false
+#  in_commands: true  # an example: the evidence's command then outlives the input files
 
 # The page, the API and the metrics.
 #listen: 127.0.0.1:10417

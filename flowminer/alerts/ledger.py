@@ -15,7 +15,7 @@ from flowminer.schema.times import time_text
 
 HISTORY = 50
 _KEYS = tuple(Alert.__annotations__)
-_MARKS = ("muted", "acknowledged", "acknowledged_before")  # the keys that the ledger gives an alert
+_MARKS = ("muted", "muted_later", "acknowledged", "acknowledged_before")  # the keys that the ledger gives an alert
 
 
 def alert_id(kind: AlertKind, pattern: Mapping[str, str]) -> str:
@@ -138,7 +138,8 @@ class Ledger:
         """An alert that outlasts its mute pages now, and one that a new mute covers stops."""
         for alert in list(alerts):
             if (reason := self._mute(alert)) != alert.get("muted"):
-                self._mark(alert, muted=reason)
+                was_heard = "muted" not in alert or "muted_later" in alert
+                self._mark(alert, muted=reason, muted_later=was_heard or None)
 
     def _mark(self, alert: Alert, **marks: Any) -> None:
         """The line has the present time, and the alert keeps that at which it fired."""

@@ -142,6 +142,7 @@ class Alert(TypedDict):
     support: float
     summary: str
     muted: NotRequired[str]  # the mute's reason; such a line goes to the feed and to no receiver
+    muted_later: NotRequired[bool]  # it had fired with no mute before one came
     acknowledged: NotRequired[Acknowledgement]
     acknowledged_before: NotRequired[Acknowledgement]  # it lapsed when the severity rose
     window: Span

@@ -4,6 +4,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from playwright.sync_api import expect
 
+import flowminer
 from tests.daemon.process import HEADER, RATE, VICTIM, Daemon, flows
 from tests.web.test_actions_browser import OVERFLOW, PHONE, enter, tab_to
 
@@ -71,6 +72,7 @@ def test_from_a_page_to_the_culprit_an_acknowledgement_and_a_mute_by_keyboard_on
     follow(page, "#during a[href*=incidents]")
     tab_to(page, "#acknowledge [name=note]")
     enter(page, f"blocking {CULPRIT}")
+    expect(page.locator("#token [type=password]")).to_be_focused()
     enter(page, (daemon.state / "token").read_text().strip())
     expect(page.locator("#outcome p")).to_have_text("Acknowledged.")
     tab_to(page, "#mute select")
@@ -79,3 +81,4 @@ def test_from_a_page_to_the_culprit_an_acknowledgement_and_a_mute_by_keyboard_on
     expect(page.locator("#outcome p")).to_contain_text("Muted until")
     last = daemon.until(lambda: daemon.feed(muted="known", kind="surge"))[-1]
     assert last["acknowledged"]["note"] == f"blocking {CULPRIT}"
+    assert flowminer.explain(flowminer.History(daemon.state), "00:11", where=f"srcIP={CULPRIT}").paged

@@ -84,7 +84,7 @@ def _levels(seen: Observation) -> tuple[dict[str, float], dict[str, Usual]]:
 
 def _paged(incident: Incident) -> bool:
     """A mute that came later does not undo a page."""
-    return incident.pages or Incident(incident.firing).pages
+    return incident.pages or (incident.alert["severity"] != "info" and "muted_later" in incident.alert)
 
 
 def _holds(incident: Incident, seen: Observation) -> bool:
