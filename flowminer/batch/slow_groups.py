@@ -25,7 +25,7 @@ class SlowGroup:
 
 @dataclass(frozen=True, repr=False)
 class SlowGroups(Sequence[SlowGroup]):
-    """Worst first: by `factor`, and those that are slow only in part last."""
+    """Worst first: by the time that their slow flows lose."""
 
     groups: Sequence[SlowGroup]
     total: int  # flows

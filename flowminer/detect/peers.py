@@ -58,9 +58,15 @@ class Standing:
 
     items: Items
     measure: Measure
+    flows: float
     rtt: float  # its median, or for AT_TIMES its quantile
     factor: float  # how many times that of its peers
     margin: float  # how far above them it is, as a share of what it takes to stand out; from 1 on it is slow
+
+    @property
+    def loss(self) -> float:
+        """The time that its slow flows lose, in usual round trips."""
+        return self.flows * (1 - self.measure.quantile) * (self.factor - 1)
 
 
 class _Spread(NamedTuple):
@@ -115,10 +121,13 @@ class Peers:
         self.rows, self.values = rows[order], values[order]
         self._flows = sample["flows"][self.rows]
         # Each host has about the same say, so that a network is not slow for its busiest host alone.
-        self._hosts = sample.column(client if measure.by_server else server)[self.rows]
-        readings, flows = (np.bincount(self._hosts, each)[self._hosts] for each in (None, self._flows))
+        hosts = sample.column(client if measure.by_server else server)[self.rows].astype(np.int64)
+        readings, flows = (np.bincount(hosts, each)[hosts] for each in (None, self._flows))
         self._weights = self._flows / flows * readings / (readings + _HALF_WEIGHT)
-        self._of_hosts = self._spread(np.arange(len(order)), self._hosts.astype(np.int64))
+        # What groups are made of: hosts, and the paths between networks. Each has a usual rtt of its own.
+        ours, theirs = (sample.column(end, depth=1)[self.rows].astype(np.int64) for end in (client, server))
+        units = [hosts, np.unique(ours << 32 | theirs, return_inverse=True)[1]] if measure.by_server else [hosts]
+        self._units = [(keys, self._spread(np.arange(len(keys)), keys)) for keys in units]
         self._of_shape: dict[tuple[tuple[str, int, int], ...], _Spread] = {}
 
     def above(self, factor: float) -> Mask:
@@ -146,10 +155,11 @@ class Peers:
         if self._evidence(own, self.values >= level) < -math.log(chance):
             return None
         needed = self._reach(peers, chance)
-        if self._of_hosts.groups > 2:  # a group of a few hosts varies as hosts do, whatever its peers are made of
-            hosts = _effective(np.bincount(self._hosts[own], self._weights[own]).astype(np.float64))
-            needed = max(needed, self._reach(self._of_hosts, chance) * min(1, _MEDIAN_ERROR / math.sqrt(hosts)))
-        return Standing(items, measure, float(rtt), factor, excess / max(needed, 1e-9))
+        for keys, spread in self._units:
+            if spread.groups > 2:  # a group of a few hosts or paths varies as they do, whatever its peers are made of
+                units = _effective(np.bincount(keys[own], self._weights[own]).astype(np.float64))
+                needed = max(needed, self._reach(spread, chance) * min(1, _MEDIAN_ERROR / math.sqrt(units)))
+        return Standing(items, measure, float(self._flows[own].sum()), float(rtt), factor, excess / max(needed, 1e-9))
 
     @property
     def _least_readings(self) -> float:

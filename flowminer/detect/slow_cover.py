@@ -29,8 +29,9 @@ from flowminer.schema.fields import DST_IP, DST_PORT, SRC_IP, SRC_PORT, Field
 from flowminer.schema.patterns import Items
 from flowminer.windows.panes import Pane
 
-_CONNECTIONS = 200_000  # that are looked at, of any more
+_CONNECTIONS = 100_000  # that are looked at, of any more
 _LEAST_SHARE = 0.005  # of the slow flows of a grade, for a candidate
+_LEAST_OF_ALL = 0.0002  # a smaller share of all flows may be one burst, whose readings are not independent
 _TESTED = 30  # of the best candidates of each grade
 _MUCH_WORSE = SLOW_GRADES[1]  # a part of a slow group is named too if it is so many times as slow
 
@@ -49,7 +50,7 @@ def slow_groups(pane: Pane, settings: Settings, most: int) -> Outcome:
     # Clients are no peers of servers, so replies are searched apart from requests.
     for are_replies in sorted((False, True), key=lambda direction: -np.count_nonzero(is_reply == direction)):
         search.cover(np.flatnonzero(is_reply == are_replies), are_replies, most)
-    search.outcome.slow.sort(key=lambda group: (group.measure is AT_TIMES, -group.factor, group.items))
+    search.outcome.slow.sort(key=lambda group: (-group.loss, group.items))
     return search.outcome
 
 
@@ -146,7 +147,10 @@ class _Search:
         weights = weights / weights.mean()  # so that they count readings, whatever each stands for
         slow_weights = weights[slow]
         total = float(slow_weights.sum())
-        usual, least = total / len(rows), max(LEAST_READINGS / 2, _LEAST_SHARE * total)
+        usual, least = (
+            total / len(rows),
+            max(LEAST_READINGS / 2, _LEAST_SHARE * total, _LEAST_OF_ALL * self.sample.rows),
+        )
         candidates = Candidates(self.sample, self._lines, rows[slow], slow_weights, least, self._universal)
         scores: Floats = excess_evidence(candidates.counts, candidates.count(rows, weights), usual)
 

@@ -80,7 +80,7 @@ def test_usual_differences_are_no_finding_and_hide_no_rack(variant):
     assert patterns(variant(slowed(network(), RACK, 30))) == [{"srcIP": "10.1.5.0/24"}]
 
 
-def test_the_worst_comes_first_and_what_is_slow_in_part_last():
+def test_the_group_that_loses_most_time_comes_first():
     flows = slowed(slowed(network(12_000), RACK, 4), pl.col("rack") == 9, 12)
     flows = slowed(flows, SERVICE & (pl.col("srcPort") < 12_000), 50)
     assert [(*group.pattern.values(), group.percentile) for group in flowminer.slow(flows)] == [
