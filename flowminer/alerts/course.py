@@ -86,7 +86,7 @@ class Course(Track):
         )
         if suspect.kind == "slow":
             course.followed_grade = suspect.grade if inside_slow else min(suspect.grade, 2)
-            slow, measured = course._slow_flows(comparison)
+            slow, measured = course._slow_flows(comparison, course.followed_grade)
             course.usual_rate = comparison.reference.slow_norm(slow, measured, course.followed_grade)[0]
             course.slow_share = float(slow[steps].sum() / max(measured[steps].sum(), 1))
             rows = sample.matching(suspect.items)
@@ -149,7 +149,7 @@ class Course(Track):
         mix = np.array([self.mix[source] for source in sample.sources.tolist() if source in self.mix])
         seconds = covered @ mix / mix.sum() if len(mix) else comparison.seconds().max(axis=1)
         if suspect.kind == "slow":
-            seen, exposure = self._slow_flows(comparison)
+            seen, exposure = self._slow_flows(comparison, self.followed_grade)
             change = (seen - self.usual_rate * exposure) * trace.seen / np.maximum(exposure, 1)
             near_usual = max(self.usual_rate, self.slow_share / _CALM_PART)
             evidence = model.share_evidence(seen, exposure, near_usual, sensitivity.slow_odds**_WAY_BACK)
@@ -165,6 +165,8 @@ class Course(Track):
             )
         caps = model.caps_for(seconds, sensitivity.threshold, np.inf)
         evidence = np.clip(evidence, -caps, caps)
+        if self.followed_grade > 1:  # what is shown as slow is the same in the timeline as in the levels
+            seen, exposure = self._slow_flows(comparison, 1)
         steps = steps[seconds[steps] > 0]
         for step in steps.tolist():
             point = Point(int(sample.end[step]), float(seen[step]), float(exposure[step]))
@@ -202,9 +204,9 @@ class Course(Track):
         ):
             self.peak = point
 
-    def _slow_flows(self, comparison: Comparison) -> tuple[Floats, Floats]:
+    def _slow_flows(self, comparison: Comparison, grade: int) -> tuple[Floats, Floats]:
         sample, rows = comparison.sample, comparison.rows(self.suspect.items)
-        judged, slow = replace(comparison, explained_slow=()).grades(rows, self.followed_grade)
+        judged, slow = replace(comparison, explained_slow=()).grades(rows, grade)
         return sample.per_step(rows, sample["count"][rows] * slow), sample.per_step(
             rows, sample["count"][rows] * judged
         )

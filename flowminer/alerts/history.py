@@ -58,6 +58,11 @@ class Incident:
         return epoch(self.ended) if self.ended else None
 
     @property
+    def likely_end(self) -> float | None:
+        """Its end, or that of one which has stopped and will resolve unless it comes back."""
+        return epoch(self.evidence["calm_since"]) if "calm_since" in self.evidence and not self.resolved else self.end
+
+    @property
     def is_by_wall_clock(self) -> bool:
         """In `run`, these are dated by the wall clock and not by the flows'."""
         return self.alert["kind"] == "stale" or "offset_seconds" in self.evidence or "column" in self.alert["pattern"]
@@ -88,7 +93,7 @@ class Incident:
             *(part["pattern"] for part in evidence.get("patterns", [])),
             *evidence.get("samples", []),
         ]
-        return any(where.covers(pattern | more) for more in ({}, *inside))
+        return any(where.touches(pattern | more) for more in ({}, *inside))
 
 
 def paired(feed: Iterable[Alert], still_firing: Iterable[Alert]) -> list[Incident]:

@@ -142,7 +142,8 @@ class Watches:
             evidence |= inside(flows, flows, threshold.measure, None, context) | Evidence(height=height)
             watched.described = window.panes[-1].at
         evidence.pop("calm_since", None)
-        if (window.end - watched.ended) / SECOND >= CALM_WORTH_TELLING:
+        is_low = (level.get(threshold.key) or 0.0) < threshold.floor * threshold.limit
+        if is_low and (window.end - watched.ended) / SECOND >= CALM_WORTH_TELLING:
             evidence["calm_since"] = time_text(watched.ended)
         if threshold.where != pattern_text(watched.pattern):
             evidence["where"] = threshold.where

@@ -111,12 +111,12 @@ class Term:
         rows: NDArray[np.bool_] = np.logical_or.reduce([of_value[flows.column(field)] for field in self.fields])
         return rows ^ self.negated
 
-    def covers(self, pattern: Mapping[str, str]) -> bool:
+    def covers(self, pattern: Mapping[str, str], partly: bool = False) -> bool:
         own = ((field_named(name), text) for name, text in pattern.items())
         values = [parse_range(field, text) for field, text in own if field in self.fields]
         if self.negated:
             return not any(part.meets(value) for part in self.ranges for value in values)
-        return any(part.holds(value) for part in self.ranges for value in values)
+        return any(part.meets(value) if partly else part.holds(value) for part in self.ranges for value in values)
 
 
 def _networks_named(word: str, names: Mapping[str, str]) -> list[str]:
@@ -218,6 +218,10 @@ class Filter:
     def covers(self, pattern: Mapping[str, str]) -> bool:
         """Whether the pattern says at least what the filter says."""
         return any(all(term.covers(pattern) for term in group) for group in self.groups)
+
+    def touches(self, pattern: Mapping[str, str]) -> bool:
+        """Like `covers`, but a host also fits a network of the pattern that holds it."""
+        return any(all(term.covers(pattern, partly=True) for term in group) for group in self.groups)
 
 
 def parse_search(text: str, names: Mapping[str, str]) -> Filter:

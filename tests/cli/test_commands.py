@@ -79,6 +79,7 @@ def test_incidents(cli, tmp_path):
         (("--since", "2026-01-01T09:17"), 0),  # it had ended, though it had not yet resolved
         (("--where", "dstIP=10.2.0.0/16 srcPort=53"), 1),
         (("--where", f"srcIP={resolved['evidence']['samples'][0]['srcIP']}"), 1),
+        (("--where", "host=10.2.9.251"), 1),
         (("--where", "srcPort=5"), 0),
     ]:
         assert len(cli(*command, *flags, "--json").json) == found

@@ -98,3 +98,11 @@ def test_a_value_narrows_the_explorer_to_itself_over_the_incidents_time():
     span = {"since": [at(-120 - 900)], "until": [at(900)], "weight": ["bytes"]}
     for where in ("dstIP=10.2.4.4", "dstIP=10.2.4.4 srcIP=203.0.113.6", "srcIP=10.2.9.0/24"):
         assert {"where": [where], **span} in queries
+
+
+def test_an_incident_of_the_first_release_keeps_its_sentence_and_its_level():
+    old = FLOOD | {"evidence": {key: held for key, held in FLOOD["evidence"].items() if key != "height"}}
+    over = resolved(old, summary="It is over", evidence=old["evidence"] | {"now": {"share": 0.002, "rate": 0.0}})
+    html = report_of(QUIET, [old, over])
+    assert f"{FLOOD['summary']}. It is over" in html and "near its height" in html
+    assert '"number">31%<' in html and '"number">0.2%<' not in html

@@ -69,6 +69,7 @@ def test_sources_that_left_the_window_before_it_fired_are_counted(tmp_path):
     assert [line["evidence"]["fields"]["srcIP"] for line in feed if line["kind"] == "surge"][-1]["distinct"] == sources
 
 
+@pytest.mark.slow
 def test_each_figure_of_an_ended_slowdown_or_drop_is_under_the_time_it_is_from(tmp_path):
     events = [SlowProbe(T0 + 420, T0 + 540, site().probes[0]), Outage(T0 + 620, T0 + 760, site().services[0])]
     frame = traffic(0, 1000, 20, events)
@@ -80,13 +81,14 @@ def test_each_figure_of_an_ended_slowdown_or_drop_is_under_the_time_it_is_from(t
     then = frame.filter(clock >= start, clock < end, **slow["pattern"])
     assert "00:07:00" <= start < end <= "00:09:00" and "At the end" not in page
     assert float(re.search(r"rtt p50 (\S+)", page)[1]) == pytest.approx(then["rtt"].median(), rel=0.02)
+    assert slow["evidence"]["peak"]["value"] >= slow["evidence"]["height"]["level"]["slow_share"]
     assert "Sample flows from before the drop" in text(render_incident(view, WELL, drop["id"], None)[0])
 
 
 def test_an_incident_that_has_stopped_says_so_before_it_resolves(tmp_path):
     frame = traffic(0, 520, 10, [Flood(T0 + 300, T0 + 420, "10.2.9.80", load=1.0)])
     _, view = replay(tmp_path, {"flows.csv": frame}, learning="4m")
-    assert "00:05:00 to 00:07:00 · 2 min calm since, not yet resolved" in text(render_page(view, WELL))
+    assert "00:05:00 to 00:07:00 · 2 min seems over, not yet resolved" in text(render_page(view, WELL))
 
 
 def test_a_replay_says_what_it_did_not_judge_and_what_its_filter_kept(tmp_path, capsys):
@@ -175,6 +177,7 @@ def test_shortened_patterns_show_on_the_page_and_in_the_metrics(tmp_path, monkey
     assert "Patterns are shortened" in render_page(view, WELL) and "are shortened" not in render_page(plain, WELL)
 
 
+@pytest.mark.slow
 def test_a_source_that_is_learned_anew_shows_until_it_is_judged_again():
     frame = traffic(0, 1500, 6).with_columns(
         bytes=100, sampling_rate=pl.when(pl.col("time") >= T0 + 400, erspanip=site().probes[0]).then(100).otherwise(10)

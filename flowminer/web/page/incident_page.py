@@ -69,7 +69,7 @@ def _headline(incident: Incident) -> Statement:
     alert = incident.alert
     noun = _NOUNS.get(incident.kind, incident.kind)
     if incident.resolved is None:
-        state = "seems to be over, and resolves if that lasts" if "calm_since" in incident.evidence else "is going on"
+        state = "seems to be over, and resolves if that lasts" if incident.likely_end else "is going on"
         detail = f"This {noun} {state}.{'' if incident.pages else ' It pages nobody.'}"
         return Statement(alert["severity"] if incident.pages else "info", "Firing", detail)
     if alert.get("reason") == "recovered":

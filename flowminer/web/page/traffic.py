@@ -16,7 +16,7 @@ def traffic_charts(view: View, incidents: Sequence[Incident]) -> dict[str, Chart
 
     def bands(*kinds: str) -> list[tuple[float, float]]:
         chosen = (incident for incident in incidents if incident.kind in kinds)
-        return [(incident.start, incident.end or max(times, default=0)) for incident in chosen]
+        return [(incident.start, incident.likely_end or max(times, default=0)) for incident in chosen]
 
     flows = [point.rate if rated else point.flows for point in view.traffic]
     rtts = {
