@@ -58,6 +58,8 @@ def test_a_flood_and_its_watch_are_the_same_on_every_screen_of_the_real_daemon(p
                 expect(told).to_contain_text("00:07:00 to 00:09:00 · 2 min")
                 expect(told).to_contain_text(line["summary"])
             expect(told).to_contain_text(f"srcIP {sources:,} distinct")
+        page.get_by_role("link", name="Explore its flows").press("Enter")
+        expect(page.locator("body")).to_contain_text("2,400")
         listed = subprocess.check_output([*FLOWMINER, "incidents", "--state-dir", daemon.state], text=True)
     assert listed.count("00:07:00Z  2026-01-01T00:09:00Z  recovered after 2 min") == listed.count(whole) == 2
 
