@@ -5,10 +5,13 @@ import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
+import zstandard
+
 from flowminer.errors import FlowminerError
 
 FILE_NAME = "state.db"
-FORMAT = 2
+FORMAT = 3
+_LEAST_COMPRESSED = 2000  # characters of a record; a shorter one shares its page with others anyway
 
 TABLES = (
     "CREATE TABLE records (key TEXT PRIMARY KEY, checksum INTEGER NOT NULL, value TEXT NOT NULL)",
@@ -37,8 +40,9 @@ def format_of(database: sqlite3.Connection, folder: Path) -> int:
 
 
 def read_rows(database: sqlite3.Connection) -> dict[str, str]:
-    """The table of records, which is the same in every format."""
-    rows = database.execute("SELECT key, checksum, value FROM records").fetchall()
+    """The table of records, of any format."""
+    query = "SELECT key, checksum, value FROM records"
+    rows = [(key, stored, _text(value)) for key, stored, value in database.execute(query)]
     if any(stored != checksum(key, value) for key, stored, value in rows):
         raise DamageError("a record fails its checksum")
     return {key: value for key, _, value in rows}
@@ -53,9 +57,22 @@ def write_rows(database: sqlite3.Connection, rows: Iterable[tuple[str, str | Non
             database.execute(
                 "INSERT INTO records VALUES (?1, ?2, ?3) "
                 "ON CONFLICT (key) DO UPDATE SET checksum = ?2, value = ?3 WHERE value != ?3",
-                (key, checksum(key, value), value),
+                (key, checksum(key, value), _stored(value)),
             )
 
 
 def checksum(key: str, value: str) -> int:
     return zlib.crc32(f"{key}\n{value}".encode())
+
+
+def _stored(value: str) -> str | bytes:
+    return value if len(value) < _LEAST_COMPRESSED else zstandard.compress(value.encode(), level=1)
+
+
+def _text(stored: str | bytes) -> str:
+    if not isinstance(stored, bytes):
+        return stored
+    try:
+        return zstandard.ZstdDecompressor().stream_reader(stored).read().decode()  # which trusts no stated size
+    except (zstandard.ZstdError, UnicodeDecodeError):
+        raise DamageError("a record cannot be decompressed") from None

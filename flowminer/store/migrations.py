@@ -10,6 +10,7 @@ from flowminer.store.format1 import tables
 # record types change again. The first builds today's engine state, so later steps must accept that as well.
 STEPS: dict[int, Callable[[sqlite3.Connection], None]] = {
     1: tables.upgrade,
+    2: lambda database: None,  # format 3 may compress arrays and records, and reads plain ones as before
 }
 
 

@@ -25,7 +25,7 @@ from flowminer.store.records import State
 log = logging.getLogger(__name__)
 
 KEPT_DAMAGED = 3
-_PAGE_BYTES = 16384
+_PAGE_BYTES = 4096  # each commit changes a few bytes in about ten pages, and writes each of them twice
 _SPARE_PAGES = (256 << 20) // _PAGE_BYTES
 _SETTINGS = f"""
     PRAGMA page_size = {_PAGE_BYTES};
@@ -200,6 +200,7 @@ class Store:
             if isinstance(error, DamageError) or _is_of_the_machine(error):
                 raise
             raise UnreadableError(self.folder, error) from None
+        _vacuum(database)  # which also gives it today's size of page
         log.info("The state in %s was migrated from format %d to %d.", self.folder, found, FORMAT)
         return state
 
@@ -222,11 +223,16 @@ class Store:
 
 def _shrink(database: sqlite3.Connection) -> None:
     """Gives back the room that a flood took, once what is left is small enough to be copied quickly."""
-    try:
+    with suppress(sqlite3.Error):  # the next commit meets it too, and reports it
         (free,) = database.execute("PRAGMA freelist_count").fetchone()
         (pages,) = database.execute("PRAGMA page_count").fetchone()
         if free > _SPARE_PAGES and free > 4 * (pages - free):
-            database.execute("VACUUM")
+            _vacuum(database)
+
+
+def _vacuum(database: sqlite3.Connection) -> None:
+    try:
+        database.execute("VACUUM")
     except sqlite3.Error as error:
         log.debug("The state file was not shrunk: %s", error)
 

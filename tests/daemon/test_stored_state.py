@@ -41,7 +41,7 @@ def test_a_stored_state_continues_to_the_feed_of_replay(daemon, number):
     (incident,) = read_incidents(daemon.state)
     assert incident.resolved["reason"] == "recovered" and incident.resolved["ended"] == "2026-01-01T00:15:00Z"
     continued = daemon.feed()
-    if number < FORMAT:  # another detector found the incident, so only the windows are the same
+    if number == 1:  # another detector found the incident, so only the windows are the same
         continued, expected = (
             [line | {"seq": 0} for line in lines if line["kind"] == "frequent"] for lines in (continued, expected)
         )

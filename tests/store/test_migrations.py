@@ -1,3 +1,4 @@
+import io
 import json
 import lzma
 import signal
@@ -6,6 +7,7 @@ import subprocess
 import sys
 from contextlib import closing
 
+import numpy as np
 import pytest
 
 from flowminer.delivery.delivery import DeliveryRecord
@@ -83,6 +85,16 @@ def test_format_1_keeps_its_offsets_feed_outboxes_and_history(reopen, folder, fi
     # The step's keys are those of a commit, or this would leave some of its rows behind.
     reopen().commit(state(migrated.pipeline), None, [])
     assert reopen().state == state(migrated.pipeline)
+
+
+def test_format_2_keeps_its_records_and_arrays(reopen, folder, file):
+    file.write_bytes(lzma.decompress((FOLDER / "format2.db.xz").read_bytes()))
+    records, blobs = query(file, "SELECT key, value FROM records"), query(file, "SELECT name, data FROM blobs")
+    store = reopen()
+    assert store.state.pipeline == json.loads(dict(records)['["pipeline"]']) and blobs
+    for name, data in blobs:
+        np.testing.assert_equal(store.load(name), dict(np.load(io.BytesIO(data))))
+    assert query(file, "PRAGMA user_version") == [(FORMAT,)] and query(file, "PRAGMA page_size") == [(4096,)]
 
 
 def test_a_kill_in_mid_migration_leaves_the_old_state_whole(reopen, folder, file):

@@ -18,7 +18,7 @@ from tests.store.states import state as saved
 
 
 def pane(size=10):
-    return lambda: {"codes": np.arange(size)}
+    return lambda: {"codes": np.random.default_rng(0).integers(0, 2**63, size)}
 
 
 def test_a_commit_writes_new_names_only_and_deletes_the_unlisted(reopen):
@@ -212,3 +212,13 @@ def test_a_commit_with_no_change_writes_nothing(reopen, folder):
     before = (folder / "state.db").read_bytes()
     state.commit(saved({"a": [1]}), {"pane": pane()}, [])
     assert (folder / "state.db").read_bytes() == before
+
+
+@pytest.mark.parametrize("damage", ["substr(value, 1, 20)", "zeroblob(length(value))"])
+def test_a_long_record_is_compressed_and_damage_to_it_is_found(reopen, folder, damage):
+    reopen().commit(saved({"a": "\udce9 long" * 5000}), {}, [])
+    assert reopen().state.pipeline == {"a": "\udce9 long" * 5000}
+    with closing(sqlite3.connect(folder / "state.db")) as database, database:
+        assert database.execute("SELECT max(length(value)) FROM records").fetchone() < (500,)
+        database.execute(f"UPDATE records SET value = {damage} WHERE typeof(value) = 'blob'")
+    assert reopen().state is None and list(folder.glob("damaged-*"))
