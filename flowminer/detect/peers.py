@@ -18,6 +18,7 @@ from flowminer.detect.model import SLOW_GRADES, Floats
 from flowminer.detect.sample import Mask, Rows, Sample
 from flowminer.detect.slowness import LEAST_FACTOR, LEAST_READINGS
 from flowminer.schema.fields import DST_IP, DST_PORT, SRC_IP, SRC_PORT, Field, field_named
+from flowminer.schema.filters import parse_range
 from flowminer.schema.patterns import Items
 from flowminer.schema.values import Form, form_of, prefix_length_of
 
@@ -25,6 +26,7 @@ Keys = NDArray[np.int64]
 
 # The chance that some healthy group with given fields is named. Groups share it out by their size.
 FALSE_ALARMS = 0.01
+_PRIVATE = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "127.0.0.0/8")
 _NORMAL = NormalDist()
 _FAST = 0.25  # a server is measured by this quantile, which holds until three quarters of its flows are slow
 _HALF_WEIGHT = 20  # readings, at which a host has half the say of a busy one
@@ -117,6 +119,8 @@ class Peers:
         values = np.log(np.maximum(rtt, self._step))
         if measure.by_server:
             values = values - self._of_servers(rows, values, server, port)
+        else:
+            values = values - self._of_distance(rows, values, server)
         order = np.argsort(values, kind="stable")[: np.count_nonzero(~np.isnan(values))]
         self.rows, self.values = rows[order], values[order]
         self._flows = sample["flows"][self.rows]
@@ -195,6 +199,18 @@ class Peers:
             is_known = sizes[group] >= LEAST_READINGS
             levels[unknown[is_known]], unknown = fast[group[is_known]], unknown[~is_known]
         return levels
+
+    def _of_distance(self, rows: Rows, values: Floats, server: Field) -> Floats:
+        """For each row, how much further away than a local one a typical server of its kind is.
+
+        Private IPv4, public IPv4 and IPv6, whose addresses do not tell which they are, hold no peers of one another.
+        """
+        hosts, keys = self._sample.column(server)[rows], self._sample.table.keys
+        is_private = np.logical_or.reduce([parse_range(server, network).mask(keys) for network in _PRIVATE])
+        kinds = np.where(is_private, 0, keys[:, 0].astype(np.int64) & 255)[hosts]
+        group, _, medians = _quantiles(kinds, values, 1 / np.bincount(hosts)[hosts], 0.5)
+        added: Floats = medians[group] - medians[0]
+        return added
 
     def _peers_of(self, items: Items) -> _Spread:
         shape = tuple((item.field, form_of(item.tag), prefix_length_of(item.tag)) for item in items)

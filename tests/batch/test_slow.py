@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 
 import flowminer
+from tests.conftest import ROOT
 
 RACK, SWITCH, SERVICE = pl.col("rack") == 5, pl.col("erspanip") == "192.0.2.2", pl.col("dstIP") == "10.2.3.4"
 
@@ -103,6 +104,11 @@ def test_a_service_within_the_spread_of_services_is_only_the_nearest():
     found = flowminer.slow(flows)
     assert not found and found.nearest.pattern == {"dstIP": "10.2.3.4"}
     assert patterns(slowed(network(services=4), SERVICE, 80)) == [{"dstIP": "10.2.3.4"}]
+
+
+def test_a_server_on_the_internet_is_no_peer_of_local_ones():
+    far = slowed(network(), SERVICE, 60).with_columns(dstIP=pl.col("dstIP").replace("10.2.3.4", "198.51.100.4"))
+    assert patterns(far) == patterns(ROOT / "sample_flows/incident.csv") == []
 
 
 def test_of_the_switches_that_mirror_a_connection_the_slow_one_is_named():

@@ -84,8 +84,8 @@ if (connection) {
         if (given === null) return tell("Nothing was changed.", true);
         response = await send(form);
       }
-      if (response.ok) tell(success(form, await response.json()));
-      else tell(await response.text(), true);
+      if (!response.ok) return tell(await response.text(), true);
+      tell(success(form, await response.json()));
       refresh();
     } catch {
       tell("flowminer did not answer, so that may not have been done.", true);
