@@ -1,6 +1,7 @@
 """A pattern as a capture filter, in pcap-filter syntax."""
 
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from ipaddress import ip_network
 from typing import NamedTuple
 
@@ -44,7 +45,13 @@ def tcpdump_filter(pattern: Mapping[str, str]) -> str:
 
     The probe is where to capture, so it is no part of the filter unless nothing else is.
     """
-    fields = (*CONNECTION, EXPORTER)
+    return _filter(tuple(pattern.items()))
+
+
+@lru_cache(maxsize=1 << 10)
+def _filter(items: tuple[tuple[str, str], ...]) -> str:
+    """An incident asks for it again on every slide."""
+    fields, pattern = (*CONNECTION, EXPORTER), dict(items)
     pattern = {field.name: _spelled(field, pattern[field.name]) for field in fields if field.name in pattern}
     mirrored: list[str] = []
     if plain := " and ".join(_plain_terms(pattern)):

@@ -22,6 +22,7 @@ from flowminer.schema.times import HOUR, MINUTE
 
 _BEFORE_A_DROP = 10 * MINUTE
 _ACCEPTED_FOR = 26 * HOUR  # so long after a change was accepted, its end is no change
+_PAUSE = MINUTE // 2
 _ONE_HOST = 2.0  # senders
 _LEAST_RECORDS = 2.5  # a flow that is reported once or twice is over, and nothing to act on
 _LEAST_MEASURED = 20  # flows with an rtt in the past, before a pattern can be called slow
@@ -103,7 +104,18 @@ class Assessor:
         sampling = trace.noise[lately].sum() / max(trace.seen[lately].sum(), 1e-9)
         if suspect.kind == "drop":  # what is missing would have been sampled as the present is, not as thinly
             sampling = min(sampling, comparison.sample.mean_weight(suspect.measure, reference.rows) - 1)
-        return float(max(own, self.burst_sizes.get(suspect.measure, 0), of_sizes, 1) + max(sampling, 0))
+        burst = self.burst_sizes.get(suspect.measure, 0)
+        if (suspect.kind, suspect.measure) == ("surge", "flows") and burst > max(own, of_sizes, 1):
+            burst = min(burst, self._flows_of_a_sender(suspect))
+        return float(max(own, burst, of_sizes, 1) + max(sampling, 0))
+
+    def _flows_of_a_sender(self, suspect: Suspect) -> float:
+        """In the present, of the sender of a typical flow. A crowd that sends a flow each is no host's burst."""
+        sample, rows = self.comparison.sample, self.comparison.rows(suspect.items)
+        rows = rows[rows >= self.comparison.reference.rows]
+        weights = sample["flows"][rows]
+        of_host = np.bincount(sample.column(SRC_IP)[rows], weights)
+        return float(((of_host**2).sum() - weights @ (weights - sample["count"][rows])) / max(weights.sum(), 1e-9))
 
     def _counted(self, suspect: Suspect, trace: Trace, expected: Floats, spread: float) -> Verdict:
         sensitivity, least = self.sensitivity, self.sensitivity.least_share(suspect.measure) * trace.usual_total
@@ -188,14 +200,18 @@ class Assessor:
         rate = (season.highest if suspect.kind == "surge" else season.lowest)(suspect.items, suspect.measure)
         return rate if np.isfinite(rate) else None
 
-    def _is_one_burst(self, slow: Rows, steps: Rows, seconds: Floats) -> bool:
-        """Whether most slow flows are those of one client that is far busier than usual, and so fills its own line."""
+    def _may_be_a_surge(self, suspect: Suspect, slow: Rows, steps: Rows, seconds: Floats) -> bool:
+        """Whether it, or the client that has most of its slow flows, is far busier than usual. New senders may be far
+        away, and a busy client fills its own line, so such slowness waits until a surge has had time to be named."""
         sample = self.comparison.sample
-        if (host := leading_host(sample, slow[np.isin(sample["step"][slow], steps)], "client", 0.5)) is None:
-            return False
-        flows = np.sum([self.comparison.trace(way, "flows").seen for way in both_ways((host,))], axis=0)
-        now, usual = (flows[s].sum() / max(seconds[s].sum(), 1e-9) for s in (steps, self.comparison.usual))
-        return bool(now > self.sensitivity.factor * usual)
+        host = leading_host(sample, slow[np.isin(sample["step"][slow], steps)], "client", 0.5)
+
+        def is_busier(patterns: list[Items]) -> bool:
+            flows = np.sum([self.comparison.trace(items, "flows").seen for items in patterns], axis=0)
+            now, usual = (flows[s].sum() / max(seconds[s].sum(), 1e-9) for s in (steps, self.comparison.usual))
+            return bool(now > self.sensitivity.factor * usual)
+
+        return is_busier([suspect.items]) or (host is not None and is_busier(both_ways((host,))))
 
     def _of_slowdown(self, suspect: Suspect) -> Verdict:
         comparison, sample, reference = self.comparison, self.comparison.sample, self.comparison.reference
@@ -210,8 +226,12 @@ class Assessor:
         figures = slow, usual * measured, seconds * (measured > 0)
         verdict = self._accumulated(suspect, evidence, None, *figures)
         if verdict.reason is Reason.INCIDENT and self.season is not None:
-            senders = 1.0 if self._is_one_burst(rows[is_slow], verdict.steps, seconds) else np.inf
-            caps = model.caps_for(seconds, self.sensitivity.threshold, senders)
+            is_busy = self._may_be_a_surge(suspect, rows[is_slow], verdict.steps, seconds)
+            caps = model.caps_for(seconds, self.sensitivity.threshold, 1.0 if is_busy else np.inf)
+            if is_busy:  # then a pause means that the burst is over, and the next is another
+                last_flow = np.maximum.accumulate(np.where(measured > 0, sample.at, 0))
+                is_pause = sample.at - last_flow > _PAUSE
+                evidence, figures = np.where(is_pause, -caps, evidence), (*figures[:2], figures[2] + seconds * is_pause)
             verdict = self._accumulated(suspect, evidence, caps, *figures)
         if verdict.reason is not Reason.INCIDENT:
             return verdict
