@@ -1,6 +1,6 @@
 """Times flowminer beside its peers, checks that the results agree, and prints Markdown tables.
 
-python -m benchmarks.speed [SECTION...] [--flows FILE] [--baskets FOLDER]
+python -m benchmarks.speed [SECTION...] [--flows FILE] [--baskets FOLDER] [--scale SHARE]
 """
 
 import argparse
@@ -18,6 +18,7 @@ import flowminer
 from benchmarks import live, peers
 from benchmarks.inputs import DATA, EPOCH, NETWORK, flow_file, plain
 from benchmarks.measure import best, heading, process, row
+from flowminer.schema.times import duration_text
 from flowminer.synthetic.events import Flood
 
 MILLION = 1_000_000
@@ -124,6 +125,21 @@ def replay(arguments) -> None:
     row("expert on each window", f"{theirs:.1f} s", f"{24 * MILLION / theirs:,.0f}", f"{theirs / ours:.1f}")
 
 
+def thin(arguments) -> None:
+    heading("replay of thin traffic, whole process", "Flows", "A second", "Over", "Time", "Peak", "Ratio")
+
+    def timed(rows: int, rate: int, against: float | None = None) -> float:
+        rows = round(rows * arguments.scale)
+        seconds, megabytes = process("replay", flow_file(f"thin-{rows}-{rate}", rows, rate, timed=True), "--json")
+        ratio = f"{seconds / against:.1f}" if against else ""
+        row(f"{rows:,}", rate, duration_text(rows / rate), f"{seconds:.1f} s", f"{megabytes:,.0f} MB", ratio)
+        return seconds
+
+    process("replay", flow_file("thin-start", 5000, 2, timed=True))  # compiles the kernels
+    timed(350_000, 2, against=timed(350_000, 194))
+    timed(2 * 28 * 86_400, 2)
+
+
 def starting(arguments) -> None:
     heading("Starting", "Whole process", "Time")
     row("`--help`", f"{process('--help', runs=5).seconds:.2f} s")
@@ -222,7 +238,8 @@ def daemon(arguments) -> None:
 
 
 SECTIONS = {
-    each.__name__: each for each in (mining, whole, warm, others, baskets, replay, daemon, starting, scaling, features)
+    each.__name__: each
+    for each in (mining, whole, warm, others, baskets, replay, thin, daemon, starting, scaling, features)
 }
 
 
@@ -231,6 +248,7 @@ def main() -> None:
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
     parser.add_argument("--flows", type=Path, action="append", help="mine this six-column file instead")
     parser.add_argument("--baskets", type=Path)
+    parser.add_argument("--scale", type=float, default=1.0, help="the share of its flows that `thin` replays")
     arguments = parser.parse_args()
     if shutil.disk_usage(DATA.parent).free < 14 << 30 and not DATA.exists():
         parser.error("the benchmarks' files need 14 GB of disk")

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import lru_cache
 
-from flowminer.alerts.ledger import Ledger, draft
+from flowminer.alerts.ledger import Ledger, alert_id, draft, support_of
 from flowminer.alerts.model import Alert, Span, is_incident, rounded
 from flowminer.alerts.watches import Threshold, Watches
 from flowminer.config import SEVERITIES, Config, Severity
@@ -41,6 +41,20 @@ def _implied(items: Items) -> frozenset[tuple[int, ...]]:
 @lru_cache(maxsize=4 * MOST_TRACKED)
 def _pattern(items: Items) -> dict[str, str]:
     return as_pattern(items)
+
+
+@lru_cache(maxsize=4 * MOST_TRACKED)
+def _id_and_text(items: Items) -> tuple[str, str]:
+    return alert_id("frequent", _pattern(items)), pattern_text(_pattern(items))
+
+
+_fraction = lru_cache(Fraction)
+
+
+def _is_nested(items: Items, peers: Sequence[frozenset[tuple[int, ...]]]) -> bool:
+    """Whether it is a subset or a superset of one of them."""
+    own = _implied(items)
+    return any(map(own.__ge__, peers)) or any(map(own.__le__, peers))
 
 
 @dataclass
@@ -78,13 +92,13 @@ class FrequentAlerts:
         counts = dict(zip(self._tracked, projection.counts(self.patterns), strict=True))
         for items in sorted(counts, key=lambda items: (not self._tracked[items].firing, -counts[items], items)):
             tracked, count = self._tracked[items], counts[items]
-            threshold = self.threshold(Fraction(*tracked.support), total)
+            threshold = self.threshold(_fraction(*tracked.support), total)
             if tracked.firing:
                 tracked.slides = (
                     tracked.slides + 1 if count < RESOLVE_BELOW * threshold or not self._wanted(items) else 0
                 )
                 if tracked.slides < RESOLVE_AFTER:
-                    self._ledger.update(self._draft(items, count, window))
+                    self._update(items, count, window)
                     continue
                 self._resolve(items, count, window, recovered=True)
             elif count >= threshold and self._has_room(items):
@@ -108,47 +122,67 @@ class FrequentAlerts:
                 mined[threshold] = projection.mine(threshold)
             return mined[threshold]
 
+        def hopeful(support: Fraction, severity: Severity, most: int) -> list[Items]:
+            # Most patterns, on most slides, are variants of one that fires and cannot resolve yet.
+            staying = self._peers(severity, low_for=RESOLVE_AFTER - 2)
+            found = projection.largest(at(support), most)
+            return [items for items, _ in found if not _is_nested(items, staying) or items in self._tracked]
+
         for watch in sorted(self.config.share_watches, key=lambda watch: -SEVERITIES.index(watch.severity)):
             support = watch.min_support or self.config.support
-            for items, _ in projection.largest(at(support), 20 * MOST_TRACKED):
+            for items in hopeful(support, watch.severity, 20 * MOST_TRACKED):
                 if watch.match.covers(_pattern(items)):
                     yield items, watch.severity, support
-        for items, _ in projection.largest(at(self.config.support), MOST_TRACKED):
+        for items in hopeful(self.config.support, "info", MOST_TRACKED):
             yield items, "info", self.config.support
 
     def _wanted(self, items: Items) -> bool:
         """Whether the settings, which may have been reloaded, still ask for this alert."""
         tracked = self._tracked[items]
-        asked = [("info", self.config.support)] + [
-            (watch.severity, watch.min_support or self.config.support)
-            for watch in self.config.share_watches
-            if watch.match.covers(_pattern(items))
-        ]
-        supports = [support for severity, support in asked if severity == tracked.severity]
-        if supports and Fraction(*tracked.support) not in supports:
+        supports = [self.config.support] if tracked.severity == "info" else []
+        for watch in self.config.share_watches:
+            if watch.severity == tracked.severity and watch.match.covers(_pattern(items)):
+                supports.append(watch.min_support or self.config.support)
+        if supports and tracked.support not in map(Fraction.as_integer_ratio, supports):
             tracked.support = min(supports).as_integer_ratio()
         return bool(supports)
 
     def _has_room(self, items: Items) -> bool:
         """No subset or superset of a firing pattern fires, unless it is more severe."""
-        mine, rank = _implied(items), SEVERITIES.index(self._tracked[items].severity)
-        peers = [
-            _implied(other)
-            for other, tracked in self._tracked.items()
-            if tracked.firing and SEVERITIES.index(tracked.severity) >= rank
+        peers = self._peers(self._tracked[items].severity)
+        return len(peers) < MOST_TRACKED and not _is_nested(items, peers)
+
+    def _peers(self, severity: Severity, low_for: int = RESOLVE_AFTER) -> list[frozenset[tuple[int, ...]]]:
+        """The patterns that fire at this severity or above, and have been low for at most so many slides."""
+        severities = SEVERITIES[SEVERITIES.index(severity) :]
+        return [
+            _implied(items)
+            for items, tracked in self._tracked.items()
+            if tracked.firing and tracked.severity in severities and tracked.slides <= low_for
         ]
-        return len(peers) < MOST_TRACKED and not any(mine <= other or other <= mine for other in peers)
 
     def _resolve(self, items: Items, count: int, window: Span, recovered: bool) -> None:
         alert = self._draft(items, count, window, ended=recovered)
         alert = self._watches.ended(alert, recovered) if is_incident(alert) else alert
         self._ledger.resolve(alert, "recovered" if recovered else "accepted")
 
+    def _update(self, items: Items, count: int, window: Span) -> None:
+        firing, (name, _) = self._ledger.firing, _id_and_text(items)
+        if is_incident(firing[name]):
+            self._ledger.update(self._draft(items, count, window))
+        else:  # it has no evidence, so only its figures change
+            support = support_of("frequent", count, window)
+            summary = self._summary(items, support)
+            firing[name] = firing[name] | {"count": count, "support": support, "summary": summary, "window": window}
+
+    def _summary(self, items: Items, support: float, ended: bool = False) -> str:
+        verb = "is down to" if ended else "makes up"
+        return f"{_id_and_text(items)[1]} {verb} {percent(support)} of {self.config.weight}"
+
     def _draft(self, items: Items, count: int, window: Span, ended: bool = False) -> Alert:
         pattern = _pattern(items)
         alert = draft("frequent", pattern, self._tracked[items].severity, count, "", window, {})
-        verb = "is down to" if ended else "makes up"
-        alert["summary"] = f"{pattern_text(pattern)} {verb} {percent(alert['support'])} of {self.config.weight}"
+        alert["summary"] = self._summary(items, alert["support"], ended)
         if not is_incident(alert):
             return alert
         total = max(1, window.get("total", window["flows"]))

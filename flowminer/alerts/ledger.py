@@ -22,6 +22,11 @@ def alert_id(kind: AlertKind, pattern: Mapping[str, str]) -> str:
     return hashlib.sha256(f"{kind} {pattern_text(pattern)}".encode(errors="backslashreplace")).hexdigest()[:12]
 
 
+def support_of(kind: AlertKind, count: int, window: Span) -> float:
+    total = window.get("total", window["flows"]) if kind == "frequent" else window["flows"]
+    return min(1.0, count / total) if total else 0.0
+
+
 def draft(
     kind: AlertKind,
     pattern: dict[str, str],
@@ -31,7 +36,6 @@ def draft(
     window: Span,
     evidence: Evidence,
 ) -> Alert:
-    total = window.get("total", window["flows"]) if kind == "frequent" else window["flows"]
     return Alert(
         version=FEED_VERSION,
         seq=0,
@@ -42,7 +46,7 @@ def draft(
         severity=severity,
         pattern=pattern,
         count=count,
-        support=min(1.0, count / total) if total else 0.0,
+        support=support_of(kind, count, window),
         summary=summary,
         window=window,
         evidence=evidence,

@@ -31,7 +31,7 @@ class Encoded:
 
 def encode_flows(dataset: Dataset, config: Config) -> Encoded:
     catalog, rows = tally_and_project(dataset, config)
-    projection = Projection(catalog, rows)
+    projection = Projection.onto(catalog, rows)
     least = config.least_count(projection.transactions.total)
 
     def label(item: int) -> tuple[str, str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 import time
 from collections.abc import Iterator, Mapping
@@ -23,6 +22,7 @@ from flowminer.config.values import Extent, Section
 from flowminer.detect.model import CHANGES, SENSITIVITIES, Change, Level
 from flowminer.formats.options import DateOrder, ReadOptions, RttUnit
 from flowminer.formats.times import parse_time
+from flowminer.mining.transactions import needed
 from flowminer.schema.encoding import Encoding
 from flowminer.schema.fields import DEFAULT, KNOWN, MAX_FIELDS, Field
 from flowminer.schema.filters import Filter
@@ -158,12 +158,12 @@ class Config(Section):
         """Where the settings were read from."""
         return self._file
 
-    @property
+    @cached_property
     def support(self) -> Fraction:
         """A least count that is given alone replaces the default support."""
         return self.min_support or (Fraction(0) if self.min_count else DEFAULT_SUPPORT)
 
-    @property
+    @cached_property
     def share_watches(self) -> list[Watch]:
         return [watch for watch in self.watch if watch.above is None]
 
@@ -180,7 +180,7 @@ class Config(Section):
         return max(levels, key=list(SENSITIVITIES).index)
 
     def least_count(self, total: int) -> int:
-        return max(math.ceil(self.support * total), self.min_count or 1)
+        return max(needed(self.support, total), self.min_count or 1)
 
     @cached_property
     def encoding(self) -> Encoding:

@@ -18,13 +18,12 @@ from flowminer.config import Config
 from flowminer.config.values import Extent
 from flowminer.detect.detector import Detector, Memory
 from flowminer.engine.intake import Account
-from flowminer.engine.trends import Traffic, Trends
+from flowminer.engine.trends import Found, Traffic, Trends
 from flowminer.engine.view import View
 from flowminer.errors import FlowminerError
 from flowminer.formats.reader import REASONS
 from flowminer.mining.limits import TooManyPatterns
 from flowminer.mining.transactions import needed
-from flowminer.projection.projection import Projection
 from flowminer.projection.projector import Map, Projector
 from flowminer.schema.names import Names
 from flowminer.schema.patterns import Items
@@ -57,11 +56,9 @@ class _Shown:
     """The window that was mined last."""
 
     span: Span | None = None
-    clock: str | None = None
+    window: Window | None = None
     total: int = 1
-    patterns: list[tuple[Items, int]] = field(default_factory=list)
-    pattern_total: int = 0
-    projection: Projection | None = None
+    found: Found | None = None
     provisional: bool = False
 
 
@@ -114,7 +111,7 @@ class Engine:
             self._limits.observe(window, span, state.account.found)
         self._trends.add_pane(pane, max(advance, 0), learning=self.detector.learned < 1)
         if advance > 0:
-            self._trends.add_patterns(self._shown.patterns, self._shown.total, self._shown.projection)
+            self._trends.add_patterns(self._shown.found, self._shown.total)
         self._judge(pane, window, span)
 
     def show(self, unfinished: list[Pane], now: float | None = None) -> None:
@@ -130,13 +127,13 @@ class Engine:
     def view(self) -> View:
         shown, state, account, config = self._shown, self.state, self.state.account, self.config
         return View(
-            clock=shown.clock,
+            clock=shown.window.clock if shown.window else None,
             window=shown.span,
             provisional=shown.provisional,
             weight=config.weight,
             min_support=max(float(config.support), (config.min_count or 0) / shown.total if shown.span else 0),
-            patterns=self._trends.patterns(shown.patterns, shown.total, self._names),
-            pattern_total=shown.pattern_total,
+            patterns=self._trends.patterns(shown.found, shown.total, self._names),
+            pattern_total=len(shown.found.maximal) if shown.found else 0,
             firing=list(self.ledger.firing.values()),
             history=state.ledger.history,
             mutes=self.ledger.mutes,
@@ -197,11 +194,10 @@ class Engine:
         try:
             projection = self._projector.project(window, lowest, self.frequent.patterns)
             maximal = projection.mine(least)
-            largest = projection.largest(maximal, self.config.max_patterns)
-            self._shown = _Shown(span, window.clock, total, largest, len(maximal), projection)
+            self._shown = _Shown(span, window, total, Found(projection, maximal, self.config.max_patterns))
             if alert:
                 self.frequent.observe(projection, maximal, total, span)
         except (TooManyPatterns, FlowminerError) as error:  # incidents must still be judged
-            if self._shown.span is None or self._shown.projection is not None:
+            if self._shown.span is None or self._shown.found is not None:
                 log.warning("no patterns from the window that ends at %s on: %s", span["end"], error)
-            self._shown = _Shown(span, window.clock, total)
+            self._shown = _Shown(span, window, total)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import deque
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +12,7 @@ import numpy as np
 from flowminer.alerts.contents import percentiles, rounded
 from flowminer.alerts.model import Percentiles
 from flowminer.engine.view import Coverage, PatternView, TrafficPoint
+from flowminer.mining.transactions import Itemsets
 from flowminer.projection.projection import Projection
 from flowminer.schema.columns import evenly, rtts
 from flowminer.schema.names import Names
@@ -27,9 +30,20 @@ _SHORTEST_GAP = MINUTE  # bursty traffic pauses for less all the time
 _MISSED_ROWS = 30  # a silence that should have held fewer may be chance
 
 
+class Found:
+    """A window's largest patterns. They are named only when they are looked at, which for most windows is never."""
+
+    def __init__(self, projection: Projection, maximal: Itemsets, most: int) -> None:
+        self.projection, self.maximal, self._most = projection, maximal, most
+
+    @cached_property
+    def largest(self) -> list[tuple[Items, int]]:
+        return self.projection.largest(self.maximal, self._most)
+
+
 @dataclass
 class _Past:
-    """A past window, in which a pattern that is maximal now can still be counted if its items were frequent."""
+    """A past window, in which a pattern that is maximal now can still be counted if its items were kept."""
 
     counts: dict[Items, int]
     total: int
@@ -74,7 +88,7 @@ class Trends:
     def __init__(self, traffic: Traffic, whole_run: bool) -> None:
         """For a whole run, points are merged to make room; otherwise the oldest go."""
         self._state, self._whole_run = traffic, whole_run
-        self._past: list[_Past] = []
+        self._past = deque[_Past](maxlen=_TREND_SLIDES)
         self._traffic: list[TrafficPoint] | None = None
         self._views: tuple[object, Names, list[PatternView]] | None = None
 
@@ -128,15 +142,19 @@ class Trends:
         gaps = [(first / SECOND, last / SECOND) for first, last in state.gaps]
         return Coverage(start, state.learning_flows, learning_end, gaps)
 
-    def add_patterns(self, found: list[tuple[Items, int]], total: int, projection: Projection | None) -> None:
-        kept = projection if projection is not None and projection.rows <= _MOST_TREND_ROWS else None
-        self._past = [*self._past[1 - _TREND_SLIDES :], _Past(dict(found), total, kept)]
+    def add_patterns(self, found: Found | None, total: int) -> None:
+        if found and found.projection.rows <= _MOST_TREND_ROWS:
+            self._past.append(_Past({}, total, found.projection))
+        else:
+            self._past.append(_Past(dict(found.largest if found else ()), total, None))
 
-    def patterns(self, found: list[tuple[Items, int]], total: int, names: Names) -> list[PatternView]:
+    def patterns(self, found: Found | None, total: int, names: Names) -> list[PatternView]:
+        if found is None:
+            return []
         if self._views is None or self._views[0] is not found or self._views[1] is not names:
-            past = [window.supports([items for items, _ in found]) for window in self._past]
+            past = [window.supports([items for items, _ in found.largest]) for window in self._past]
             views = []
-            for number, (items, count) in enumerate(found):
+            for number, (items, count) in enumerate(found.largest):
                 pattern, trend = as_pattern(items), [supports[number] for supports in past]
                 support, named = min(1.0, count / total), names.within(pattern.items())
                 views.append(PatternView(pattern, pattern_text(pattern), count, support, trend, named))

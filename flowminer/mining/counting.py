@@ -1,4 +1,4 @@
-"""Loops over rows of items: checking, packing, merging equal rows, and counting given sets by bitmaps."""
+"""Loops over rows of items: checking, merging equal rows, and counting given sets by bitmaps."""
 
 import numpy as np
 
@@ -32,17 +32,6 @@ def climb(parents: Array, depths: Array, roots: Array) -> bool:
             if not 0 <= roots[item] < len(parents) or depths[item] > len(parents):
                 return False
     return True
-
-
-@kernel
-def pack(cells: Array, width: int, starts: Array, items: Array) -> None:
-    size = starts[0] = 0
-    for row in range(len(starts) - 1):
-        for at in range(row * width, (row + 1) * width):
-            item = cells[np.uint64(at)]
-            items[np.uint64(size)] = item
-            size += item >= 0
-        starts[row + 1] = size
 
 
 def merge(starts: Array, items: Array, weights: Array, item_count: int) -> tuple[Array, Array, Array]:
@@ -90,21 +79,30 @@ def _merge(
 
 def count(set_starts: Array, set_items: Array, starts: Array, items: Array, weights: Array, item_count: int) -> Array:
     """For each set, the weight of the rows that hold it."""
-    wanted, set_lines = np.unique(set_items, return_inverse=True)
-    known = (wanted >= 0) & (wanted < item_count)
-    line_of = np.full(item_count, len(wanted), np.uint32)  # Items that no set has share a spare line.
-    line_of[wanted[known]] = np.flatnonzero(known)
-    rows = np.flatnonzero(weights)
-    words = max(1, _BITMAP_WORDS // (len(wanted) + 1))
-    counts = np.zeros(len(set_starts) - 1, np.int64)
+    line_of, set_lines = np.zeros(item_count, np.uint32), np.empty(len(set_items), np.uint32)
+    lines = _assign_lines(set_items, line_of, set_lines)
+    rows, counts = weights.nonzero()[0], np.zeros(len(set_starts) - 1, np.int64)
+    words = max(1, _BITMAP_WORDS // lines)
     for first in range(0, len(rows), 64 * words):
         block = rows[first : first + 64 * words]
-        bitmaps = np.zeros((len(wanted) + 1, (len(block) + 63) // 64), np.uint64)
+        bitmaps = np.zeros((lines + 1, (len(block) + 63) // 64), np.uint64)
         _draw(starts, items, block, line_of, bitmaps)
-        block_weights = weights[block]
-        alike = bool(block_weights.min() == block_weights.max())
-        _intersect(set_starts, set_lines, bitmaps, block_weights, alike, np.empty_like(bitmaps[0]), counts)
+        _intersect(set_starts, set_lines, bitmaps, weights.take(block), bitmaps[lines], counts)
     return counts
+
+
+@kernel
+def _assign_lines(set_items: Array, line_of: Array, set_lines: Array) -> int:
+    """Gives each item of the sets a bitmap. Items that no set has share line 0, and unknown ones the empty line 1."""
+    lines = 2
+    for at in range(len(set_items)):
+        item, set_lines[at] = set_items[at], 1
+        if 0 <= item < len(line_of):
+            if not line_of[item]:
+                line_of[item] = lines
+                lines += 1
+            set_lines[at] = line_of[item]
+    return lines
 
 
 @kernel
@@ -125,9 +123,10 @@ def _ones(word: np.uint64) -> np.int64:
 
 
 @kernel
-def _intersect(
-    starts: Array, lines: Array, bitmaps: Array, weights: Array, alike: bool, common: Array, counts: Array
-) -> None:
+def _intersect(starts: Array, lines: Array, bitmaps: Array, weights: Array, common: Array, counts: Array) -> None:
+    alike = True
+    for row in range(len(weights)):
+        alike &= weights[row] == weights[0]
     for index in range(len(counts)):
         for word in range(len(common)):
             common[word] = ~np.uint64(0)

@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_CACHED_BYTES = 1 << 18  # so much stays in the processor's cache anyway
+
 # Kernels allocate nothing: their callers do. Without numba's runtime, passing an array on costs no reference count.
 _OPTIONS: dict[str, Any] = {"nogil": True, "_nrt": False, "no_cfunc_wrapper": True}
 
@@ -50,7 +52,9 @@ def record(**fields: str) -> np.dtype[np.void]:
 
 
 def aligned(count: int, dtype: np.dtype[Any]) -> Array:
-    """An unfilled array that starts on a cache line."""
+    """An unfilled array that starts on a cache line, if it is large enough for that to pay."""
+    if count * dtype.itemsize < _CACHED_BYTES:
+        return np.empty(count, dtype)
     raw = np.empty(count * dtype.itemsize + 64, np.uint8)
     return np.frombuffer(raw.data, dtype, count, -raw.ctypes.data % 64)
 

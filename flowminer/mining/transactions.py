@@ -1,6 +1,5 @@
 """The miner's input and output: rows and sets of integer items, in flat arrays."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -48,13 +47,6 @@ class Transactions:
         # Kernels check no bounds, so nothing malformed may reach them.
         if not counting.well_formed(self.starts, self.items, self.weights, int(self.item_count)):
             raise ValueError("rows need rising starts, items below item_count, and weights whose sum fits 63 bits")
-
-    @classmethod
-    def from_matrix(cls, matrix: NDArray[Any], weights: NDArray[Any], item_count: int) -> Self:
-        """One transaction for each row of the matrix. A negative cell is no item."""
-        starts, items = np.empty(len(matrix) + 1, np.int64), np.empty(matrix.size, np.int32)
-        counting.pack(np.require(matrix, np.int32, ["C", "W"]).reshape(-1), matrix.shape[1], starts, items)
-        return cls(starts, items[: starts[-1]], weights, item_count)
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -129,7 +121,7 @@ class Hierarchy:
 
 def needed(support: Fraction, total: int) -> int:
     """The least count that is frequent. In floats, 0.07 of 100 would be just over 7."""
-    return max(1, math.ceil(support * int(total)))
+    return max(1, -(-support.numerator * int(total) // support.denominator))
 
 
 def count_sets(itemsets: Itemsets, transactions: Transactions) -> Int64s:

@@ -33,6 +33,7 @@ HEADER = record(
     reached="u4",  # Where its list of the nodes that carry weight ends. The list begins at start + its own index.
     implied="b1",  # Its rows all hold one item that was already searched, so it leads to nothing closed.
 )
+_NO_PARENTS = np.empty(0, np.int32)
 
 
 class Tree(NamedTuple):
@@ -46,32 +47,38 @@ class Tree(NamedTuple):
 
 
 def build(rows: Transactions, min_count: int, hierarchy: Hierarchy | None) -> Tree:
-    counts, places = np.zeros((2, rows.item_count), np.int64)
-    _count(rows.starts, rows.items, rows.weights, np.zeros(rows.item_count, np.int64), counts, places)
-    items = _ranked(counts, min_count, hierarchy)
-    ranks = np.full(rows.item_count + 1, -1, np.int32)  # The last cell is what a parent of -1 finds.
-    ranks[items] = np.arange(len(items))
-    parents = np.full(len(items), -1, np.int32) if hierarchy is None else ranks[hierarchy.parent[items]]
+    counts, places, last_row = np.zeros((3, rows.item_count), np.int64)
+    frequent = np.empty(rows.item_count, np.int64)
+    found, entries = _count(rows.starts, rows.items, rows.weights, min_count, last_row, counts, places, frequent)
+    items = frequent[:found]
+    # By falling count. An item never comes before its ancestor, even if their counts are equal.
+    keys = (-counts[items],) if hierarchy is None else (hierarchy.depths[items], -counts[items])
+    items = items[np.lexsort(keys)]
+    ranks, parents = np.empty(rows.item_count, np.int32), np.empty(found, np.int32)
+    _rank(items, _NO_PARENTS if hierarchy is None else hierarchy.parent, ranks, parents)
 
-    entries = int(places[items].sum())
-    nodes, headers = aligned(2 * entries + 64, NODE), np.empty(4 * len(items) + 64, HEADER)
+    nodes, headers = aligned(2 * entries + 64, NODE), np.empty(4 * found + 64, HEADER)
     holders, tips = np.empty(entries + 1, np.uint32), np.zeros(len(rows), np.uint32)
     _list_holders(rows.starts, rows.items, rows.weights, items, ranks, places, holders)
     size = _grow(holders, places, items, counts, rows.weights, tips, nodes, headers)
     return Tree(nodes, headers, size, items, parents)
 
 
-def _ranked(counts: Array, min_count: int, hierarchy: Hierarchy | None) -> Array:
-    """The frequent items by falling count. An item never comes before its ancestor, even if their counts are equal."""
-    items = (counts >= min_count).nonzero()[0]
-    depths = np.zeros(len(items), np.int32) if hierarchy is None else hierarchy.depths[items]
-    ranked: Array = items[np.lexsort((depths, -counts[items]))]
-    return ranked
-
-
 @kernel
-def _count(starts: Array, items: Array, weights: Array, last_row: Array, counts: Array, places: Array) -> None:
-    """An item that is repeated in a row counts once, but takes a place each time."""
+def _count(
+    starts: Array,
+    items: Array,
+    weights: Array,
+    least: int,
+    last_row: Array,
+    counts: Array,
+    places: Array,
+    frequent: Array,
+) -> tuple[int, int]:
+    """Lists the frequent items, and returns their number and that of their places.
+
+    An item that is repeated in a row counts once, but takes a place each time.
+    """
     for row in range(len(weights)):
         weight = weights[row]
         if weight:
@@ -80,6 +87,23 @@ def _count(starts: Array, items: Array, weights: Array, last_row: Array, counts:
                 counts[item] += weight if last_row[item] <= row else 0
                 last_row[item] = row + 1
                 places[item] += 1
+    found = entries = 0
+    for number in range(len(counts)):
+        if counts[number] >= least:
+            frequent[found] = number
+            found, entries = found + 1, entries + places[number]
+    return found, entries
+
+
+@kernel
+def _rank(ranked: Array, parent: Array, ranks: Array, parents: Array) -> None:
+    """Fills in each item's rank, and for each rank that of its parent; -1 where there is none."""
+    for item in range(len(ranks)):
+        ranks[item] = -1
+    for rank in range(len(ranked)):
+        ranks[ranked[rank]] = rank
+    for rank in range(len(ranked)):
+        parents[rank] = ranks[parent[ranked[rank]]] if len(parent) and parent[ranked[rank]] >= 0 else -1
 
 
 @kernel

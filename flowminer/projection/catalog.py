@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
 from flowminer.errors import FlowminerError
+from flowminer.projection.numbering import Numbering
 from flowminer.projection.tally import Counts
 from flowminer.schema.columns import sum_by_code
 from flowminer.schema.encoding import Encoding
 from flowminer.schema.flows import Flows
-from flowminer.schema.patterns import Item, items_of
 from flowminer.schema.table import KeyTable, RowTable
 from flowminer.schema.values import KEY_SHIFT, Texts, Values, no_values, texts_of
 
@@ -40,8 +38,8 @@ def canonical_order(items: Values) -> NDArray[np.intp]:
     return np.lexsort((items[:, 2], items[:, 1], items[:, 0]))
 
 
-class Catalog:
-    """Numbers some items, and the prefixes that hold them, from 0.
+class Catalog(Numbering):
+    """A fixed choice of items, numbered in their canonical order.
 
     A projected row is its most specific item in each field, in as few bits as the number of items allows.
     """
@@ -49,36 +47,22 @@ class Catalog:
     def __init__(self, items: Values, encoding: Encoding, *texts: Texts) -> None:
         items = items[np.isin(items[:, 0] >> np.uint64(KEY_SHIFT), [field.key for field in encoding.fields])]
         distinct = KeyTable(len(items))
-        for depth in range(encoding.depths):
-            distinct.add(encoding.items(items, depth))
+        distinct.add(encoding.levels(items))
         if len(distinct) > MAX_ITEMS:
             raise FlowminerError(
                 f"more than {MAX_ITEMS:,} values are frequent, which is the limit; raise --min-support or --min-count"
             )
-        self.encoding = encoding
-        self.items = distinct.keys[1:].take(canonical_order(distinct.keys[1:]), axis=0)
+        super().__init__(encoding, len(distinct))
+        self.add(distinct.keys[1:].take(canonical_order(distinct.keys[1:]), axis=0))
         self.texts = texts_of(self.items, *texts)
-        self._table = KeyTable(len(self.items))
-        self._table.add(self.items)
-        self.parent = self.find(encoding.items(self.items, 1))
         self._bits = max(1, len(self.items).bit_length())
         in_word = 64 // self._bits
         self._places = {field: (n // in_word, n % in_word * self._bits) for n, field in enumerate(encoding.fields)}
         self._width = max(3, -(-len(encoding.fields) // in_word) | 1)
 
-    def __len__(self) -> int:
-        return len(self.items)
-
     def __reduce__(self) -> tuple[type[Catalog], tuple[Values, Encoding, Texts]]:
         # A table's slots hold only in the process that made them.
         return Catalog, (self.items, self.encoding, self.texts)
-
-    def find(self, items: Values) -> NDArray[np.int32]:
-        """Each item's number, or -1."""
-        return self._table.find(items) - 1
-
-    def named(self, numbers: Sequence[int]) -> list[Item]:
-        return items_of(self.items[list(numbers)], self.encoding.fields, self.texts)
 
     def project(self, flows: Flows) -> Counts:
         item_of = self._table.find(self.encoding.items(flows.values))
@@ -101,12 +85,3 @@ class Catalog:
                 codes[line] = rows.keys[:, word] >> np.uint64(bit) & np.uint64((1 << self._bits) - 1)
         values = np.concatenate([no_values(), self.items])
         return Flows(self.encoding.fields, codes, values, self.texts, None, {self.encoding.weight: rows.counts})
-
-    def matrix(self, rows: Counts) -> NDArray[np.int32]:
-        """Each projected row's items with their prefixes; -1 is no item."""
-        own, parent = self.flows(rows).codes - 1, np.append(self.parent, np.int32(-1))
-        levels = [own]
-        wider = own[[field.prefixes for field in self.encoding.fields]]
-        for _ in range(1, self.encoding.depths):
-            levels.append(wider := parent[wider])
-        return np.concatenate(levels).T

@@ -8,11 +8,12 @@ from fractions import Fraction
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from flowminer.projection.catalog import Catalog
+from flowminer.projection.numbering import Codes, Numbering
 from flowminer.projection.projection import Projection
 from flowminer.projection.tally import Counts, Tally, tally_error
-from flowminer.schema.columns import concatenate
 from flowminer.schema.encoding import Encoding
 from flowminer.schema.flows import Flows, Measure
 from flowminer.schema.patterns import Items, as_values
@@ -22,7 +23,8 @@ from flowminer.windows.window import Window
 
 Map: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
-_FEW_ROWS = 20_000  # below this, a call for each pane would cost more than the rows
+_FEW_ROWS = 20_000  # below this, finding the rare items would cost more than mining with them
+_ITEMS_A_CELL = 2  # of the window: a numbering with more starts anew, as the miner has some work for each item
 _MANY_ROWS = 200_000  # worth several threads
 _LEAST_SAVING = 8  # a pane's projection is kept if it has so many times fewer rows than the pane
 
@@ -42,6 +44,7 @@ class _Known:
     flows: Flows | None  # held only where they are few
     tally: Tally | None = None
     projected: Counts | None = None  # onto the projector's catalog
+    numbered: tuple[Codes, NDArray[np.int64]] | None = None  # by the projector's numbering, with the weights
 
 
 class Projector:
@@ -49,6 +52,7 @@ class Projector:
         self._encoding, self._support, self._spread = encoding, support, spread
         self._known: dict[Pane, _Known] = {}
         self._catalog: Catalog | None = None
+        self._numbering = Numbering(encoding)
         self._span = 0
 
     def total(self, window: Window) -> int:
@@ -56,28 +60,21 @@ class Projector:
         known = self._known if window.span == self._span else {}
         self._span = window.span
         self._known = {pane: known.get(pane) or self._meet(pane) for pane in window.panes}
-        return sum(known.total for known in self._known.values())
+        return sum([known.total for known in self._known.values()])
 
     def project(self, window: Window, least: int, also: Iterable[Items] = ()) -> Projection:
         """Keep the items that weigh `least`, and those of some patterns that are to be counted."""
-        total, items = self.total(window), [item for items in also for item in items]
-        asked = as_values(items)
+        total, rows = self.total(window), sum([known.rows for known in self._known.values()])
+        if rows < _FEW_ROWS or window.panes[0].is_projected:
+            return self._onto_all_items(rows)
+        items = [item for items in also for item in items]
         texts = {f"{item.high:016x}{item.low:016x}": item.text for item in items if form_of(item.tag) == Form.LONG_TEXT}
-        rows, is_projected = sum(known.rows for known in self._known.values()), window.panes[0].is_projected
-        if rows < _FEW_ROWS or is_projected:
-            flows = concatenate([self._flows(pane) for pane in window.panes])
-            error = Fraction(0) if is_projected else error_for(least, flows.total(self._encoding.weight))
-            tally = Tally.of(flows, self._encoding, error)
-            if is_projected:  # a prefix was counted once where it stands as a value, and once more for its hosts
-                tally = Tally.merged([tally])
-            catalog = Catalog(np.concatenate([tally.candidates(least), asked]), self._encoding, tally.texts, texts)
-            return Projection(catalog, catalog.project(flows))
         tally = self._tally(max(tally_error(self._support), error_for(least, total)))
         if 2 * tally.slack >= least:  # the panes were tallied for other windows, or thinning has made them heavier
             for known in self._known.values():
                 known.tally = None
             tally = self._tally(error_for(least, tally.total))
-        wanted = np.concatenate([tally.candidates(least), asked])
+        wanted = np.concatenate([tally.candidates(least), as_values(items)])
         catalog = self._catalog_for(wanted, tally.candidates((least + 1) // 2), tally.texts, texts)
 
         def project(pane: Pane) -> Counts:
@@ -88,7 +85,20 @@ class Projector:
             return counts
 
         each = self._spread if rows > _MANY_ROWS else map
-        return Projection(catalog, Counts.merged(list(each(project, window.panes))))
+        return Projection.onto(catalog, Counts.merged(list(each(project, window.panes))))
+
+    def _onto_all_items(self, rows: int) -> Projection:
+        """With no tally, only the rows of a new pane need any work before the miner's."""
+        if is_new := len(self._numbering) > (most := _ITEMS_A_CELL * rows * len(self._encoding.fields)):
+            self._numbering = Numbering(self._encoding, min(most, len(self._numbering)))
+        codes, weights = [], []
+        for pane, known in self._known.items():
+            if is_new or known.numbered is None or pane.is_projected:
+                flows = self._flows(pane)
+                known.numbered = self._numbering.add_rows(flows), flows.number(self._encoding.weight)
+            codes.append(known.numbered[0])
+            weights.append(known.numbered[1])
+        return Projection(self._numbering, np.concatenate(codes, axis=1), np.concatenate(weights))
 
     def _meet(self, pane: Pane) -> _Known:
         weight, is_held = self._encoding.weight, pane.kept < _FEW_ROWS and not pane.is_projected

@@ -1,6 +1,7 @@
 """Counting, joining and sampling flows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 from numba import njit
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from flowminer.schema.fields import RTT, Field
 from flowminer.schema.flows import Flows
 from flowminer.schema.table import KeyTable, row_hashes
-from flowminer.schema.values import Texts, Values, no_values, texts_of
+from flowminer.schema.values import Values, texts_of
 
 _UNWEIGHTED = np.empty(0, np.int64)
 
@@ -28,13 +29,39 @@ def _add_at(sums: NDArray[np.int64], codes: NDArray[np.int32], weights: NDArray[
 
 
 @njit(cache=True, nogil=True)
-def _recode(
-    codes: NDArray[np.int32], new_code: NDArray[np.int32], out: NDArray[np.int32], places: NDArray[np.intp], start: int
-) -> None:
+def _renumber(
+    codes: NDArray[np.int32], start: int, stop: int, table: Values, new_code: NDArray[np.int32]
+) -> tuple[NDArray[np.int32], Values]:
+    """Some rows, with a table that has only their values. `new_code` is all -1, before and after."""
+    own = np.empty((len(codes), stop - start), np.int32)
+    used, size = np.zeros(min(len(table), own.size + 1), np.uint32), 1
+    new_code[0] = 0
     for field in range(len(codes)):
-        old, new = codes[field], out[places[field], start:]
+        old, new = codes[field, start:stop], own[field]
         for row in range(len(old)):
-            new[row] = new_code[np.uint32(old[row])]
+            code = np.uint32(old[row])
+            if new_code[code] < 0:
+                new_code[code], used[np.uint64(size)] = size, code
+                size += 1
+            new[row] = new_code[code]
+    values = np.empty((size, 3), np.uint64)
+    for place in range(size):
+        code = used[place]
+        values[place, 0], values[place, 1], values[place, 2] = table[code, 0], table[code, 1], table[code, 2]
+        new_code[code] = -1
+    return own, values
+
+
+@njit(cache=True, nogil=True)
+def _shift(codes: NDArray[np.int32], sizes: NDArray[np.int64]) -> None:
+    """`sizes` has the rows and the values of each part. Their tables are put end to end, with one missing value."""
+    start = offset = 0
+    for part in range(len(sizes) // 2):
+        for field in range(len(codes)):
+            line = codes[field, start : start + sizes[2 * part]]
+            for row in range(len(line)):
+                line[row] += np.int32(offset) * (line[row] != 0)
+        start, offset = start + sizes[2 * part], offset + sizes[2 * part + 1] - 1
 
 
 def sum_by_code(codes: NDArray[np.int32], weights: NDArray[np.int64] | None, size: int) -> NDArray[np.int64]:
@@ -50,41 +77,39 @@ def sum_by_code(codes: NDArray[np.int32], weights: NDArray[np.int64] | None, siz
 
 def join(parts: Sequence[Flows]) -> Flows:
     """All the rows, with a table that holds each of their values once and no other."""
-    used = [np.flatnonzero(sum_by_code(part.codes, None, len(part.values))) for part in parts]
-    table = KeyTable(max(map(len, used), default=0))
-    new_codes = [np.empty(len(part.values), np.int32) for part in parts]
-    for part, in_use, new_code in zip(parts, used, new_codes, strict=True):
-        new_code[in_use] = table.add(part.values.take(in_use, axis=0))
-    values = table.keys.copy()
-    return _stacked(parts, new_codes, values, texts_of(values, *(part.texts for part in parts)))
+    return next(split(concatenate(parts), [0]))
+
+
+def split(flows: Flows, starts: Sequence[int]) -> Iterator[Flows]:
+    """The rows from each start to the next, with a table that holds each of their values once and no other."""
+    scratch = np.full(len(flows.values), -1, np.int32)
+    for start, stop in pairwise([*starts, len(flows)]):
+        codes, values = _renumber(flows.codes, start, stop, flows.values, scratch)
+        table = KeyTable(len(values))
+        same = table.add(values)
+        if len(table) < len(values):
+            codes, values = same.take(codes), table.keys.copy()
+        # Copies, so that a few rows do not keep all the others in memory.
+        time = None if flows.time is None else flows.time[start:stop].copy()
+        numbers = {name: column[start:stop].copy() for name, column in flows.numbers.items()}
+        yield Flows(flows.fields, codes, values, texts_of(values, flows.texts), time, numbers)
 
 
 def concatenate(parts: Sequence[Flows]) -> Flows:
     """All the rows, with their tables end to end. This is quicker than `join`."""
-    if len(parts) == 1:
-        return parts[0]
-    offsets = np.cumsum([0, *(len(part.values) - 1 for part in parts)], dtype=np.int32)
-    new_codes = [
-        np.arange(len(part.values), dtype=np.int32) + offset for part, offset in zip(parts, offsets, strict=False)
-    ]
-    for new_code in new_codes:
-        new_code[0] = 0
-    values = np.concatenate([no_values(), *(part.values[1:] for part in parts)])
-    return _stacked(parts, new_codes, values, {key: text for part in parts for key, text in part.texts.items()})
-
-
-def _stacked(parts: Sequence[Flows], new_codes: Sequence[NDArray[np.int32]], values: Values, texts: Texts) -> Flows:
-    fields = tuple(dict.fromkeys(field for part in parts for field in part.fields))
-    codes = np.zeros((len(fields), sum(map(len, parts))), np.int32)
-    start = 0
-    for part, new_code in zip(parts, new_codes, strict=True):
-        _recode(part.codes, new_code, codes, np.array([fields.index(field) for field in part.fields], np.intp), start)
-        start += len(part)
+    if len(parts) <= 1:
+        return parts[0] if parts else Flows.empty()
+    fields = parts[0].fields
+    if any(part.fields != fields for part in parts):
+        fields = tuple(dict.fromkeys(field for part in parts for field in part.fields))
+    codes = np.ascontiguousarray(np.concatenate([part.columns(fields) for part in parts], axis=1))
+    _shift(codes, np.array([size for part in parts for size in (len(part), len(part.values))], np.int64))
+    values = np.concatenate([parts[0].values, *[part.values[1:] for part in parts[1:]]])
+    texts = {key: text for part in parts for key, text in part.texts.items()}
     times = [part.time for part in parts if part.time is not None]
-    names = dict.fromkeys(name for part in parts for name in part.numbers)
+    names = {name: None for part in parts for name in part.numbers}
     numbers = {name: np.concatenate([part.number(name) for part in parts]) for name in names}
-    time = np.concatenate(times) if times and len(times) == len(parts) else None
-    return Flows(fields, codes, values, texts, time, numbers)
+    return Flows(fields, codes, values, texts, np.concatenate(times) if len(times) == len(parts) else None, numbers)
 
 
 def evenly(rows: int, wanted: int) -> NDArray[np.intp]:

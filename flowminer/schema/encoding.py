@@ -9,7 +9,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from flowminer.schema.fields import DEFAULT, Field
-from flowminer.schema.flows import Flows, Measure
+from flowminer.schema.flows import Measure
 from flowminer.schema.values import BOUNDS, KEY_SHIFT, LENGTH_SHIFT, Form, Values
 
 DEPTHS = 3  # a host, its narrow prefix and its wide one
@@ -19,8 +19,15 @@ _IPV4, _IPV6, _REAL, _BUCKET = int(Form.IPV4), int(Form.IPV6), int(Form.REAL), i
 
 
 @njit(cache=True, nogil=True)
-def _items(values: Values, depth: int, bounds: NDArray[np.uint64]) -> Values:
-    items = np.zeros((len(values), 3), np.uint64)
+def _items(values: Values, first: int, stop: int, bounds: NDArray[np.uint64]) -> Values:
+    items = np.zeros(((stop - first) * len(values), 3), np.uint64)
+    for depth in range(first, stop):
+        _fill(items[(depth - first) * len(values) :], values, depth, bounds)
+    return items
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _fill(items: Values, values: Values, depth: int, bounds: NDArray[np.uint64]) -> None:
     for row in range(len(values)):
         tag, high, low = np.int64(values[row, 0]), values[row, 1], values[row, 2]
         form, length, key = tag & 255, tag >> LENGTH_SHIFT & 255, tag >> KEY_SHIFT
@@ -45,7 +52,6 @@ def _items(values: Values, depth: int, bounds: NDArray[np.uint64]) -> Values:
                 step >>= 1
             low = np.uint64(bucket + 1 if low else 0)
         items[row, 0], items[row, 1], items[row, 2] = form | length << LENGTH_SHIFT | key << KEY_SHIFT, high, low
-    return items
 
 
 @dataclass(frozen=True)
@@ -64,8 +70,8 @@ class Encoding:
         """Each value's own item, or the prefix `depth` steps wider; missing where there is none."""
         if self.exact:
             return np.zeros_like(values) if depth else values
-        return _items(values, depth, _BOUND_BITS)
+        return _items(values, depth, depth + 1, _BOUND_BITS)
 
-    def columns(self, flows: Flows) -> list[tuple[Field, NDArray[np.int32]]]:
-        """The codes of those of its fields that these flows have."""
-        return [(field, codes) for field, codes in zip(flows.fields, flows.codes, strict=True) if field in self.fields]
+    def levels(self, values: Values) -> Values:
+        """The items of all the values at each depth in turn."""
+        return values if self.exact else _items(values, 0, DEPTHS, _BOUND_BITS)

@@ -52,7 +52,17 @@ class Flows:
 
     def column(self, wanted: Field) -> NDArray[np.int32]:
         """A field's codes, which are all 0 if the input lacks it."""
-        return self.codes[self.fields.index(wanted)] if wanted in self.fields else np.zeros(len(self), np.int32)
+        keys = [each.key for each in self.fields]  # comparing the fields themselves is many times slower
+        return self.codes[keys.index(wanted.key)] if wanted.key in keys else np.zeros(len(self), np.int32)
+
+    def columns(self, wanted: tuple[Field, ...]) -> NDArray[np.int32]:
+        """A line of codes for each of these fields."""
+        if wanted == self.fields:
+            return self.codes
+        line_of = {each.key: line for line, each in enumerate(self.fields)}
+        lines = [line_of.get(each.key, -1) for each in wanted]
+        codes = np.concatenate([self.codes, np.zeros((1, len(self)), np.int32)]) if -1 in lines else self.codes
+        return codes.take(lines, axis=0)
 
     def number(self, name: str) -> NDArray[np.int64]:
         return self.numbers[name] if name in self.numbers else np.full(len(self), DEFAULTS.get(name, 0))

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -50,6 +51,7 @@ def quoted(text: str) -> str:
     return _in_quotes(text) if _NEEDS_QUOTES.search(text) or not text.isprintable() else text
 
 
+@lru_cache(maxsize=1 << 12)
 def term_text(field: str, value: str) -> str:
     is_ambiguous = re.search("[=!]", field) or field.lower() in EITHER_SIDE
     return f"{_in_quotes(field) if is_ambiguous else quoted(field)}={quoted(value)}"

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from flowminer.schema.columns import join
+from flowminer.schema.columns import split
 from flowminer.schema.flows import Flows
 from flowminer.schema.times import DAY
 from flowminer.windows.panes import Clock, Pane
@@ -24,8 +24,7 @@ def by_key(keys: NDArray[np.int64], flows: Flows) -> Iterator[tuple[int, Flows]]
         order = np.argsort(keys, kind="stable")
         keys, flows = keys[order], flows.take(order)
     starts = [0, *(np.flatnonzero(keys[1:] != keys[:-1]) + 1).tolist()] if len(keys) else []
-    for start, stop in zip(starts, [*starts[1:], len(keys)], strict=False):
-        yield int(keys[start]), flows if len(starts) == 1 else join([flows.take(slice(start, stop))])
+    return zip(keys[starts].tolist(), [flows] if len(starts) == 1 else split(flows, starts), strict=True)
 
 
 def wild_keys(rows: Mapping[int, float], slide: int) -> set[int]:
@@ -54,10 +53,13 @@ class OpenPanes:
         return sum(pane.rows for pane in self.panes[key].values())
 
     def add(self, key: int, flows: Flows, series: str, clock: Clock, cap: int) -> None:
-        earlier = [pane] if (pane := self.panes.get(key, {}).get(series)) else []
+        earlier = self.panes.get(key, {}).get(series)
         # Each pane starts its draws elsewhere, or the first row of every series would always be kept.
-        first = zlib.crc32(f"{key} {series}".encode(errors="replace")) + sum(pane.rows for pane in earlier)
-        self._put(key, series, Pane.merged([*earlier, Pane.of(flows, series, clock, first)], cap))
+        first = zlib.crc32(f"{key} {series}".encode(errors="replace")) + (earlier.rows if earlier else 0)
+        pane = Pane.of(flows, series, clock, first)
+        if earlier or len(flows) > cap:
+            pane = Pane.merged([earlier, pane] if earlier else [pane], cap)
+        self._put(key, series, pane)
         if self.held > OPEN_PANES_AT_CAP * cap:
             self._make_room(cap)
 

@@ -10,16 +10,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
 from flowminer.records import WrittenOnce
-from flowminer.schema.columns import concatenate, join, sum_by_code
+from flowminer.schema.columns import concatenate, join
 from flowminer.schema.fields import EXPORTER
-from flowminer.schema.flows import MEASURES, Flows, Measure
+from flowminer.schema.flows import DEFAULTS, MEASURES, Flows, Measure
 from flowminer.schema.values import Value, value_text
 
 # Where rows got their time. `rows` is none at all: their window is a count, or they piled up before they were read.
@@ -30,6 +31,9 @@ Summary = TypeVar("Summary")
 MOST_EXPORTERS = 1000  # of one read; any more are totalled as one with no address
 _SMALL_PART = 1 << 15  # rows
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_ABSENT = np.empty(0, np.int64)
+_SUMMED = (*MEASURES, "sampling")  # as a `Total` has them
+_PER_ROW = np.array([DEFAULTS.get(name, 0) for name in _SUMMED])  # where the input has no such column
 _DRAW = "draw"  # the number that a thinned part has for each row
 
 
@@ -59,7 +63,7 @@ class Total(NamedTuple):
             sums[total.source] = (
                 Total(total.source, *map(sum, zip(known[1:], total[1:], strict=True))) if known else total
             )
-        return tuple(sums[source] for source in sorted(sums))
+        return tuple(sorted(sums.values()))
 
 
 def draws_from(first: int, count: int) -> NDArray[np.int64]:
@@ -98,7 +102,7 @@ class Pane:
     thresholds: tuple[int, ...] = ()  # if it is thinned: for each measure, the weight at which a row is surely kept
     end: int = 0
     at: int = 0  # its end on a scale that goes on when the flows' clock is set back
-    # Whether `minable` gives rows that are projected already. A prefix is then a value, so none may be forgotten.
+    # Whether `minable` gives rows that are projected already, onto items that may change while it is in a window.
     is_projected: ClassVar[bool] = False
 
     @staticmethod
@@ -121,11 +125,11 @@ class Pane:
     @cached_property
     def rows(self) -> int:
         """Before thinning."""
-        return sum(total.rows for total in self.totals)
+        return sum([total.rows for total in self.totals])
 
     @property
     def kept(self) -> int:
-        return sum(len(part.flows) for part in self.parts)
+        return sum([len(part.flows) for part in self.parts])
 
     @cached_property
     def clocks(self) -> dict[str, Clock]:
@@ -134,7 +138,7 @@ class Pane:
 
     def compacted(self) -> Pane:
         """With one part for each run of rows, so that each user of its flows need not put them together again."""
-        if self.thresholds:
+        if self.thresholds or len(self.parts) == 1:
             return self
         runs: list[list[Part]] = []
         for part in self.parts:
@@ -152,7 +156,14 @@ class Pane:
         return replace(self, parts=parts, totals=tuple(total for total in self.totals if total.source.series in series))
 
     def total(self, measure: Measure) -> int:
-        return sum(getattr(total, measure) for total in self.totals)
+        return self.measured[measure]
+
+    @cached_property
+    def measured(self) -> dict[Measure, int]:
+        flows = volume = packets = 0
+        for total in self.totals:
+            flows, volume, packets = flows + total.flows, volume + total.bytes, packets + total.packets
+        return {"flows": flows, "bytes": volume, "packets": packets}
 
     def minable(self, span: int) -> Flows:
         """Flows in which each pattern that may be frequent has the count that it has in a window of `span`."""
@@ -197,20 +208,45 @@ def exporter_text(value: Value) -> str:
     return value_text(value, {}) if value[0] else ""
 
 
+@lru_cache(maxsize=1 << 14)
+def _source(series: str, exporter: Value) -> Source:
+    return Source(series, exporter_text(exporter))
+
+
+@njit(cache=True, nogil=True)
+def _sums(
+    codes: NDArray[np.int32], size: int, per_row: NDArray[np.int64], *columns: NDArray[np.int64]
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The codes in use, and for each its rows and the sum of each column. An empty one has `per_row` in every row."""
+    place, used = np.zeros(size, np.int32), 0
+    for code in codes:
+        if not place[np.uint32(code)]:
+            used += 1
+            place[np.uint32(code)] = used
+    found, sums = np.empty(used, np.int64), np.zeros((used, 1 + len(columns)), np.int64)
+    for code in codes:
+        at = np.uint32(place[np.uint32(code)] - 1)
+        found[at] = code
+        sums[at, 0] += 1
+    for number in range(len(columns)):
+        column = columns[number]
+        for row in range(len(column)):
+            sums[np.uint32(place[np.uint32(codes[row])] - 1), number + 1] += column[row]
+        for line in range(0 if len(column) else used):
+            sums[line, number + 1] = sums[line, 0] * per_row[number]
+    return found, sums
+
+
 def _totals(flows: Flows, series: str) -> tuple[Total, ...]:
-    codes, size = flows.column(EXPORTER), len(flows.values)
-    rows = sum_by_code(codes, None, size)
-    if len(used := np.flatnonzero(rows)) > MOST_EXPORTERS:
-        codes = codes * np.isin(codes, used[np.argsort(-rows[used], kind="stable")[:MOST_EXPORTERS]])
-        used = np.flatnonzero(rows := sum_by_code(codes, None, size))
-
-    def sums(name: str, default: int) -> list[int]:
-        of_code = sum_by_code(codes, flows.numbers[name], size) if name in flows.numbers else rows * default
-        return list(of_code[used].tolist())
-
-    sources = [Source(series, exporter_text(value)) for value in flows.values[used].tolist()]
-    columns = rows[used].tolist(), sums("flows", 1), sums("bytes", 0), sums("packets", 0), sums("sampling", 1)
-    return Total.summed(map(Total, sources, *columns))
+    codes, numbers = flows.column(EXPORTER), flows.numbers
+    # To the kernel, an array that is read-only or strided is of another type than the rest.
+    columns = [np.require(numbers[name], np.int64, ["C", "W"]) if name in numbers else _ABSENT for name in _SUMMED]
+    used, sums = _sums(codes, len(flows.values), _PER_ROW, *columns)
+    if len(used) > MOST_EXPORTERS:
+        codes = codes * np.isin(codes, used[np.lexsort((used, -sums[:, 0]))[:MOST_EXPORTERS]])
+        used, sums = _sums(codes, len(flows.values), _PER_ROW, *columns)
+    exporters = zip(flows.values.take(used, axis=0).tolist(), sums.tolist(), strict=True)
+    return Total.summed([Total(_source(series, (tag, high, low)), *own) for (tag, high, low), own in exporters])
 
 
 def _thresholds(totals: Sequence[Total], cap: int) -> tuple[int, ...]:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import NamedTuple
 
 from flowminer.schema.flows import Measure
@@ -68,7 +69,7 @@ class Window:
         return max([self._length_from(self.older), *periods])
 
     def total(self, measure: Measure) -> int:
-        return sum(pane.total(measure) for pane in self.panes)
+        return sum([pane.measured[measure] for pane in self.panes])
 
     def slid(self, new: Iterable[Pane]) -> Window:
         """The window with these panes too, which may be late, and without those that have fallen out.
@@ -91,7 +92,7 @@ class Window:
                 latest[series] = pane.at if is_latest else latest[series]
         if now is None:
             return self
-        panes.sort(key=lambda pane: pane.at)
+        panes.sort(key=attrgetter("at"))
         first = self._first_current(panes)
         lags = {
             s: lag for s, lag in lags.items() if now - latest[s] < min(_PERIODS_KEPT * lag, _LONGEST_LAG) + self.span
@@ -104,7 +105,7 @@ class Window:
             if (names := [series for series in pane.clocks if series in since and pane.at >= since[series]])
         ]
         stamps = {series: known for series, known in stamps.items() if now - known.latest < 100 * known.period}
-        return replace(self, panes=(*older, *panes[first:]), stamps=stamps, lags=lags, older=len(older))
+        return Window(self.span, self.step, self.by_rows, (*older, *panes[first:]), stamps, lags, len(older))
 
     def _first_current(self, panes: Sequence[Pane]) -> int:
         """The place of the first pane of the window that ends with the last of these."""

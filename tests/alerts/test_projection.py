@@ -28,5 +28,5 @@ def test_what_a_projector_remembers_changes_no_result(support):
         least = needed(support, window.total("flows"))
         remembered, fresh = (each.project(window, least) for each in (lasting, Projector(Encoding(), support)))
         assert remembered.largest(remembered.mine(least), 10_000) == fresh.largest(fresh.mine(least), 10_000)
-        catalogs.append(remembered.catalog)
+        catalogs.append(remembered.numbering)
     assert 1 < len(set(catalogs)) < len(catalogs), "catalogs were both reused and replaced"

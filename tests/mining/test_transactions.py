@@ -22,18 +22,6 @@ def test_needed_is_exact(support, total, count):
     assert needed(Fraction(support), np.int64(total)) == count
 
 
-def test_a_negative_cell_is_no_item():
-    matrix = np.asfortranarray([[2, -1, 0], [-1, -7, -1], [1, 1, 3]])
-    matrix.flags.writeable = False
-    data = Transactions.from_matrix(matrix, np.array([1, 2, 3], np.uint8), 4)
-    assert (rows_of(data), data.total) == ([[2, 0], [], [1, 1, 3]], 6)
-
-
-@pytest.mark.parametrize("shape", [(0, 3), (3, 0)])
-def test_a_matrix_without_cells(shape):
-    assert rows_of(Transactions.from_matrix(np.empty(shape), np.ones(shape[0]), 0)) == [[]] * shape[0]
-
-
 @pytest.mark.parametrize(
     "starts, items, weights",
     [

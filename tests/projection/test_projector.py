@@ -53,9 +53,28 @@ def test_a_window_has_the_patterns_of_a_recount(support, count, weight, cap):
         assert total == (window.total("flows") if weight == "flows" else flows.total(weight))
         least = max(count, needed(Fraction(support), total))
         catalog = Catalog(Tally.of(flows, encoding, Fraction(0)).candidates(1), encoding)
-        recount, projection = Projection(catalog, catalog.project(flows)), projector.project(window, least, followed)
+        recount, projection = (
+            Projection.onto(catalog, catalog.project(flows)),
+            projector.project(window, least, followed),
+        )
         assert patterns(projection, least) == patterns(recount, least)
         assert projection.counts(followed) == recount.counts(followed)
         followed += [items for items, _ in patterns(recount, least)[:3]]
-        catalogs.append(projection.catalog)
+        catalogs.append(projection.numbering)
     assert 1 < len(set(catalogs)) < len(catalogs), "catalogs were both reused and replaced"
+
+
+def test_thin_windows_keep_their_patterns_while_the_numbering_grows_and_starts_anew():
+    network, encoding, window = Network(1), Encoding(), Window(SPAN, SLIDE, by_rows=False)
+    projector, projections = Projector(encoding, Fraction(1, 10)), []
+    for number in range(60):
+        (batch,) = read_frame(network.flows(10 * number, 10, 5, [Flood(100, 400, "10.2.99.7")]), ReadOptions())
+        window = window.slid([replace(Pane.of(batch.flows), end=number * SLIDE, at=number * SLIDE)])
+        flows = concatenate([pane.flows() for pane in window.panes])
+        least = needed(Fraction(1, 10), len(flows))
+        projections.append((projector.project(window, least), least, Projection.of(flows, encoding, least)))
+    for projection, least, recount in projections:  # afterwards, as a view looks at past windows
+        found = patterns(recount, least)
+        assert patterns(projection, least) == found
+        assert projection.counts([items for items, _ in found]) == [count for _, count in found]
+    assert 1 < len({projection.numbering for projection, _, _ in projections}) < len(projections) / 5

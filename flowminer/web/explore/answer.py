@@ -199,7 +199,7 @@ def _patterns(tally: Tally, batches: Iterator[Flows], encoding: Encoding) -> Ran
         return Ranking([], 0)
     least = int(-(-SUPPORT * tally.total // 1))
     catalog = Catalog(tally.candidates(least), encoding, tally.texts)
-    projection = Projection(catalog, Counts.merged([catalog.project(flows) for flows in batches]))
+    projection = Projection.onto(catalog, Counts.merged([catalog.project(flows) for flows in batches]))
     sets, longest = mine_affordably(projection.transactions, least, "maximal", projection.hierarchy)
     rows = [
         Row(as_pattern(items), count, count / tally.total) for items, count in projection.largest(sets, MOST_PATTERNS)
