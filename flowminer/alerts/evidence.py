@@ -138,7 +138,9 @@ class Description:
         earlier = [entry for entry in known.get("related", []) if entry not in related]
         usual = known["usual"] if "usual" in known else self._usual()
         timeline = self._timeline(usual)
-        now = comparison.present[at[comparison.present] > max(comparison.now - _NOW, course.start)]
+        # Flows that are few can be found changed a while after the last of them, and the page must still show that.
+        latest = comparison.now if "now" in known else min(comparison.now, course.start + course.ended - course.onset)
+        now = comparison.present[at[comparison.present] > max(latest - _NOW, course.start)]
         evidence = known | Evidence(
             now=level(comparison, suspect, now),
             usual=usual,

@@ -22,7 +22,6 @@ from flowminer.schema.times import HOUR, MINUTE
 
 _BEFORE_A_DROP = 10 * MINUTE
 _ACCEPTED_FOR = 26 * HOUR  # so long after a change was accepted, its end is no change
-_PAUSE = MINUTE // 2
 _ONE_HOST = 2.0  # senders
 _LEAST_RECORDS = 2.5  # a flow that is reported once or twice is over, and nothing to act on
 _LEAST_MEASURED = 20  # flows with an rtt in the past, before a pattern can be called slow
@@ -226,12 +225,8 @@ class Assessor:
         figures = slow, usual * measured, seconds * (measured > 0)
         verdict = self._accumulated(suspect, evidence, None, *figures)
         if verdict.reason is Reason.INCIDENT and self.season is not None:
-            is_busy = self._may_be_a_surge(suspect, rows[is_slow], verdict.steps, seconds)
-            caps = model.caps_for(seconds, self.sensitivity.threshold, 1.0 if is_busy else np.inf)
-            if is_busy:  # then a pause means that the burst is over, and the next is another
-                last_flow = np.maximum.accumulate(np.where(measured > 0, sample.at, 0))
-                is_pause = sample.at - last_flow > _PAUSE
-                evidence, figures = np.where(is_pause, -caps, evidence), (*figures[:2], figures[2] + seconds * is_pause)
+            senders = 1.0 if self._may_be_a_surge(suspect, rows[is_slow], verdict.steps, seconds) else np.inf
+            caps = model.caps_for(seconds, self.sensitivity.threshold, senders)
             verdict = self._accumulated(suspect, evidence, caps, *figures)
         if verdict.reason is not Reason.INCIDENT:
             return verdict
