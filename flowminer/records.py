@@ -14,6 +14,9 @@ from numpy.typing import NDArray
 class WrittenOnce:
     """The base of frozen dataclasses that hold arrays."""
 
+    def narrow(self) -> None:
+        """Says that it will seldom be read, so that it may trade time for memory. Its value stays the same."""
+
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> Any:
         from pydantic_core import core_schema

@@ -185,9 +185,10 @@ def _sampling_rates(pane: Pane) -> dict[Source, list[float]]:
     """Those of each source, the commonest first."""
     counts = Counter[tuple[Source, float]]()
     for part in pane.parts:
-        rates, exporters = part.flows.number("sampling"), part.flows.column(EXPORTER)
+        flows = part.flows
+        rates, exporters = flows.number("sampling"), flows.column(EXPORTER)
         pairs, rows = np.unique(rates << 24 | exporters, return_counts=True)
-        values = part.flows.values[pairs & 0xFFFFFF].tolist()
+        values = flows.values[pairs & 0xFFFFFF].tolist()
         for value, rate, count in zip(values, (pairs >> 24).tolist(), rows.tolist(), strict=True):
             counts[Source(part.series, exporter_text(value)), rate] += count
     found: dict[Source, list[float]] = {}

@@ -142,6 +142,8 @@ class Pipeline:
             self._closing = self._due(now, waiting)
         for pane, whole in self._closing:
             engine.slide(pane, whole, now)
+            for part in pane.parts:
+                part.narrow()
             self._closed.append(pane)
             self._unshown = True
             if not has_time():
@@ -181,7 +183,7 @@ class Pipeline:
         window = self.state.engine.window
         if window is None or not window.panes:
             return None
-        return int(now * SECOND) if window.panes[-1].parts[-1].flows.time is None else window.end
+        return int(now * SECOND) if window.panes[-1].parts[-1].last_time is None else window.end
 
     def act(self, action: Action, now: float) -> dict[str, Any]:
         """The next `advance` gives its lines."""

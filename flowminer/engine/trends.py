@@ -77,8 +77,7 @@ class Traffic:
 
 def rtt_of(pane: Pane) -> tuple[float, float, float] | None:
     some = [
-        rtts(part.flows.take(evenly(len(part.flows), _RTT_ROWS * len(part.flows) // max(1, pane.kept) + 1)))
-        for part in pane.parts
+        rtts(part.flows.take(evenly(part.kept, _RTT_ROWS * part.kept // max(1, pane.kept) + 1))) for part in pane.parts
     ]
     found = percentiles(np.concatenate(some))
     return found and (found["p50"], found["p90"], found["p99"])

@@ -85,4 +85,5 @@ class EngineCodec:
             fields = json.loads(arrays[_FIELDS].tobytes())
             self._loaded[name] = value = _adapter(kind).validate_python((fields,), context=_Blob(arrays))[0]
             self._names[value] = name
+            value.narrow()
         return self._loaded[name]

@@ -32,8 +32,7 @@ def connections(flows: Flows, panes: NDArray[np.int64], sources: NDArray[np.int6
         return np.arange(count)
     keys = np.column_stack([hashes(flows, CONNECTION), panes.view(np.uint64), sources.view(np.uint64)])
     # Where a source repeats a connection, its second row is a copy of the others' second rows.
-    table = KeyTable(count)
-    keys[:, 2] = ranks(table.add(keys).astype(np.int64), len(table)) + 1
+    keys[:, 2] = ranks(KeyTable(count).add(keys).astype(np.int64), count + 1) + 1
     return KeyTable(count).add(keys).astype(np.int64) - 1
 
 

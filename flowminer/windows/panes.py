@@ -11,7 +11,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from numba import njit
@@ -21,6 +21,7 @@ from flowminer.records import WrittenOnce
 from flowminer.schema.columns import concatenate, join
 from flowminer.schema.fields import EXPORTER
 from flowminer.schema.flows import DEFAULTS, MEASURES, Flows, Measure
+from flowminer.schema.narrow import NarrowFlows
 from flowminer.schema.values import Value, value_text
 
 # Where rows got their time. `rows` is none at all: their window is a count, or they piled up before they were read.
@@ -30,6 +31,7 @@ Summary = TypeVar("Summary")
 
 MOST_EXPORTERS = 1000  # of one read; any more are totalled as one with no address
 _SMALL_PART = 1 << 15  # rows
+_LEAST_NARROWED = 2000  # rows; fewer would save little, and take longer to widen than to read
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _ABSENT = np.empty(0, np.int64)
 _SUMMED = (*MEASURES, "sampling")  # as a `Total` has them
@@ -82,6 +84,27 @@ class Part(WrittenOnce):
     first: int  # the position of the first row, from which the draws follow
     rows: int
 
+    @cached_property
+    def kept(self) -> int:
+        return len(self.flows)
+
+    @cached_property
+    def last_time(self) -> int | None:
+        """Of its last row, if it has one with a time."""
+        times = self.flows.time
+        return int(times[-1]) if times is not None and len(times) else None
+
+    def narrow(self) -> None:
+        """From now on `flows` is made anew for each use, from a form that takes under half the memory."""
+        if self.kept >= _LEAST_NARROWED and "flows" in vars(self):
+            vars(self).update(_narrow=NarrowFlows.of(self.flows), last_time=self.last_time)
+            del vars(self)["flows"]
+
+    if not TYPE_CHECKING:  # which would then allow any attribute
+
+        def __getattr__(self, name: str) -> Flows:
+            return self._narrow.widened() if name == "flows" else object.__getattribute__(self, name)
+
     @property
     def draws(self) -> NDArray[np.int64]:
         if _DRAW in self.flows.numbers:
@@ -129,7 +152,7 @@ class Pane:
 
     @property
     def kept(self) -> int:
-        return sum([len(part.flows) for part in self.parts])
+        return sum([part.kept for part in self.parts])
 
     @cached_property
     def clocks(self) -> dict[str, Clock]:
@@ -199,7 +222,7 @@ class Pane:
 
 def part_numbers(panes: Sequence[Pane]) -> NDArray[np.int64]:
     """For each row of these panes, the place of its part among all of theirs."""
-    lengths = [len(part.flows) for pane in panes for part in pane.parts]
+    lengths = [part.kept for pane in panes for part in pane.parts]
     return np.repeat(np.arange(len(lengths)), lengths)
 
 
@@ -274,7 +297,7 @@ def _thinned(part: Part, thresholds: Sequence[int]) -> Part:
 
 def _append(parts: list[Part], part: Part) -> None:
     """A trickle of tiny reads is joined as a binary counter carries, so that parts stay few."""
-    while parts and len((last := parts[-1]).flows) <= min(2 * len(part.flows), _SMALL_PART):
+    while parts and (last := parts[-1]).kept <= min(2 * part.kept, _SMALL_PART):
         if not part.follows(last):
             break
         part = replace(parts.pop(), flows=join([last.flows, part.flows]), rows=last.rows + part.rows)

@@ -15,9 +15,8 @@ from flowminer.windows.window import ROW_SLIDE
 
 def placed_by_rows(pane: Pane, key: int, shift: int = 0) -> Pane:
     """Its end is the time of its last row, or else nominal."""
-    times = pane.parts[-1].flows.time
-    at = (key + 1) * ROW_SLIDE
-    return replace(pane, end=at if times is None or not len(times) else int(times[-1]), at=at + shift)
+    last, at = pane.parts[-1].last_time, (key + 1) * ROW_SLIDE
+    return replace(pane, end=at if last is None else last, at=at + shift)
 
 
 @dataclass
