@@ -40,7 +40,8 @@ class HistoryFeed:
         """Safe to call from any thread."""
         return recorder.health() if (recorder := self._recorder) else None
 
-    def collect(self, can_commit: bool) -> None:
+    def collect(self, can_commit: bool) -> bool:
+        """Returns whether panes have closed, which no query sees until they are committed."""
         panes, view = self._pipeline.take_closed(), self._pipeline.view
         if panes or view.flows != self._flows:
             self._shown = False
@@ -52,6 +53,7 @@ class HistoryFeed:
                 self._pipeline.flow_time(time.time()),
             )
             self._recorder.add(panes, can_commit)
+        return bool(panes)
 
     def before_commit(self, can_commit: bool) -> None:
         self.collect(can_commit)

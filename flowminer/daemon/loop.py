@@ -106,7 +106,7 @@ class Loop:
         self._backlog.observe(
             began, pipeline.view.flows, unread_bytes + pipeline.open_rows, pipeline.has_unjudged, slid
         )
-        self._history.collect(can_commit=not self.publisher.is_behind)
+        self._dirty |= self._history.collect(can_commit=not self.publisher.is_behind)
         self._publish(alerts, catching_up=is_behind)
         if not (self._dirty or is_behind or self.publisher.is_behind):
             self._history.show_open()

@@ -1,6 +1,7 @@
 import errno
 import os
 import shutil
+from pathlib import Path
 from types import SimpleNamespace
 
 import polars as pl
@@ -10,7 +11,9 @@ import flowminer
 from flowminer import History
 from flowminer.config import load
 from flowminer.engine.recording import Recording
-from flowminer.store.history import segments
+from flowminer.store.history import recorder as recording
+from flowminer.store.history import segments, upkeep
+from flowminer.store.history.reader import Selection, Snapshot
 from tests.history.recording import START, commit, counts, made_up, panes_of, record, recorder_in
 
 FLOWS = made_up(3000, 600)
@@ -94,6 +97,60 @@ def test_input_that_a_new_state_reads_again_is_not_doubled(tmp_path):
 
 def no_room(*_):
     raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+
+def test_a_merge_that_fails_halfway_loses_no_row(tmp_path, monkeypatch):
+    recorder, unlink = recorder_in(tmp_path), Path.unlink
+    for pane in PANES[:10]:
+        commit(recorder, [pane])
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="space"):
+        patch.setattr(Path, "unlink", lambda path, **_: unlink(path) if "1-0" in path.name else no_room())
+        recorder.keeper.tidy()
+    for pane in PANES[10:]:
+        commit(recorder, [pane])
+    recorder.keeper.tidy()
+    assert total(tmp_path) == len(FLOWS)
+
+
+def test_a_keeper_that_is_stopped_in_mid_merge_leaves_the_folder_to_the_next(tmp_path, monkeypatch):
+    recorder, rewrite = recorder_in(tmp_path), upkeep.rewrite
+    for pane in PANES:
+        commit(recorder, [pane])
+    before = segments.current(os.listdir(recorder.folder))
+    monkeypatch.setattr(recorder.keeper._thread, "join", lambda _: None)
+    monkeypatch.setattr(upkeep, "rewrite", lambda task: recorder.keeper.stop() or rewrite(task))
+    recorder.keeper.tidy()
+    assert segments.current(os.listdir(recorder.folder)) == before
+
+
+def test_a_large_write_is_divided_between_connections_and_fails_as_a_whole(tmp_path, monkeypatch):
+    copied = pl.concat([FLOWS.with_columns(erspanip=pl.lit(f"192.0.2.{n}")) for n in range(3)]).sort("time")
+    monkeypatch.setattr(recording, "MOST_ROWS", 1300)
+    recorder, outcomes = recorder_in(tmp_path), iter([lambda _: None] * 4 + [no_room])
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", lambda file: next(outcomes)(file))
+        commit(recorder, panes_of(copied))
+    assert (os.listdir(recorder.folder), recorder.health().lost) == ([], len(copied))
+    commit(recorder, panes_of(copied))
+    files = [pl.read_parquet(file)["copy"].to_list() for file in recorder.folder.iterdir()]
+    assert len(files) == 7 and all(copies == [0, 1, 2] * (len(copies) // 3) for copies in files)
+    assert sum(map(len, files)) == len(copied)
+
+
+def test_a_bug_in_writing_stops_only_the_history(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(recording, "rows_of", lambda *_: 1 // 0)
+    commit(recorder := recorder_in(tmp_path), PANES)
+    assert recorder.health().lost == len(FLOWS) and "ZeroDivisionError" in caplog.text
+
+
+def test_a_sample_gives_ten_minutes_as_many_rows_in_many_files_as_in_one(tmp_path):
+    panes, recorder = panes_of(made_up(24_000, 1200), seconds=20), recorder_in(tmp_path)
+    for some in (panes[:30], *([pane] for pane in panes[30:])):
+        commit(recorder, some)
+    with Snapshot.of(recorder.folder) as snapshot:
+        sample = pl.concat(snapshot.frames(Selection(times=True, resolution=10)))
+    later = (sample["time"].to_physical() >= (START + 600) * 1000).mean()
+    assert 1 / 3 < later < 2 / 3 and sample["flows"].sum() == pytest.approx(24_000, rel=0.1)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 Addresses are numbers, since a query reads those several times as fast as text.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -66,13 +66,27 @@ def _typed(words: NDArray[np.uint64], kind: type[np.generic]) -> NDArray[np.gene
     return words.view(kind) if kind is np.float64 else words.astype(kind)
 
 
-def frame_of(flows: Flows) -> pl.DataFrame:
+class Rows(NamedTuple):
+    """A file's rows before they are written. Codes take a fraction of the memory of the columns that they stand for."""
+
+    frame: pl.DataFrame
+    tables: Mapping[str, Sequence[pl.Series]] = {}  # for each column of codes: those columns, with an entry for a code
+
+    def decoded(self, places: NDArray[np.intp]) -> pl.DataFrame:
+        columns: list[pl.Series] = []
+        for column in self.frame[places]:
+            tables = self.tables.get(column.name)
+            columns += [column] if tables is None else [table.gather(column) for table in tables]
+        return pl.DataFrame(columns)
+
+
+def coded(flows: Flows) -> Rows:
     """The flows must have times, and a table with no unused value."""
     assert flows.time is not None
     columns = [pl.Series(TIME, flows.time).cast(pl.Datetime("ms", "UTC"))]
-    for field, codes in zip(flows.fields, flows.codes, strict=True):
-        columns += (table.gather(codes) for table in _tables(field, flows))
-    return pl.DataFrame(columns + [pl.Series(name, flows.number(name)) for name in NUMBERS if name in flows.numbers])
+    columns += map(pl.Series, map(_name, flows.fields), flows.codes.view(np.uint32))
+    columns += [pl.Series(name, flows.number(name)) for name in NUMBERS if name in flows.numbers]
+    return Rows(pl.DataFrame(columns), {_name(field): list(_tables(field, flows)) for field in flows.fields})
 
 
 def _tables(field: Field, flows: Flows) -> Iterator[pl.Series]:

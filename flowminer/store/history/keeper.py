@@ -6,6 +6,7 @@ import logging
 import os
 import threading
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from flowminer.config.history import History
@@ -29,7 +30,9 @@ class Keeper:
         self._files: list[Segment] = []
         self._damaged: list[str] = []
         self._error: str | None = None
-        self._lock = threading.Lock()
+        # After a rewrite that failed halfway. A merge across a file that is not on the list would hide its rows.
+        self._is_stale = False
+        self._lock = threading.Lock()  # held while the folder and the list of files differ
         self._wake, self._stopping = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="history", daemon=True)
 
@@ -37,7 +40,8 @@ class Keeper:
         self._thread.start()
 
     def stop(self) -> None:
-        self._stopping.set()
+        with self._lock:
+            self._stopping.set()
         self._wake.set()
         self._thread.join(_STOP_SECONDS)
 
@@ -58,24 +62,25 @@ class Keeper:
         )
 
     def load(self) -> list[Segment]:
-        """Also removes the files that a merge had replaced when the daemon was killed."""
-        names, files = os.listdir(self.folder), []
-        kept = set(map(str, segments.current(names)))
-        for name in sorted(filter(Name.parse, names)):
-            if name not in kept:
-                os.unlink(self.folder / name)
-                continue
-            try:
-                files.append(Segment.read(self.folder / name))
-            except FILE_ERRORS as error:
-                self._set_aside(upkeep.DamagedFileError(self.folder / name, error))
+        """Also removes the files that a merge had replaced when it failed, or the daemon was killed."""
         with self._lock:
-            self._files = files
+            names, files = os.listdir(self.folder), []
+            kept = set(map(str, segments.current(names)))
+            for name in sorted(filter(Name.parse, names)):
+                if name not in kept:
+                    os.unlink(self.folder / name)
+                    continue
+                try:
+                    files.append(Segment.read(self.folder / name))
+                except FILE_ERRORS as error:
+                    self._set_aside(upkeep.DamagedFileError(self.folder / name, error))
+            self._files, self._is_stale = files, False
         self._wake.set()
         return files
 
-    def add(self, file: Segment) -> None:
+    def publish(self, file: Segment) -> None:
         with self._lock:
+            segments.publish(file.path)
             self._files = [*self._files, file]
         self._wake.set()
 
@@ -83,22 +88,31 @@ class Keeper:
         """Until there is nothing to do."""
         self._damaged = sorted(path.name for path in self.folder.glob(f"*{_DAMAGED}"))
         while not self._stopping.is_set():
+            if self._is_stale:
+                self.load()
             now = self.flow_time and min(self.flow_time, int(time.time() * SECOND))
             if (task := upkeep.next_rewrite(self._files, self.settings.max_size, self.settings.keep, now)) is None:
                 return
+            self._is_stale = True
             try:
-                gone, new = list(task.old), upkeep.rewrite(task)
+                self._replace(task.old, upkeep.rewrite(task))
             except upkeep.DamagedFileError as error:
-                gone, new = [file for file in task.old if file.path == error.path], None
                 self._set_aside(error)
             except FileNotFoundError:
-                gone, new = [file for file in task.old if not file.path.exists()], None
-                log.warning("%d file(s) of the history were removed by something else.", len(gone))
-                if not gone:
+                if not (gone := sum(not file.path.exists() for file in task.old)):
                     raise
-            with self._lock:
-                files = [file for file in self._files if file not in gone] + ([new] if new else [])
-                self._files = sorted(files, key=lambda file: file.path.name)
+                log.warning("%d file(s) of the history were removed by something else.", gone)
+
+    def _replace(self, old: Sequence[Segment], new: Segment | None) -> None:
+        with self._lock:
+            if self._stopping.is_set():  # another keeper may have the folder by now
+                return
+            if new is not None:
+                segments.publish(new.path, durably=True)
+            for file in old:
+                file.path.unlink(missing_ok=True)
+            files = [file for file in self._files if file not in old] + ([new] if new else [])
+            self._files, self._is_stale = sorted(files, key=lambda file: file.path.name), False
 
     def _set_aside(self, error: upkeep.DamagedFileError) -> None:
         log.error("%s cannot be read, and is left out of the history: %s", error.path, error)

@@ -23,7 +23,8 @@ WHOLE = 40  # a resolution at which every row is kept
 
 
 class Ordered(NamedTuple):
-    frame: pl.DataFrame
+    frame: pl.DataFrame  # as it was given, with each row's rarity
+    order: NDArray[np.intp]
     kept: list[int]  # rows at each resolution, up to the first that has them all
     totals: list[int]  # of each measure
     slots: int  # that have rows
@@ -47,7 +48,7 @@ def ordered(frame: pl.DataFrame, seed: int) -> Ordered:
     rank = np.clip(rarity - luck, 0, WHOLE).astype(np.uint8)[connection]
     frame = frame.with_columns(pl.Series(RARITY, rarity.astype(np.uint8)[connection]))
     kept = np.cumsum(np.bincount(rank)).tolist()
-    return Ordered(frame[np.argsort(rank, kind="stable")], kept, totals, int(slots.max()) + 1)
+    return Ordered(frame, np.argsort(rank, kind="stable"), kept, totals, int(slots.max()) + 1)
 
 
 def scaled(frame: pl.DataFrame, resolution: pl.Expr) -> pl.DataFrame:

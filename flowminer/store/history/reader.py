@@ -82,6 +82,10 @@ class Snapshot:
     @staticmethod
     def _open(folder: Path, opened: ExitStack) -> Snapshot:
         snapshot, names = Snapshot(folder), os.listdir(folder)
+        while (
+            again := os.listdir(folder)
+        ) != names:  # a long listing takes several calls, and a merge may come between
+            names = again
         # The newest change most often, so they are opened first.
         for name in [*filter(segments.is_open_name, names), *map(str, reversed(segments.current(names)))]:
             file = opened.enter_context(open(folder / name, "rb"))  # noqa: SIM115
@@ -166,7 +170,7 @@ class Snapshot:
         copies = any(segment.contents.has_copies for segment, _ in batch)
         scans = [self._scan(*entry, selection, place if copies else None) for place, entry in enumerate(batch)]
         try:
-            frame = pl.concat(scans, how="diagonal").collect()
+            frame = pl.concat(scans, how="diagonal").collect(engine="in-memory")  # streaming takes 2 ms for each file
         except FILE_ERRORS as error:
             if len(batch) == 1:
                 self._note(batch[0][0].path, error)

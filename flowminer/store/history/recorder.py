@@ -10,9 +10,10 @@ import logging
 import os
 import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 from flowminer.config.history import History
@@ -22,9 +23,9 @@ from flowminer.errors import FlowminerError
 from flowminer.schema.times import SECOND, time_text
 from flowminer.store.history import segments
 from flowminer.store.history.keeper import Keeper
-from flowminer.store.history.rows import period_of, rows_of
+from flowminer.store.history.rows import divided, period_of, rows_of
 from flowminer.store.history.segments import FILE_ERRORS, UNPUBLISHED, Name, Segment
-from flowminer.store.history.upkeep import most_rows
+from flowminer.store.history.upkeep import MOST_ROWS, most_rows
 from flowminer.windows.panes import Pane
 
 log = logging.getLogger(__name__)
@@ -69,14 +70,14 @@ class Recorder:
         def write() -> None:
             if not can_commit and len(self._unpublished) >= _MOST_UNPUBLISHED:
                 raise FlowminerError("the state cannot be saved")
-            if written := self._write(lambda: str(Name(state.written + 1, state.written + 1)), panes):
-                self._unpublished.append(written)
-                state.written, state.missing = state.written + 1, []
+            if written := self._write((str(Name(number, number)) for number in count(state.written + 1)), panes):
+                self._unpublished += written
+                state.written, state.missing = state.written + len(written), []
 
         if panes and not self._attempt(write):
             self._lost += sum(pane.rows for pane in panes)
-            start, end = period_of(panes, _now())
-            state.missing = [(min([start, *(gap[0] for gap in state.missing)]), end)]
+            starts, ends = zip(period_of(panes, _now()), *state.missing, strict=True)
+            state.missing = [(min(starts), max(ends))]
 
     def publish(self) -> None:
         """After a commit."""
@@ -84,8 +85,8 @@ class Recorder:
         def publish() -> None:
             self._remove_open()
             while self._unpublished:
-                segments.publish(self._unpublished[0].path)
-                self.keeper.add(self._unpublished.pop(0))
+                self.keeper.publish(self._unpublished[0])
+                del self._unpublished[0]
 
         if self._unpublished:
             self._attempt(publish, is_a_write=False)
@@ -94,10 +95,10 @@ class Recorder:
         """So that a query has the newest rows too. All that has closed must have been committed."""
 
         def show() -> None:
-            written = self._write(lambda: segments.open_name(time.time_ns()), panes) if panes else None
+            written = self._write(map(segments.open_name, count(time.time_ns())), panes) if panes else []
             self._remove_open()
-            if written:
-                segments.publish(written.path)
+            for file in written:
+                segments.publish(file.path)
 
         if not (self._waiting or self._unpublished):
             self._attempt(show, is_a_write=bool(panes))
@@ -107,10 +108,11 @@ class Recorder:
             if not (self._opened and self.folder.is_dir()):
                 self._recover()
             work()
-        except (*FILE_ERRORS, FlowminerError) as error:
+        except (Exception, *FILE_ERRORS) as error:  # even a bug here must not stop the paging
             reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
             if self._error is None:
-                log.error("The history has stopped: %s. Alerting goes on.", reason)
+                is_a_bug = not isinstance(error, (*FILE_ERRORS, FlowminerError))
+                log.error("The history has stopped: %s. Alerting goes on.", reason, exc_info=is_a_bug)
             self._error = f"the history in {self.folder} has stopped: {reason}"
             return False
         if self._error is not None and is_a_write:
@@ -118,13 +120,22 @@ class Recorder:
             self._error = None
         return True
 
-    def _write(self, name: Callable[[], str], panes: Sequence[Pane]) -> Segment | None:
+    def _write(self, names: Iterator[str], panes: Sequence[Pane]) -> list[Segment]:
+        """All of their rows, or none."""
         disk = shutil.disk_usage(self.folder)
         if disk.free < min(_RESERVED_BYTES, _RESERVED_PART * disk.total):
             raise FlowminerError(f"only {disk.free >> 20} MiB of the disk are free, which are left for the state")
-        frame, notes = rows_of(panes, _now(), self._state.known_until)
+        rows, notes = rows_of(panes, _now(), self._state.known_until)
         notes = replace(notes, missing=tuple(self._state.missing), rtt_unit=self.rtt_unit)
-        return Segment.write(self.folder / name(), frame, notes) if len(frame) else None
+        written: list[Segment] = []
+        try:
+            for some in divided(rows, MOST_ROWS):
+                written.append(Segment.write(self.folder / next(names), some, notes))
+        except BaseException:
+            for file in written:
+                segments.discard(file.path)
+            raise
+        return written
 
     def _remove_open(self) -> None:
         for name in filter(segments.is_open_name, os.listdir(self.folder)):

@@ -10,6 +10,7 @@ import json
 import os
 import re
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,12 +18,13 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from polars.io.plugins import register_io_source
 from pydantic import TypeAdapter
 
 from flowminer.errors import FlowminerError
 from flowminer.schema.flows import MEASURES
-from flowminer.store.history.columns import TIME
-from flowminer.store.history.ordering import COPY, WHOLE, ordered
+from flowminer.store.history.columns import TIME, Rows
+from flowminer.store.history.ordering import COPY, SLOT, WHOLE, ordered
 
 FOLDER_NAME = "history"
 FORMAT = 1
@@ -34,6 +36,7 @@ _OPEN_NAME = re.compile(r"open-\d+\.parquet")
 _KEY = "flowminer"
 # Small enough that reading the first rows of a file does not unpack many more.
 _ROW_GROUP, _PAGE_BYTES = 1 << 17, 1 << 15
+_BATCH_ROWS = 1 << 15  # are put in order and decoded at a time, so that a file is never in memory whole
 
 Period = tuple[int, int]  # from and to, both included
 
@@ -107,17 +110,20 @@ class Segment:
         return Segment(path, size, _CONTENTS.validate_python(described))
 
     @staticmethod
-    def write(path: Path, frame: pl.DataFrame, notes: Notes) -> Segment:
+    def write(path: Path, rows: Rows, notes: Notes) -> Segment:
         """On the disk for good, but not yet published. Only its owner can read it."""
-        times = frame[TIME].to_physical().to_numpy()
+        times = rows.frame[TIME].to_physical().to_numpy()
         period = int(times.min()), int(times.max())
-        frame, kept, totals, slots = ordered(frame, seed=period[1] + len(frame))
+        frame, order, kept, totals, slots = ordered(rows.frame, seed=period[1] + len(times))
+        rows = rows._replace(frame=frame)
+        schema = rows.decoded(order[:0]).schema
+        batches = (rows.decoded(order[start : start + _BATCH_ROWS]) for start in range(0, len(order), _BATCH_ROWS))
         has_copies = bool((frame[COPY] > 0).any())
-        contents = Contents(FORMAT, period, tuple(frame.columns), tuple(kept), tuple(totals), slots, has_copies, notes)
+        contents = Contents(FORMAT, period, tuple(schema), tuple(kept), tuple(totals), slots, has_copies, notes)
         unpublished = path.with_name(path.name + UNPUBLISHED)
         try:
             with open(unpublished, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                frame.write_parquet(
+                register_io_source(lambda *_: batches, schema=schema).sink_parquet(
                     file,
                     compression_level=1,
                     row_group_size=_ROW_GROUP,
@@ -128,7 +134,7 @@ class Segment:
                 os.fsync(file.fileno())
             _sync(path.parent)
         except BaseException:
-            unpublished.unlink(missing_ok=True)
+            discard(path)
             raise
         return Segment(path, unpublished.stat().st_size, contents)
 
@@ -140,16 +146,20 @@ class Segment:
         return self.contents.kept[min(resolution, len(self.contents.kept) - 1)]
 
 
-def publish(path: Path, replacing: Iterable[Path] = ()) -> None:
+def publish(path: Path, durably: bool = False) -> None:
+    """It must be done `durably` before the files that it replaces are removed."""
     path.with_name(path.name + UNPUBLISHED).rename(path)
-    if old := list(replacing):
+    if durably:
         _sync(path.parent)
-        for each in old:
-            each.unlink(missing_ok=True)
+
+
+def discard(path: Path) -> None:
+    """What was written for this path, and is not to be published."""
+    path.with_name(path.name + UNPUBLISHED).unlink(missing_ok=True)
 
 
 def open_name(number: int) -> str:
-    """Of the file with the rows of the panes that are still open. It is removed before any of them is published."""
+    """Of a file with rows of the panes that are still open. It is removed before any of them is published."""
     return f"open-{number}.parquet"
 
 
@@ -167,19 +177,34 @@ def current(names: Iterable[str]) -> list[Name]:
 
 
 def resolutions(files: Sequence[Segment], resolution: int) -> list[int]:
-    """Higher for a file that is far busier than the others, since it weighs more in any total."""
+    return [_adjusted(resolution, more) for more in _adjustments(files)]
+
+
+def _adjusted(resolution: int, more: int) -> int:
+    return WHOLE if resolution == WHOLE else max(resolution + more, 0)
+
+
+def _adjustments(files: Sequence[Segment]) -> list[int]:
+    """Up for a file that is far busier than the others, since it weighs more in any total.
+
+    Down for one that shares its ten minutes with others, or those minutes would get their rows many times over.
+    """
     totals = np.array([file.contents.totals for file in files], np.float64).reshape(-1, len(MEASURES))
     slots = np.array([file.contents.slots for file in files])
-    busier = (totals / slots[:, None] / np.maximum(totals.sum(axis=0) / max(slots.sum(), 1), 1)).max(axis=1)
-    return list((resolution + np.rint(np.log2(np.maximum(busier, 1))).astype(int)).tolist())
+    ends = [{end // SLOT for end in file.contents.period} for file in files]
+    sharing = Counter(slot for own in ends for slot in own)
+    own_slots = slots - np.array([sum(1 - 1 / sharing[slot] for slot in own) for own in ends])
+    usual = np.maximum(totals.sum(axis=0) / max(own_slots.sum(), 1), 1)
+    factors = np.maximum((totals / usual).max(axis=1), own_slots) / slots
+    return list(np.rint(np.log2(factors)).astype(int).tolist())
 
 
 def highest_resolution(files: Sequence[Segment], most: float, cost: Callable[[Segment], float] = lambda _: 1) -> int:
     """The highest at which the files' rows, each at its file's `cost`, come to no more than `most`."""
-    raised = list(zip(files, resolutions(files, 0), map(cost, files), strict=True))
+    adjusted = list(zip(files, _adjustments(files), map(cost, files), strict=True))
 
     def total(resolution: int) -> float:
-        return sum(file.rows_at(resolution + more) * each for file, more, each in raised)
+        return sum(file.rows_at(_adjusted(resolution, more)) * each for file, more, each in adjusted)
 
     return max(0, bisect_right(range(WHOLE + 1), most, key=total) - 1)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,11 +10,12 @@ from typing import NamedTuple
 import polars as pl
 
 from flowminer.store.history import segments
-from flowminer.store.history.columns import TIME
+from flowminer.store.history.columns import TIME, Rows
 from flowminer.store.history.ordering import COPY, RARITY, WHOLE, scaled
 from flowminer.store.history.segments import FILE_ERRORS, Name, Notes, Segment
 
-MOST_ROWS = 1_000_000  # of a merged file
+MOST_ROWS = 500_000  # of a file. Writing one takes about 300 bytes of memory for each
+_MANY_FILES = 1000  # each costs a query half a millisecond
 _LEAST_FILES = 24  # a full history has at least so many, so that thinning one takes little more than is needed
 _ROW_BYTES = 16  # about
 _HEADROOM = 0.95  # of the limit; the rest is for the writes that come before the next rewrite
@@ -64,7 +64,10 @@ def next_rewrite(files: Sequence[Segment], room: int, keep: int, now: int | None
 
 
 def _run_to_merge(files: Sequence[Segment], most: int) -> Sequence[Segment]:
-    """New files are merged many at a time, so that a row is rewritten only a few times. Settled ones just fit."""
+    """Files are merged many at a time, so that a row is rewritten only a few times.
+
+    Fewer are merged only if they are tiny or the files are many, and once enough rows have come after them.
+    """
     later = sum(file.rows for file in files)
     for first in range(len(files)):
         stop, rows = first, 0
@@ -73,14 +76,15 @@ def _run_to_merge(files: Sequence[Segment], most: int) -> Sequence[Segment]:
         run, largest = files[first:stop], max((file.rows for file in files[first:stop]), default=0)
         is_settled = later - rows >= most and 2 * rows >= 3 * largest
         has_peers = len(run) >= _MERGED_TOGETHER and (largest < _TINY_ROWS or 2 * rows >= _MERGED_TOGETHER * largest)
-        if len(run) > 1 and (is_settled or has_peers):
+        is_needed = len(files) > _MANY_FILES or rows < len(run) * _TINY_ROWS
+        if len(run) > 1 and (has_peers or (is_settled and is_needed)):
             return run
         later -= files[first].rows
     return ()
 
 
 def rewrite(task: Rewrite) -> Segment | None:
-    """Returns the file that has replaced the old ones, unless none of their rows is left."""
+    """The file that is to replace the old ones, not yet published, unless none of their rows is left."""
     frames, notes = [], Notes.merged([file.contents.notes for file in task.old])
     for file in task.old:
         if task.since is None or file.contents.period[1] >= task.since:
@@ -91,14 +95,10 @@ def rewrite(task: Rewrite) -> Segment | None:
     if task.since is not None and frames:
         frame = _since(frame, task.since)
     if frame.is_empty():
-        for file in task.old:
-            os.unlink(file.path)
         return None
     names = [name for file in task.old if (name := Name.parse(file.path.name))]
     name = Name(names[0].first, names[-1].last, max(name.generation for name in names) + 1)
-    written = Segment.write(task.old[0].path.with_name(str(name)), frame, notes)
-    segments.publish(written.path, replacing=[file.path for file in task.old])
-    return written
+    return Segment.write(task.old[0].path.with_name(str(name)), Rows(frame), notes)
 
 
 def _read(file: Segment, resolution: int) -> pl.DataFrame:
