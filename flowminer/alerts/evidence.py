@@ -104,7 +104,7 @@ def pointers(
     where = Filter.parse(evidence["where"]) if "where" in evidence else Filter.of(pattern)
     return Evidence(
         names=contents.names_in(pattern, evidence, context.names),
-        tcpdump=tcpdump_filter(pattern),
+        tcpdump=tcpdump_filter(where),
         command=wording.mine_command(where, context.config, measure, period if is_dated else None),
     )
 

@@ -81,7 +81,7 @@ def _change(
         now=current,
         usual=usual,
         rtt=Rtt(unit=unit, now=contents.percentiles(rtts(now)), usual=contents.percentiles(rtts(was))),
-        tcpdump=tcpdump_filter(pattern),
+        tcpdump=tcpdump_filter(Filter.of(pattern)),
     )
     encoding = replace(config.encoding, weight=suspect.measure)
     evidence |= contents.look_into(was if suspect.kind == "drop" else now, pattern, encoding)

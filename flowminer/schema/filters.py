@@ -99,12 +99,12 @@ class Term:
     fields: tuple[Field, ...]
     ranges: tuple[Range, ...]
     negated: bool = False
-    text: str = ""  # of its value, if it has just one field and one value
+    texts: tuple[str, ...] = ()  # its values as they were written
 
     @staticmethod
     def of(fields: tuple[Field, ...], values: Sequence[str], negated: bool = False) -> Term:
         ranges = tuple(parse_range(field, value) for field in fields for value in values)
-        return Term(fields, ranges, negated, values[0] if len(ranges) == 1 else "")
+        return Term(fields, ranges, negated, tuple(values))
 
     def mask(self, flows: Flows) -> NDArray[np.bool_]:
         of_value = np.logical_or.reduce([part.mask(flows.values) for part in self.ranges])
@@ -199,7 +199,7 @@ class Filter:
     def pattern(self) -> dict[str, str]:
         """Those of its terms that a pattern can say, and that all its flows have."""
         terms = self.terms if len(self.groups) == 1 else []
-        return {term.fields[0].name: term.text for term in terms if term.text and not term.negated}
+        return {term.fields[0].name: term.texts[0] for term in terms if len(term.ranges) == 1 and not term.negated}
 
     def narrowed(self, pattern: Mapping[str, str]) -> str:
         """The text of a filter for those of its flows that also have this pattern."""

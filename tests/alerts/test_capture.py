@@ -7,6 +7,7 @@ from ipaddress import ip_address
 import pytest
 
 from flowminer.alerts.capture import tcpdump_filter
+from flowminer.schema.filters import Filter
 
 MAC = bytes.fromhex("020000000001")
 
@@ -62,8 +63,9 @@ def matched(program, tmp_path):
     records = (struct.pack("<I4xII", place, len(data), len(data)) + data for place, data in enumerate(FRAMES.values()))
     capture.write_bytes(struct.pack("<IHH8xII", 0xA1B2C3D4, 2, 4, 65535, 1) + b"".join(records))
 
-    def run(pattern):
-        command = [program("tcpdump"), "-nqtt", "-r", capture, tcpdump_filter(pattern)]
+    def run(wanted):
+        where = Filter.parse(wanted) if isinstance(wanted, str) else Filter.of(wanted)
+        command = [program("tcpdump"), "-nqtt", "-r", capture, tcpdump_filter(where)]
         lines = subprocess.check_output(command, text=True).splitlines()
         return {list(FRAMES)[int(line.partition(".")[0])] for line in lines}
 
@@ -87,6 +89,13 @@ def matched(program, tmp_path):
         ({"srcIP": "2001:db8:1::/48"}, ["https6"]),
         ({"dstIP": "2001:db8::3"}, ["dns6", "ping6"]),
         ({"dstPort": "32768", "proto": "ipv6-icmp"}, ["ping6"]),
+        ("srcPort=53,54", ["dns", "dns next door", "dns6"]),
+        ("port=53 host=198.51.100.20", ["dns", "query"]),
+        ("dstIP=2001:db8::2,198.51.101.0/24", ["https6", "dns next door"]),
+        ("proto=esp,tcp", ["esp", "https", "https6"]),
+        ("proto=esp or dstIP=2001:db8::3 proto=udp", ["esp", "dns6"]),
+        ("dstIP=198.51.100.20 dstPort!=443,400-500", ["dns"]),
+        ("srcPort=53 dstIP!=198.51.101.0/24", ["dns", "dns6"]),
     ],
 )
 def test_the_filter_matches_the_pattern_in_every_wrapping_and_nothing_else(matched, pattern, names):
