@@ -66,7 +66,7 @@ DIALECTS = (
     ),
     Dialect(
         "zeek",
-        "idorigh+idresph ts+uids ts+fuid ts+note+actions",
+        "idorigh+idresph ts+uids ts+fuid ts+note+actions ts+note+sigid",
         {
             "srcIP": "idorigh",
             "srcPort": "idorigp",
@@ -84,6 +84,7 @@ DIALECTS = (
             Rule("path", True, "conn|conn_red"),
             Rule("path", False, r"\w+"),  # what a log shipper calls `path` has slashes
             Rule("fuid uids note getrequests", False),  # files, dhcp, notice and snmp, of which three have a duration
+            Rule("notice tunneltype analyzername", False),  # weird, tunnel and analyzer, whose records may have no uid
             Rule("connstate duration missedbytes origbytes origpkts origipbytes", True),
             Rule("uid", False, shared=True),
         ),

@@ -17,6 +17,10 @@ LOGS = {
     "packet_filter": ("ts node filter", "1772359200.0 zeek ip"),
     "files": (f"fuid {IDS} source duration total_bytes", f"F1 {HOSTS} HTTP 0.0 300"),
     "dhcp": ("ts uids client_addr server_addr duration", "1772359200.0 C2 10.0.0.9 10.0.0.8 0.1"),
+    "weird": (f"{IDS} name notice", f"{HOSTS.replace('C1', '-')} truncated_header F"),
+    "tunnel": (f"{IDS} tunnel_type", f"{HOSTS.replace('C1', '-')} Tunnel::HTTP"),
+    "analyzer": (f"{IDS} analyzer_name", f"{HOSTS.replace('C1', '-')} VXLAN"),
+    "signatures": ("ts uid src_addr src_port dst_addr dst_port note sig_id", f"{HOSTS} Sensitive_Signature shell"),
     "http": (f"{IDS} uri user_agent", f'{HOSTS} "/source destination'),
 }
 FLOW = {"srcIP": "10.0.0.1", "srcPort": "40000", "dstIP": "10.0.1.1", "dstPort": "53", "proto": "udp"}
@@ -29,7 +33,7 @@ def tsv(log):
 
 def records(**more):
     for log, (names, row) in LOGS.items():
-        record = dict(zip(names.split(), row.split(), strict=True))
+        record = {name: cell for name, cell in zip(names.split(), row.split(), strict=True) if cell != "-"}
         yield json.dumps({key: value.format(log) for key, value in more.items()} | record)
 
 
@@ -45,7 +49,7 @@ STREAMS = {
 @pytest.mark.parametrize("step", [1, -1])
 def test_only_conn_records_are_flows(form, step):
     outcome = read(*STREAMS[form][::step], weight="bytes")
-    assert (outcome.rows, outcome.numbers["bytes"], outcome.other_logs, outcome.rejected) == ([FLOW], [84], 5, {})
+    assert (outcome.rows, outcome.numbers["bytes"], outcome.other_logs, outcome.rejected) == ([FLOW], [84], 9, {})
 
 
 @pytest.mark.parametrize(("name", "others"), [("suricata.json", 4), ("fortigate.log", 4), ("zeek_stream.jsonl", 5)])
@@ -62,7 +66,7 @@ def test_a_folder_of_logs(tmp_path, caplog):
     for log in LOGS:
         (tmp_path / f"{log}.log").write_text(tsv(log))
     assert [pattern.count for pattern in mine(tmp_path, min_count=1, weight="bytes")] == [84]
-    assert caplog.messages == ["skipped 5 records of other logs, which are no flows"]
+    assert caplog.messages == ["skipped 9 records of other logs, which are no flows"]
     with pytest.raises(InputError, match="could read no flows\nskipped 1 records of other logs"):
         mine(tmp_path / "dns.log")
 
