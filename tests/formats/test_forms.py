@@ -84,6 +84,12 @@ def test_pairs_keep_their_text_and_count_what_is_no_record():
     assert outcome.rejected == {"too_few_columns": 1, "bad_address": 1}
 
 
+@pytest.mark.parametrize("written", [r"CORP\tom", r'"CORP\tom"', r'"CORP\\tom"'])
+def test_a_backslash_in_a_pair_is_text(written):
+    (row,) = read(f"user={written} src=::1 dst=::2", **named("user")).rows
+    assert row["user"] == r"CORP\tom"
+
+
 def test_a_title_with_a_filter_is_no_record():
     assert read("Filter: proto=tcp dport=443", HEADER, *LINES).rows == ROWS
 
