@@ -117,6 +117,23 @@ def test_a_doubtful_separator_is_told_and_can_be_given(file, caplog):
         assert not caplog.text
 
 
+@pytest.mark.parametrize(
+    ("line", "rest"),
+    [
+        ("```csv", text(SHOP) + "```\n"),
+        ("# the baskets of March", text(SHOP)),
+        ("The baskets of March", text(SHOP)),
+        ("Baskets:", "a b\nb c\n"),
+        ("@CONVERTED_FROM_TEXT", "1 2\n2 3\n"),
+        ("March 2026", "1 2\n2 3\n1 3\n"),
+        ("My baskets", "\na b\nb c\na c\nc d\n"),
+    ],
+)
+def test_a_line_that_looks_like_no_basket_is_named(line, rest, file, caplog):
+    mined(file(f"{line}\n{rest}"))
+    assert f"the line {line} counts as a basket" in caplog.text
+
+
 def test_named_columns_and_orders_that_span_blocks_and_files(file, tmp_path, small_blocks):
     lines = [(f"m{copy}", order, item) for order, item in LINES for copy in range(60)]
     file(text([("Member", "Day", "What"), *lines[::2]]), "a.csv")

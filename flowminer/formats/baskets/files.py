@@ -12,6 +12,7 @@ from flowminer.errors import InputError
 from flowminer.formats.baskets.lines import SPACE, first_rows, likely_separators, quotes_words, rows_of, split_unquoted
 from flowminer.formats.baskets.model import SEPARATORS, BasketOptions, Baskets
 from flowminer.formats.baskets.tables import NAME_THE_COLUMNS, Row, Table, are_ids, is_header, table_of
+from flowminer.formats.headers import printable
 
 _HEAD_BYTES = 1 << 16  # some thousand baskets
 _MOST_TITLES = 5  # rows above a header
@@ -21,6 +22,8 @@ _CONTAINERS = {b"PAR1": "Parquet", b"PK\x03\x04": "a spreadsheet or a zip archiv
 _BRACKETS = re.compile(r"\[.*\],?|\{.*\},?")
 _FILLERS = ("NA", "N/A", "NaN", "nan", "NULL", "null", "None", "\\N")
 _BITS = re.compile(r"(?:[01](?:[ \t,;][01]){2,} *\r?\n){2,}")
+_NO_BASKET = re.compile(r"(?:```|~~~)\w*|(?:#+|%|//) .*|@[A-Z_]+(?:=.*)?|.*:")  # a fence, a comment, SPMF's, a title
+_LEAST_BASKETS = 3  # below a line, before it can stand out from them
 _ANYWAY = "or give --separator to read each line as a basket"
 _WHOLE_FLOAT = re.compile(r"\d+\.0")
 _NUMBER = re.compile(r"\d+(?:\.0)?|")
@@ -36,6 +39,7 @@ class BasketLayout:
     filler: str = ""  # what pads the shorter rows
     whole_numbers: bool = False  # pandas writes 7 as 7.0 in a column that has gaps
     rival: str = ""  # another mark that could be the separator
+    stray: str = ""  # one of the first lines, which counts as a basket and does not look like one
 
     @staticmethod
     def of(first_block: bytes, options: BasketOptions) -> BasketLayout:
@@ -52,13 +56,14 @@ class BasketLayout:
         layout = BasketLayout(
             separator, bool(given), separator != SPACE or quotes_words(head), rival="".join(rivals[:1])
         )
+        layout = replace(layout, stray=_stray_line(head, separator))
         if not given and _BITS.fullmatch(head.strip() + "\n"):
             raise InputError(f"looks one-hot, but has no header to name its items; add one, {_ANYWAY}")
         if (separator == SPACE and not options.columns) or not (rows := first_rows(head, separator)):
             return layout
         table, body = _table(rows, options.columns)
         if table is not None:
-            layout = replace(layout, table=table, headers=rows[:body], rival="")
+            layout = replace(layout, table=table, headers=rows[:body], rival="", stray="")
             rows = [row for row in rows if row not in layout.headers]
         elif not given:
             _check_plain(head, rows)
@@ -82,12 +87,12 @@ class BasketLayout:
         return baskets if self.separator == SPACE else baskets.renamed([*map(self._name, baskets.names)])
 
     def doubt(self, block: bytes) -> str:
-        """A warning, if this block gives reason to think that the separator is another."""
+        """A warning, if there is reason to think that a line is no basket, or that the separator is another."""
         rival = self.rival
         if self.separator == SPACE and not (self.is_given or self.quoted):
             rival = next((mark for mark in ",;" if mark.encode() in block), "")
         if not rival:
-            return ""
+            return self.stray and f"the line {printable(self.stray, 80)} counts as a basket; remove it if it is none"
         used, other = (next((k for k, v in SEPARATORS.items() if v == m), repr(m)) for m in (self.separator, rival))
         return f"was read with --separator {used}; give that to say so, or --separator {other} if it is wrong"
 
@@ -112,6 +117,21 @@ def _table(rows: Sequence[Row], columns: Sequence[str]) -> tuple[Table | None, i
             if table := table_of(header, [row for row in rows[place:] if row != header], columns):
                 return table, place + 1
     return None, 0
+
+
+def _stray_line(head: str, separator: str) -> str:
+    """A title is told by its marks, or by having none of the items of the baskets and another form than theirs."""
+    lines = list(filter(None, map(str.strip, head.splitlines())))
+    if marked := next(filter(_NO_BASKET.fullmatch, lines[:_MOST_TITLES]), ""):
+        return marked
+    if len(lines) <= _LEAST_BASKETS:
+        return ""
+    first, *rest = ([cell.strip(' "') for cell in line.split(separator.strip() or None)] for line in lines)
+    cells, items = set(first) - {""}, {cell for row in rest for cell in row}
+    is_among_numbers = all(map(_NUMBER.fullmatch, items)) and not all(map(_NUMBER.fullmatch, cells))
+    is_set_apart = head.lstrip().splitlines()[1].strip() == "" and len(lines) > head.count("\n") / 2 + 1
+    is_phrase = len(cells) == 1 and len(first[0].split()) > max(len(item.split()) for item in items)
+    return lines[0] if cells.isdisjoint(items) and (is_among_numbers or is_set_apart or is_phrase) else ""
 
 
 def _filler(rows: Sequence[Row]) -> str:
