@@ -339,5 +339,10 @@ class Pipeline:
         )
         offsets = {(source.series, source.exporter): offset / SECOND for source, offset in self._offsets().items()}
         return replace(
-            self._engine.view(), series=series, input_stopped=stopped, offsets=offsets, refused_files=self.files.faults
+            self._engine.view(),
+            series=series,
+            known_series=len(everyone.series),
+            input_stopped=stopped,
+            offsets=offsets,
+            refused_files=self.files.faults,
         )

@@ -70,6 +70,7 @@ class View:
     names: Mapping[str, str] = field(default_factory=dict)  # the config's, by network
     rtt_unit: str | None = None
     series: Sequence[SeriesView] = ()
+    known_series: int = 0  # with those that another has replaced
     input_stopped: bool = False  # some series is awaited, and none delivers
     offsets: Mapping[tuple[str, str], float] = field(default_factory=dict)  # seconds ahead, by series and exporter
     unknown_fields: Mapping[str, str] = field(default_factory=dict)  # named in the settings and in no file: the message

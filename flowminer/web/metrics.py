@@ -129,6 +129,9 @@ METRICS = (
     ),
     Declared("empty_paths", "Paths to watch that yield no file.", lambda _, health: len(health.empty_paths)),
     Declared(
+        "series", "Series of files. Past 2,000, the longest silent are forgotten.", lambda view, _: view.known_series
+    ),
+    Declared(
         "crowded_series",
         "Series with over 1,000 exporters, of which the rest are one source.",
         lambda view, _: len(view.crowded_series),

@@ -8,6 +8,7 @@ from flowminer.engine.view import Health
 from flowminer.files.paths import is_side_log
 from flowminer.web.metrics import METRICS
 from flowminer.web.page.status import notices
+from flowminer.windows.series import MAX_SERIES
 from tests.engine.driving import Live, csv, rows, steady
 from tests.files.following import Follower, append
 
@@ -106,6 +107,18 @@ def test_the_cap_on_exporters_shows_in_the_log_the_metrics_and_the_page(caplog):
     assert metric.read(live.view, Health()) == 1
     assert "Over 1,000 exporters" in [notice.title for notice in notices(live.view, Health())]
     assert caplog.text.count("past 1000 exporters in flows.csv") == 1
+
+
+def test_the_cap_on_series_shows_in_the_metrics_and_the_page(live):
+    live.read(rows([0]))
+    (metric,) = (metric for metric in METRICS if metric.name == "series")
+    for count in (MAX_SERIES - 1, MAX_SERIES):
+        for number in range(1, count):
+            live.pipeline.state.series.heard(f"site{number}.csv", "event", live.now, live.now)
+        live.wait(1)
+        assert metric.read(live.view, Health()) == count
+        titles = [notice.title for notice in notices(live.view, Health())]
+        assert ("2,000 series or more" in titles) == (count == MAX_SERIES)
 
 
 def test_a_log_that_was_taken_for_flows_is_not_missed(live, tmp_path):

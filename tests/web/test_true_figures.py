@@ -190,3 +190,13 @@ def test_a_source_that_is_learned_anew_shows_until_it_is_judged_again():
     assert (metric(live.view, "sources_learning"), metric(live.view, "resampled_sources_total")) == (1, 1)
     live.follow(480, 1500, step=60, flows=frame)
     assert (metric(live.view, "sources_learning"), metric(live.view, "resampled_sources_total")) == (0, 1)
+
+
+def test_the_rate_is_not_read_off_a_pane_that_the_window_has_left():
+    live = Live()
+    live.follow(0, 60, flows=traffic(0, 60, 10))
+    assert '<p class="reading"><b>' in render_page(live.view, WELL)
+    live.wait(60)
+    live.read(traffic(120, 5, 500))
+    live.wait(5)
+    assert live.view.provisional and '<p class="reading"><b>' not in render_page(live.view, WELL)

@@ -8,6 +8,7 @@ from flowminer.engine.intake import by_cause
 from flowminer.engine.view import Health, View
 from flowminer.web.page.wording import count, duration, size
 from flowminer.windows.panes import MOST_EXPORTERS
+from flowminer.windows.series import MAX_SERIES
 
 LAG_WORTH_TELLING = 30  # seconds
 _MOST_NAMED = 3
@@ -81,6 +82,9 @@ def notices(view: View, health: Health) -> Iterator[Statement]:
     if view.crowded_series:
         detail = f"In {_named(view.crowded_series)}, the others are judged together as one source."
         yield Statement("info", f"Over {count(MOST_EXPORTERS, 'exporter')}", detail)
+    if view.known_series >= MAX_SERIES:
+        detail = "Past that many, those that have been silent longest are forgotten: never stale, and learned anew."
+        yield Statement("warning", f"{count(MAX_SERIES, 'series', 'series')} or more", detail)
     for message in view.unknown_fields.values():
         yield Statement("warning", "Unknown field", message)
     if view.unfollowed:
