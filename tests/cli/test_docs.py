@@ -1,3 +1,5 @@
+"""The manual says what the commands do, and its links lead somewhere."""
+
 import doctest
 import re
 import shlex
@@ -8,9 +10,29 @@ from typer.main import get_command
 from flowminer.cli.main import app
 from tests.conftest import ROOT
 
-PAGE = (ROOT / "docs/commands.md").read_text()
-MANUAL = "".join(page.read_text() for page in sorted(ROOT.glob("docs/*.md")))
+PAGES = {path: path.read_text() for path in [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]}
+MANUAL = "".join(PAGES.values())
 EXAMPLES = dict(re.findall(r"^\$ flowminer (.*)\n((?:(?!\$ |```).*\n)*)", MANUAL, re.M))
+FLAGS = {
+    name: {word for option in command.params for word in option.opts if word.startswith("--")}
+    for name, command in get_command(app).commands.items()
+}
+
+
+def prose(text):
+    return re.sub(r"```.*?```", "", text, flags=re.S)
+
+
+def links(path):
+    """Each local link's file and anchor."""
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(PAGES[path])):
+        yield (path.parent / name).resolve() if name else path, anchor
+
+
+def anchors(path):
+    """As GitHub makes them."""
+    headings = re.findall(r"^#+ (.*)", prose(PAGES[path]), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 @pytest.mark.parametrize("arguments", EXAMPLES)
@@ -24,12 +46,28 @@ def test_python_examples(monkeypatch):
     assert tried and not failed
 
 
-def test_the_table_of_flags_is_true():
-    rows = re.findall(r"^\| (`--.*?) \| (.*?) \|", PAGE, re.M)
-    listed = {
-        (name, flag) for flags, names in rows for flag in re.findall("`(.*?)`", flags) for name in names.split(", ")
-    }
-    commands = get_command(app).commands
-    options = {(name, word) for name, command in commands.items() for option in command.params for word in option.opts}
-    assert listed == {(name, word) for name, word in options if word.startswith("--")}
-    assert all(f"| `{name}" in PAGE for name in commands)
+def test_the_reference_names_every_command_and_flag():
+    page = PAGES[ROOT / "docs/commands.md"]
+    assert all(f"`{name}`" in page for name in FLAGS)
+    table = page.partition("## Flags")[2].partition("## ")[0]
+    assert set(re.findall(r"`(--[\w-]+)`", table)) == set().union(*FLAGS.values())
+
+
+def test_every_command_line_has_only_flags_of_its_command():
+    lines = re.findall(rf"(?:flowminer |`)({'|'.join(FLAGS)}) ([^`#\n]*)", MANUAL)
+    used = {(name, flag) for name, rest in lines for flag in re.findall(r"--[\w-]+", rest)}
+    assert used and {(name, flag) for name, flag in used if flag not in FLAGS[name]} == set()
+
+
+def test_every_link_and_anchor_resolves():
+    broken = [
+        f"{path.name}: {target.name}#{anchor}"
+        for path in PAGES
+        for target, anchor in links(path)
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ]
+    assert broken == []
+
+
+def test_the_readme_leads_to_every_page():
+    assert set(PAGES) - {target for target, _ in links(ROOT / "README.md")} == {ROOT / "README.md"}

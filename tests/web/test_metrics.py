@@ -88,7 +88,6 @@ def test_promtool_finds_nothing_wrong(program, view, health):
 
 
 def test_the_manual_lists_every_metric_as_declared():
-    rows = re.findall(
-        r"^\| `flowminer_(\w+)(?:\{(.*?)\})?` \| (\w+) \| (.*) \|$", (ROOT / "docs/metrics.md").read_text(), re.M
-    )
-    assert rows == [(metric.name, ",".join(metric.labels), metric.type, metric.help) for metric in METRICS]
+    rows = re.findall(r"^\| `flowminer_(\w+)(?:\{(.*?)\})?` \| (.*) \|$", (ROOT / "docs/metrics.md").read_text(), re.M)
+    assert rows == [(metric.name, ",".join(metric.labels), metric.help) for metric in METRICS]
+    assert all(metric.type == ("counter" if metric.name.endswith("_total") else "gauge") for metric in METRICS)
