@@ -127,6 +127,8 @@ def lines_of(html):
 def test_a_silence_is_a_gap_and_a_sentence_and_a_slow_cadence_is_none(tmp_path, capsys):
     _, report = replayed(pl.concat([traffic(0, 120, 10), traffic(1920, 120, 10)]), tmp_path, capsys)
     assert "No flows from 00:02:00 to 00:32:00, which is 30 min." in report and lines_of(report) == [2] * 4
+    frequent = text(report).partition("What was frequent")[2].partition("The last window")[0]
+    assert max(map(int, re.findall(r"(\d+) min", frequent))) == 3
     batches = [steady(start, start + 10, rtt=1.0) for start in range(0, 3000, 300)]
     _, report = replayed(pl.concat(batches), tmp_path, capsys)
     assert "No flows from" not in report and lines_of(report) == [1] * 4

@@ -38,12 +38,14 @@ def _verdict(view: View, incidents: Sequence[Incident]) -> Statement:
     return Statement(tone, "No incidents", extent(view, found=False))
 
 
-def _dominant(episodes: Iterable[Incident], end: float) -> list[Dominant]:
-    """The longest lasting first."""
+def _dominant(episodes: Iterable[Incident], end: float, gaps: Sequence[tuple[float, float]]) -> list[Dominant]:
+    """The longest lasting first. An alert goes on through a gap in the flows, in which nothing was frequent."""
     by_id: dict[str, Dominant] = {}
     for episode in episodes:
         first, times, seconds = by_id.get(episode.alert["id"], (episode, 0, 0.0))
-        by_id[episode.alert["id"]] = Dominant(first, times + 1, seconds + (episode.end or end) - episode.start)
+        start, stop = episode.start, episode.end or end
+        silence = sum(max(0, min(stop, gap_end) - max(start, gap_start)) for gap_start, gap_end in gaps)
+        by_id[episode.alert["id"]] = Dominant(first, times + 1, seconds + stop - start - silence)
     return sorted(by_id.values(), key=lambda dominant: -dominant.seconds)
 
 
@@ -53,6 +55,7 @@ def render_report(view: View, alerts: Sequence[Alert], config: Config, leaders: 
     frequent = _dominant(
         (episode for episode in paired(alerts, []) if not episode.notable),
         epoch(view.window["end"]) if view.window else 0,
+        view.coverage.gaps,
     )
     values = [(field, top["value"]) for field, held in leaders.items() for top in held["top"]]
     values += [item for dominant in frequent for item in dominant.first.alert["pattern"].items()]
