@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -55,8 +56,8 @@ class Context:
     counts: WeakKeyDictionary[Pane, dict[Items, int]]  # kept from slide to slide
 
 
-def _selected(pane: Pane, items: Items) -> Flows:
-    return Filter.of(as_pattern(items)).select(pane.flows())
+def _selected(panes: Sequence[Pane], items: Items) -> Flows:
+    return Filter.of(as_pattern(items)).select(concatenate([pane.flows() for pane in panes]))
 
 
 def level(comparison: Comparison, suspect: Suspect, steps: Mask | Rows) -> Level:
@@ -121,7 +122,7 @@ class Description:
         counts, items = self.context.counts, self.course.suspect.items
         for pane in self.context.window.panes:
             if items not in counts.setdefault(pane, {}):
-                counts[pane][items] = _selected(pane, items).total("flows")
+                counts[pane][items] = _selected([pane], items).total("flows")
         return sum(counts[pane][items] for pane in self.context.window.panes)
 
     def evidence(self, children: Sequence[Course], look_inside: bool) -> Evidence:
@@ -187,9 +188,11 @@ class Description:
         if course.census is None:
             self._count_since_onset()
             return
-        for pane in self.context.panes:
-            course.count_in(_selected(pane, course.suspect.items), measure, not pane.thresholds)
-            if pane.end <= course.ended:
+        for is_during, run in groupby(self.context.panes, key=lambda pane: pane.end <= course.ended):
+            panes = list(run)
+            flows = _selected(panes, course.suspect.items)
+            course.count_in(flows, measure, not any(pane.thresholds for pane in panes))
+            if is_during:
                 course.show_census(self.pattern)
 
     def _count_since_onset(self) -> None:
@@ -212,7 +215,7 @@ class Description:
     def _since_onset(self) -> dict[Pane, Flows]:
         context, items = self.context, self.course.suspect.items
         panes = [pane for pane in (*context.panes, *context.window.panes) if pane.at > self.course.start]
-        return {pane: _selected(pane, items) for pane in dict.fromkeys(panes or context.panes)}
+        return {pane: _selected([pane], items) for pane in dict.fromkeys(panes or context.panes)}
 
     def _inside(self) -> Evidence:
         course, comparison, sample = self.course, self.comparison, self.comparison.sample
