@@ -79,16 +79,17 @@ def worst_error(client, truth):
     return max(errors)
 
 
-def main():
+def main(words=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rate", type=int, default=100, help="flows a second")
     parser.add_argument("--days", type=int, default=35)
     parser.add_argument("--max-size", default="2GB")
     parser.add_argument("--keep-files", action="store_true")
-    given = parser.parse_args()
+    given = parser.parse_args(words)
     shutil.rmtree(state := DATA / "state", ignore_errors=True)
     state.mkdir(parents=True)
     recorder, began = Recorder(state / "history", History(max_size=given.max_size), Recording()), time.process_time()
+    recorder.open()
     truth, end = fill(recorder, given.rate, given.days), EPOCH * SECOND + given.days * DAY
     health = recorder.health()
     whole = (end - (health.thinned_until or health.oldest)) / HOUR

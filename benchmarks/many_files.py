@@ -123,7 +123,7 @@ def live_among_old(count: int) -> None:
     row(f"One live file among {count:,} old ones", f"{read}; idle at {idle:.1%} of a core; {starts}; {peak:,.0f} MB")
 
 
-def main() -> None:
+def main(words: list[str] | None = None) -> None:
     cases: dict[str, tuple[Callable[[int], None], int]] = {
         "series": (many_series, SERIES),
         "stamped": (partial(first_start, timed=False), MINUTE_FILES),
@@ -133,7 +133,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1.0)
     parser.add_argument("--only", choices=cases, action="append")
-    options = parser.parse_args()
+    options = parser.parse_args(words)
     heading("run, with many series and many files", "Work", "Result")
     for measure, count in map(cases.__getitem__, options.only or cases):
         measure(max(10, round(count * options.scale)))

@@ -10,12 +10,13 @@ import shutil
 import statistics
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 
 import flowminer
-from benchmarks import live, peers
+from benchmarks import history, live, many_files, peers
 from benchmarks.inputs import DATA, EPOCH, NETWORK, flow_file, plain
 from benchmarks.measure import best, heading, process, row
 from flowminer.schema.times import duration_text
@@ -233,13 +234,43 @@ def features(arguments) -> None:
     print(f"\nThat is {len(flowminer.mine(path, kind='frequent', min_count=10)):,} frequent patterns.")
 
 
+def questions(arguments) -> None:
+    heading("Questions to files: in Python, and as a whole process", "Command", "50,000 flows", "5 million")
+    cells: dict[str, list[str]] = {}
+    for rows in (50_000, 5 * MILLION):
+        path, middle = flow_file(f"questions-{rows}", rows, rows // 1200, timed=True), str(EPOCH + 900)
+        where, before, after = f"host={NETWORK.services[3].address}", f"..{middle}", f"{middle}.."
+        for name, (function, flags) in {
+            "top": (partial(flowminer.top, path, "srcIP,dstPort", top=20), ("--by", "srcIP,dstPort")),
+            "slow": (partial(flowminer.slow, path), ()),
+            "diff": (partial(flowminer.diff, before, after, source=path), ("--before", before, "--after", after)),
+            "explain": (partial(flowminer.explain, path, middle, where=where), ("--where", where, "--at", middle)),
+            "rules": (partial(flowminer.rules, path, 0.01, then="rtt"), ("--min-support", 0.01, "--then", "rtt")),
+        }.items():
+            times = best(function, runs=2)[0], process(name, path, *flags).seconds
+            cells.setdefault(name, []).append("{:.2f} and {:.2f} s".format(*times))
+    for name, times in cells.items():
+        row(f"`{name}`", *times)
+
+
+def files(arguments) -> None:
+    many_files.main(["--scale", str(arguments.scale)])
+
+
+def queries(arguments) -> None:
+    history.main([])
+
+
 def daemon(arguments) -> None:
     live.report()
 
 
 SECTIONS = {
     each.__name__: each
-    for each in (mining, whole, warm, others, baskets, replay, thin, daemon, starting, scaling, features)
+    for each in (
+        *(mining, whole, warm, others, baskets, replay, thin, daemon, files, queries),
+        *(starting, scaling, features, questions),
+    )
 }
 
 
@@ -248,7 +279,7 @@ def main() -> None:
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
     parser.add_argument("--flows", type=Path, action="append", help="mine this six-column file instead")
     parser.add_argument("--baskets", type=Path)
-    parser.add_argument("--scale", type=float, default=1.0, help="the share of its flows that `thin` replays")
+    parser.add_argument("--scale", type=float, default=1.0, help="the share of its flows that `thin` and `files` take")
     arguments = parser.parse_args()
     if shutil.disk_usage(DATA.parent).free < 14 << 30 and not DATA.exists():
         parser.error("the benchmarks' files need 14 GB of disk")
