@@ -214,8 +214,10 @@ class Description:
     @cached_property
     def _since_onset(self) -> dict[Pane, Flows]:
         context, items = self.context, self.course.suspect.items
-        panes = [pane for pane in (*context.panes, *context.window.panes) if pane.at > self.course.start]
-        return {pane: _selected([pane], items) for pane in dict.fromkeys(panes or context.panes)}
+        # A pane that is in both need not be one object there, as after a restart.
+        both = {(pane.at, pane.totals): pane for pane in (*context.panes, *context.window.panes)}
+        panes = [pane for pane in both.values() if pane.at > self.course.start]
+        return {pane: _selected([pane], items) for pane in panes or context.panes}
 
     def _inside(self) -> Evidence:
         course, comparison, sample = self.course, self.comparison, self.comparison.sample

@@ -3,16 +3,15 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-import numpy as np
 from numba.core import event
 
 from flowminer.alerts import contents
 from flowminer.config import Config
+from flowminer.detect.blocks import sampled
 from flowminer.engine.engine import Engine, EngineState
 from flowminer.formats.layout import Layout
 from flowminer.formats.reader import read_lines
 from flowminer.schema.columns import join, sample
-from flowminer.schema.table import mixed
 from flowminer.schema.times import MINUTE
 from flowminer.windows.panes import Pane
 from flowminer.windows.skew import Skew
@@ -21,7 +20,7 @@ _LINES = (
     b"time,srcIP,srcPort,dstIP,dstPort,rtt,erspanip,bytes\n"
     + b"".join(b"1767225600.5,192.0.2.1,%d,2001:db8::1,2,0.5,192.0.2.%d,60\n" % (port, port % 2) for port in range(99))
     + b'"a",b\n',
-    b'{"time":"2026-01-01T00:00:00Z","srcIP":"192.0.2.1","dstIP":"192.0.2.2","bytes":60}\n',
+    b'{"time":"2026-01-01T00:00:00Z","srcIP":"192.0.2.1","dstIP":"192.0.2.2","proto":"tcp","bytes":60}\n',
 )
 
 
@@ -50,5 +49,5 @@ def _use_each_kernel() -> None:
     engine.set_extents(*config.extents(rows=False))
     for minute in range(1, 7):
         engine.slide(replace(Pane.of(flows, clock="stamp"), end=minute * MINUTE, at=minute * MINUTE))
-    mixed(np.arange(1))
+    sampled(Pane.of(flows), len(flows) // 2)
     contents.look_into(sample(flows, len(flows) - 1), {}, config.encoding)

@@ -138,7 +138,7 @@ def test_an_outage_of_the_input_does_not_make_a_flood_normal():
     frame = ODDITIES["a gap of hours"](traffic(Flood(START, END, VICTIM)))
     feed = replayed(frame, learning="4m")
     assert [page["reason"] for page in pages(feed)] == ["recovered"]
-    assert [line for line in feed if line["kind"] == "surge"][-1]["summary"].endswith("8.4 h after its surge began")
+    assert "8 h 23 min after its surge began" in [line for line in feed if line["kind"] == "surge"][-1]["summary"]
 
 
 def test_a_drop_that_fired_beside_a_burst_can_recover():
@@ -210,7 +210,7 @@ def test_an_incident_of_all_traffic_reaches_the_report(tmp_path):
     ODDITIES["all is slow"](traffic()).write_csv(flows)
     config.write_text("learning: 4m\nfields: [dstPort]\nmute: [{match: dstPort=53}]")
     command = [sys.executable, "-m", "flowminer", "replay", flows, "--config", config, "--html", report]
-    assert "All traffic slowed" in subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert "slow  critical  All traffic" in subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert "All traffic" in report.read_text()
 
 
