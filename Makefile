@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint bench clean
+.PHONY: run test quick lint bench clean
 
 run: .venv/run.installed
 	$(BIN)/flowminer demo
@@ -9,6 +9,9 @@ run: .venv/run.installed
 test: .venv/dev.installed
 	$(BIN)/python -c "import flowminer.engine.warming as warming; warming.warm_up()"
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+quick: .venv/dev.installed
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m "not slow"
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

@@ -47,6 +47,7 @@ def test_an_empty_side_is_refused():
         flowminer.diff(BEFORE, AFTER.head(0))
 
 
+@pytest.mark.slow
 def test_the_command_prints_sentences_or_json(tmp_path):
     BEFORE.drop("time").write_csv(tmp_path / "before.csv")
     AFTER.drop("time").write_csv(tmp_path / "after.csv")

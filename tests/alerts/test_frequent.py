@@ -100,6 +100,7 @@ def test_ignored_flows_are_counted_and_in_no_window():
     assert (live.feed, live.view.ignored, live.view.window["flows"]) == ([], 200, 300)
 
 
+@pytest.mark.slow
 def test_bursty_real_traffic_gives_a_readable_feed(shared):
     path, hours = shared / "data/traffic/video_rtt.csv", 6.4
     stored = list(LocalReplay(Config(paths=[str(path)], learning="1d")).alerts())

@@ -14,6 +14,8 @@ from flowminer.config import load
 from flowminer.synthetic.events import Flood, Job, Outage, SlowProbe, SlowService
 from flowminer.synthetic.network import Network
 
+pytestmark = pytest.mark.slow
+
 NETWORK = Network(11)
 VICTIM = NETWORK.services[20].address
 START, END = EPOCH + 900, EPOCH + 1200

@@ -101,6 +101,7 @@ def feed_of(frame, settings, restart):
     return [line for line in live.feed if line["kind"] != "frequent"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(len(ODDITIES) // 2))
 def test_odd_traffic_raises_nothing_and_a_restart_changes_nothing(seed):
     chance = random.Random(seed)
@@ -151,6 +152,7 @@ def test_a_flood_that_is_over_is_not_accepted():
     assert page["reason"] == "recovered"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("field", ["srcIP", "dstIP", "dstPort", "rtt"])
 @pytest.mark.parametrize("settings", [{}, {"slide": "300rows"}], ids=["event time", "rows"])
 def test_a_field_that_vanishes_is_one_warning_about_the_input(field, settings):
@@ -183,6 +185,7 @@ def test_a_flood_is_found_whatever_its_sources(columns):
     assert page["pattern"]["dstIP"] == VICTIM
 
 
+@pytest.mark.slow
 def test_many_independent_fields_shorten_patterns_and_hide_no_flood():
     extra = {f"f{number}": ROW.hash(number) % 2 for number in range(25)}
     frame = traffic(Flood(START, END, VICTIM)).with_columns(**extra)

@@ -14,6 +14,7 @@ from flowminer.windows.panes import Pane
 from flowminer.windows.window import Window
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("support", [Fraction(1, 10), Fraction(1, 100)])
 def test_what_a_projector_remembers_changes_no_result(support):
     network = Network(1, swing=0.3)

@@ -6,6 +6,8 @@ from benchmarks.incidents import EPOCH, pages, replayed
 from flowminer.synthetic.events import Flood, Job, Outage
 from flowminer.synthetic.network import Network
 
+pytestmark = pytest.mark.slow
+
 HOUR, DAY = 3600, 86_400
 NETWORK = Network(3, clients=200, services=12)
 SERVICE = NETWORK.services[8]

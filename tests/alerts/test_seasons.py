@@ -6,6 +6,8 @@ import pytest
 from benchmarks.incidents import EPOCH, pages, replayed
 from flowminer.synthetic.network import Network
 
+pytestmark = pytest.mark.slow
+
 HOUR, DAY = 3600, 86_400
 FAILED_DAY = 8  # the second Friday
 

@@ -14,6 +14,7 @@ def trickle(live, length, name="flows.csv"):
         live.read(steady(0, 1).drop("time"), name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("timed", [True, False])
 @pytest.mark.parametrize("stops", [0, 1])
 def test_a_series_that_stops_is_one_page_and_windows_go_on(timed, stops):

@@ -7,6 +7,8 @@ import pytest
 from benchmarks.incidents import EPOCH, pages, replayed
 from flowminer.synthetic.network import Network
 
+pytestmark = pytest.mark.slow
+
 NETWORK = Network(11)
 VICTIM = NETWORK.services[20].address
 START, END = EPOCH + 900, EPOCH + 1200

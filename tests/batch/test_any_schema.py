@@ -118,6 +118,7 @@ def random_input(rng, form, folder):
     return write(rows, form, folder), options, weighed, order
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("seed", range(12))
 def test_patterns_rules_and_filters(form, seed, tmp_path):
@@ -145,6 +146,7 @@ def test_patterns_rules_and_filters(form, seed, tmp_path):
         assert flowminer.mine(source, where={f"{field}!": value}, **options).total == others
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 def test_as_many_fields_as_the_limit(form, tmp_path):
     rng, names = random.Random(form), [f"c{number:02}" for number in range(MAX_FIELDS - len(KNOWN))]

@@ -9,6 +9,7 @@ import flowminer
 from tests.batch import naive
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("support", ["0.2", "0.01", "0.001"])
 def test_backbone_equals_a_count_of_every_choice_of_columns(shared, support):
     path = shared / "data/traffic/backbone.csv"
@@ -43,6 +44,7 @@ def test_bytes_show_what_no_count_of_flows_does(shared):
     assert found[0].pattern not in [each.pattern for each in flowminer.mine(path, exact=True, fields="srcIP,dstIP")]
 
 
+@pytest.mark.slow
 def test_basket_files_meet_their_published_counts(shared):
     folder = shared / "data/baskets"
     expected = pl.read_csv(folder / "expected_counts.tsv", separator="\t").filter(pl.col("frequent") < 60_000)

@@ -62,6 +62,7 @@ def test_one_fault_is_one_group(which, factor, pattern):
     assert patterns(slowed(network(), which, factor)) == [pattern]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "variant",
     [
@@ -81,6 +82,7 @@ def test_usual_differences_are_no_finding_and_hide_no_rack(variant):
     assert patterns(variant(slowed(network(), RACK, 30))) == [{"srcIP": "10.1.5.0/24"}]
 
 
+@pytest.mark.slow
 def test_the_group_that_loses_most_time_comes_first():
     flows = slowed(slowed(network(12_000), RACK, 4), pl.col("rack") == 9, 12)
     flows = slowed(flows, SERVICE & (pl.col("srcPort") < 12_000), 50)

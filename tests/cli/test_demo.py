@@ -19,6 +19,7 @@ from tests.delivery.receivers import until
 HURRIED = "from flowminer.cli.demo import run_demo; raise SystemExit(run_demo('127.0.0.1:0', speed=150))"
 
 
+@pytest.mark.slow
 def test_three_incidents_are_named_and_resolved_within_a_minute_and_nothing_is_left(tmp_path):
     terminal, temporary = tmp_path / "terminal", tmp_path / "temporary"
     temporary.mkdir()
@@ -45,6 +46,7 @@ def test_three_incidents_are_named_and_resolved_within_a_minute_and_nothing_is_l
     assert (int(minutes) * 60 + int(seconds) - QUIET_SECONDS) / SPEED < 55
 
 
+@pytest.mark.slow
 def test_a_taken_port_is_an_error_and_leaves_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(FlowminerError, match="port is in use"):
@@ -52,6 +54,7 @@ def test_a_taken_port_is_an_error_and_leaves_nothing(tmp_path, monkeypatch):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_old_files_are_removed(tmp_path):
     recorder = Recorder(Network(), tmp_path)
     while recorder.time < ORIGIN + (KEPT_FILES + 1) * FILE_SECONDS:

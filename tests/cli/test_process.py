@@ -29,6 +29,7 @@ def shell(arguments, **environment):
     return subprocess.run(line, shell=True, capture_output=True, cwd=ROOT, env=os.environ | environment, timeout=100)
 
 
+@pytest.mark.slow
 def test_mine_imports_neither_the_detector_nor_the_daemon():
     done = shell(f"mine {SAMPLE}", PYTHONPROFILEIMPORTTIME="1")
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
@@ -47,12 +48,14 @@ def test_version():
     assert shell("--version").stdout.decode() == f"flowminer {flowminer.__version__}\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("words", "offered"), [("ru", b"run rules"), ("mine --kind c", b"closed")])
 def test_completion(words, offered):
     typed = {"COMP_WORDS": f"flowminer {words}", "COMP_CWORD": str(len(words.split()))}
     assert shell("", _FLOWMINER_COMPLETE="complete_bash", **typed).stdout.split() == offered.split()
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_is_left_quietly():
     done = shell(f"mine - --kind frequent --min-count 2 --json < {shlex.quote(str(SAMPLE))} | head -1")
     assert (done.stdout.count(b"\n"), done.stderr) == (1, b"")
@@ -63,11 +66,13 @@ def test_a_full_disk_is_a_failure():
     assert (done.returncode, done.stderr) == (1, b"flowminer: No space left on device\n")
 
 
+@pytest.mark.slow
 def test_closed_streams():
     done = shell("mine - --json <&- >&-")
     assert done.returncode == 0 and b"Traceback" not in done.stderr
 
 
+@pytest.mark.slow
 def test_a_terminal_that_cannot_show_an_item(tmp_path):
     (tmp_path / "baskets").write_text("日本\n", "utf-8")
     assert b"\\u65e5\\u672c" in shell(f"mine --baskets {tmp_path}/baskets", PYTHONIOENCODING="ascii").stdout
@@ -89,6 +94,7 @@ main()
 """
 
 
+@pytest.mark.slow
 def test_ctrl_c_stops_a_search():
     with subprocess.Popen([sys.executable, "-c", ENDLESS_SEARCH, "mine", SAMPLE], stdout=PIPE, stderr=PIPE) as process:
         try:
@@ -100,6 +106,7 @@ def test_ctrl_c_stops_a_search():
             process.kill()
 
 
+@pytest.mark.slow
 def test_the_progress_bar_comes_and_goes(program, tmp_path):
     def tmux(*arguments):
         command = [program("tmux"), "-S", tmp_path / "tmux", "-f", os.devnull, *arguments]

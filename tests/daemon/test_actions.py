@@ -11,8 +11,9 @@ from flowminer.cli.evidence import note_lines
 from flowminer.store.incidents import read_incidents
 from tests.daemon.process import HEADER, VICTIM, flows
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.slow
+
 def test_what_was_answered_survives_a_kill_and_pages_nobody_again(daemon, hook):
     daemon.configure(webhooks=[{"url": hook.url}])
     daemon.write(HEADER + flows(0, 480, flood=range(400, 480)))
@@ -40,7 +41,6 @@ def test_what_was_answered_survives_a_kill_and_pages_nobody_again(daemon, hook):
     assert (daemon.state / "token").read_text().strip() not in daemon.log()
 
 
-@pytest.mark.slow
 def test_with_no_state_folder_the_log_names_a_private_one(daemon):
     daemon.configure(state_dir=None)
     daemon.start(TMPDIR=str(daemon.folder))

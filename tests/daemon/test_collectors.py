@@ -16,6 +16,8 @@ from tests.daemon.process import FLOWMINER, VICTIM
 from tests.delivery.receivers import until
 from tests.files.netflow import free_udp_port, is_bound, send
 
+pytestmark = pytest.mark.slow
+
 PAGE = (ROOT / "docs/router.md").read_text()
 SECONDS, RATE = 90, 10
 
@@ -54,7 +56,6 @@ def traffic(start, end, flood=False):
             yield second, f"198.51.100.{second % 250}", VICTIM, 500_000_000
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("collector", ["nfcapd", "nfacctd"])
 def test_netflow_becomes_a_page(daemon, hook, program, collector):
     port, start = free_udp_port(), int(time.time()) - SECONDS

@@ -7,13 +7,14 @@ import pytest
 
 from tests.daemon.process import HEADER, flows
 
+pytestmark = pytest.mark.slow
+
 
 def notices(daemon):
     """The text of the page above its panels."""
     return html.unescape(re.sub(r"<[^>]+>", "", daemon.get("/").text.partition('class="panel')[0]))
 
 
-@pytest.mark.slow
 def test_faults_are_named_until_they_are_mended(daemon):
     folder, missing, captures = daemon.file.parent, daemon.folder / "missing", daemon.folder / "captures"
     captures.mkdir()

@@ -10,8 +10,9 @@ from tests.daemon.process import FLOWMINER, HEADER, VICTIM, flows
 from tests.delivery.receivers import Hook
 from tests.delivery.services import ROUTING_KEY, SLACK, as_pagerduty, as_slack, confined_flowminer, slack_text
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.slow
+
 def test_a_flood_pages_and_resolves_and_one_during_downtime_is_told_once_as_past(daemon, hook, tmp_path):
     def seen(count):
         daemon.until(lambda: len(hook.accepted) >= count and not any(daemon.metrics("queued_alerts").values()))

@@ -17,6 +17,8 @@ from flowminer.store.incidents import read_incidents
 from tests.daemon.process import FLOWMINER, HEADER, RATE, VICTIM, flows
 from tests.delivery.receivers import Hook, RealAlertmanager
 
+pytestmark = pytest.mark.slow
+
 
 def statuses(hook):
     return [status for _, status in hook.told()]

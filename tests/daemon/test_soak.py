@@ -1,4 +1,8 @@
+import pytest
+
 from benchmarks.soak import soak
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_daemon_that_is_killed_again_and_again_writes_the_feed_of_replay(tmp_path):

@@ -28,6 +28,8 @@ from tests.windows.sites import (
     written,
 )
 
+pytestmark = pytest.mark.slow
+
 FLOOD, END = 360, 440
 
 

@@ -9,6 +9,8 @@ from flowminer.store.incidents import read_incidents
 from tests.daemon.make_stored_state import AFTER, BEFORE, FOLDER, HOME, relocate, write_before
 from tests.daemon.process import VICTIM, flows
 
+pytestmark = pytest.mark.slow
+
 every_format = pytest.mark.parametrize("number", range(1, FORMAT + 1))
 
 

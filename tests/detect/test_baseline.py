@@ -70,6 +70,7 @@ def test_a_sample_keeps_totals_heavy_rows_and_rare_servers():
     )
 
 
+@pytest.mark.slow
 def test_the_baseline_reaches_back_five_weeks_in_bounded_room():
     baseline, sources, pane = Baseline(), Sources(), pane_of(NETWORK.flows(0, 10, 40))
     for at in range(2 * HOUR, 6 * WEEK, 2 * HOUR):

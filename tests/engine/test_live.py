@@ -150,6 +150,7 @@ def test_the_state_does_not_grow_with_the_number_of_files():
     assert sizes[-1] <= 1.1 * sizes[3]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 def test_any_mixture_of_files_and_times_is_taken(seed):
     rng = np.random.default_rng(seed)

@@ -65,6 +65,7 @@ def test_a_series_with_times_joins_one_without_and_pages_nobody():
     assert (live.view.clock, live.view.learned, live.pages) == ("event", 1, [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("dropped_at", "age"), [(0, YEAR), (400, YEAR), (400, 300), (400, -3600)])
 def test_a_stray_file_with_times_is_one_more_source(dropped_at, age):
     live, end = Live(learning="3m"), 850

@@ -9,6 +9,8 @@ import pytest
 from flowminer.synthetic.events import Flood, Outage
 from tests.engine.driving import T0, Live, between, plain, replay, seconds, site, traffic
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = {"learning": "4m"}
 
 

@@ -133,6 +133,7 @@ def test_copytruncate_takes_the_hole_along_and_leaves_a_leading_run(follower, li
     assert list(follower.tailer.unreadable) == [f"{live}.1"]
 
 
+@pytest.mark.slow
 @settings(max_examples=150, deadline=None)
 @given(st.data())
 def test_writes_that_arrive_in_any_order_give_each_row_once(data):

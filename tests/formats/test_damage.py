@@ -100,6 +100,7 @@ def damaged(line, chance):
     return chance.choice(changes).replace(b"\n", b"")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("seed", range(10))
 def test_damage_never_loses_an_undamaged_neighbour(form, seed):

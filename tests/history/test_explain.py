@@ -45,6 +45,7 @@ def test_each_reason(explain, where, second, paged, words):
     assert (found.paged, words in found.reason) == (paged, True), found.reason
 
 
+@pytest.mark.slow
 def test_the_level_and_the_usual_range(explain):
     found = explain(f"dstIP={BUSY.address}", 1020)
     low, high = found.usual["flows"]

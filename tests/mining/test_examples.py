@@ -82,6 +82,7 @@ def baskets(path):
     return naive.transactions([[int(word) for word in line.split()] for line in path.read_text().splitlines()])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["frequent", "closed", "maximal"])
 def test_benchmark_sets_have_their_known_counts(shared, kind):
     folder = shared / "data" / "baskets"

@@ -68,6 +68,7 @@ def test_a_field_is_never_on_both_sides():
     assert set(rules_of([[0, 1, 2]], [1], hierarchy=hierarchy)) == set()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("nested", [False, True], ids=["flat", "hierarchy"])
 def test_rules_equal_brute_force(nested):
     for seed in range(200):
@@ -87,6 +88,7 @@ def test_rules_equal_brute_force(nested):
             assert measures[1:] == pytest.approx([float(value) for value in expected[rule][1:]])
 
 
+@pytest.mark.slow
 def test_too_many_rules_are_refused():
     frequent = mine(naive.transactions([range(16)]), 1, "frequent")
     with pytest.raises(limits.TooManyPatterns, match=r"10,000,000 rules.*--min-confidence"):

@@ -40,6 +40,7 @@ def patterns(projection, least):
     return projection.largest(projection.mine(least), 10_000)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("support", "count", "weight", "cap"),
     [("1/10", 1, "flows", 10**6), ("1/100", 1, "bytes", 10**6), ("1/50", 1, "flows", 9000), ("0", 400, "flows", 10**6)],
@@ -64,6 +65,7 @@ def test_a_window_has_the_patterns_of_a_recount(support, count, weight, cap):
     assert 1 < len(set(catalogs)) < len(catalogs), "catalogs were both reused and replaced"
 
 
+@pytest.mark.slow
 def test_thin_windows_keep_their_patterns_while_the_numbering_grows_and_starts_anew():
     network, encoding, window = Network(1), Encoding(), Window(SPAN, SLIDE, by_rows=False)
     projector, projections = Projector(encoding, Fraction(1, 10)), []

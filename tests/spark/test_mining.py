@@ -10,6 +10,8 @@ from flowminer.batch.spark import archive, folding
 from flowminer.batch.spark.archive import Archive
 from tests.spark.traffic import TENANT, VICTIM, enriched, traffic
 
+pytestmark = pytest.mark.slow
+
 FLOWS = traffic(40, 100, flood=(10, 30))
 
 

@@ -9,6 +9,8 @@ from flowminer.batch.spark import panes, replay, spark_replay
 from flowminer.config import load
 from tests.spark.traffic import START, TENANT, VICTIM, enriched, traffic
 
+pytestmark = pytest.mark.slow
+
 FLOWS = traffic(900, 30, flood=(500, 620))
 
 

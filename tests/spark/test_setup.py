@@ -10,6 +10,8 @@ from flowminer.batch.spark.session import for_executors
 from flowminer.config import load
 from tests.spark.traffic import traffic
 
+pytestmark = pytest.mark.slow
+
 needs_pyspark = pytest.mark.skipif(find_spec("pyspark") is None, reason="pyspark is not installed")
 
 

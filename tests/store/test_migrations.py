@@ -97,6 +97,7 @@ def test_format_2_keeps_its_records_and_arrays(reopen, folder, file):
     assert query(file, "PRAGMA user_version") == [(FORMAT,)] and query(file, "PRAGMA page_size") == [(4096,)]
 
 
+@pytest.mark.slow
 def test_a_kill_in_mid_migration_leaves_the_old_state_whole(reopen, folder, file):
     before = file.read_bytes()
     script = """

@@ -1,5 +1,6 @@
 import math
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -46,6 +47,7 @@ STATES = st.builds(
 )
 
 
+@pytest.mark.slow
 @given(st.lists(STATES, min_size=1, max_size=3))
 def test_the_changes_lead_from_any_state_to_any_other(states):
     rows, old = {}, None

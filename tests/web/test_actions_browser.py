@@ -7,6 +7,8 @@ from playwright.sync_api import expect
 
 from tests.web.acting import acting
 
+pytestmark = pytest.mark.slow
+
 NOTE = '<img src=x onerror="alert(1)"> & {{ 7*7 }} \N{FIRE}'
 PHONE = {"width": 360, "height": 640}
 OVERFLOW = "document.documentElement.scrollWidth - innerWidth"
@@ -25,7 +27,6 @@ def enter(page, text):
     page.keyboard.press("Enter")
 
 
-@pytest.mark.slow
 def test_from_a_link_to_an_acknowledgement_and_a_mute_by_keyboard_on_a_phone(page, tmp_path):
     page.set_viewport_size(PHONE)
     outcome = page.locator("#outcome p")
@@ -66,7 +67,6 @@ def test_from_a_link_to_an_acknowledgement_and_a_mute_by_keyboard_on_a_phone(pag
         assert [line.get("muted") for line in site.live.feed] == [None, None, "W" * 300 + NOTE, None]
 
 
-@pytest.mark.slow
 def test_a_linked_token_leaves_the_address_and_works_beside_a_password(page, tmp_path):
     (tmp_path / "password").write_text("secret")
     with acting(tmp_path, username="noc", password_file=tmp_path / "password") as site:
@@ -89,7 +89,6 @@ class OtherSite(BaseHTTPRequestHandler):
         pass
 
 
-@pytest.mark.slow
 def test_another_site_can_neither_send_nor_frame_the_forms_of_one_who_is_signed_in(browser, tmp_path):
     (tmp_path / "configured").write_text("secret")
     with (

@@ -20,6 +20,8 @@ from tests.web.views import (
     serving,
 )
 
+pytestmark = pytest.mark.slow
+
 OPEN_ALL = "document.querySelectorAll('details').forEach((details) => { details.open = true; })"
 
 

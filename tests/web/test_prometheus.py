@@ -99,11 +99,13 @@ def test_rules_and_panels_use_declared_metrics():
     assert set(used) <= {metric.name for metric in METRICS}
 
 
+@pytest.mark.slow
 def test_promtool_passes_the_real_daemons_metrics(program, daemon):
     scraped = httpx.get(f"http://{daemon}/metrics", trust_env=False).content
     assert subprocess.run([program("promtool"), "check", "metrics"], input=scraped).returncode == 0
 
 
+@pytest.mark.slow
 def test_every_query_of_the_dashboard_has_data(ask):
     empty = [query for query in QUERIES if not ask(query.replace("$instance", ".*").replace("$__rate_interval", "1m"))]
     assert empty == []

@@ -134,6 +134,7 @@ def test_a_silence_is_a_gap_and_a_sentence_and_a_slow_cadence_is_none(tmp_path, 
     assert "No flows from" not in report and lines_of(report) == [1] * 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("watch", [{"min_support": "30%"}, {"above": "5flows/s"}])
 def test_a_watch_is_an_incident_like_any_other_across_restarts(tmp_path, capsys, watch):
     frame = traffic(0, 400, 10, [Flood(T0 + 100, T0 + 220, "10.2.9.80", port=23, load=1.0)])

@@ -30,6 +30,7 @@ def seconds_until_paged(live, files, start, step=5):
     pytest.fail("nothing paged")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stops", [265, 300, 315])
 def test_a_file_that_stops_delays_a_page_by_half_a_minute_at_most(stops):
     frame, waits = exported(500, 300, exporters=2, share=0.5), []
@@ -43,6 +44,7 @@ def test_a_file_that_stops_delays_a_page_by_half_a_minute_at_most(stops):
     assert [series.name for series in live.view.series if series.awaited] == ["a.csv"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("timed", [True, False])
 @pytest.mark.parametrize("flooded", ["slow", "fast"])
 def test_each_cluster_is_judged_at_its_own_cadence(timed, flooded):
@@ -76,6 +78,7 @@ def test_a_cluster_on_a_slower_cadence_stays_in_the_window():
         assert seconds(live.view.window["start"]) == live.end - 60
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", [one_file, a_file_each])
 def test_a_new_probe_is_learned_and_pages_nobody(layout):
     frame = exported(1300, 0, exporters=3, share=0.5).filter(~IS_FAULTY | (pl.col("true") >= 303))
@@ -86,6 +89,7 @@ def test_a_new_probe_is_learned_and_pages_nobody(layout):
     assert (live.view.late, warnings(live.feed)) == (0, [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("exporters", "takes"), [(2, 0), (8, 0), (3, 12)])
 @pytest.mark.parametrize("backlog", [0, 1000])
 def test_an_exporter_that_flushes_every_five_minutes_harms_no_other(exporters, takes, backlog):

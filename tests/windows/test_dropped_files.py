@@ -119,6 +119,7 @@ def test_files_under_new_names_follow_each_other(timed):
     assert [series.name for series in live.view.series] == ["flows-10.csv"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("timed", [True, False])
 def test_names_that_come_round_daily_are_not_missed(timed):
     live = Live(window="2m", slide="2m", learning="30d")

@@ -49,6 +49,7 @@ def in_time(rows, end):
     return [row for row in rows if start <= row[0] < end]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("clock", ["event", "arrival", "rows"])
 @pytest.mark.parametrize("seed", range(8))
 def test_each_window_equals_a_recount(clock, seed, monkeypatch):

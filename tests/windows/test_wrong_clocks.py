@@ -38,6 +38,7 @@ def assert_unharmed(live, frame, layout, offset, lost=0):
     assert live.in_panes >= len(written(frame, 0, live.end - 10))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", NAMED)
 @pytest.mark.parametrize("offset", OFFSETS)
 @pytest.mark.parametrize(("exporters", "wall"), [(2, YEAR), (2, 0), (8, YEAR)])
@@ -53,6 +54,7 @@ def test_a_files_clock_steps_back_by_little_more_than_two_minutes():
     assert_unharmed(live, frame, a_file_each, -135)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("offset", OFFSETS)
 @pytest.mark.parametrize(("exporters", "rate"), [(2, 60), (8, 120)])
 def test_a_clock_steps_among_packets_of_thirty_rows(offset, exporters, rate):
@@ -61,6 +63,7 @@ def test_a_clock_steps_among_packets_of_thirty_rows(offset, exporters, rate):
     assert_unharmed(live, frame, one_file, offset, lost=90)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", NAMED)
 @pytest.mark.parametrize(("rate", "share"), [(4, 0.25), (40, 0.8)])
 @pytest.mark.parametrize("offset", [150, -300])
@@ -70,6 +73,7 @@ def test_a_clock_steps_in_thin_traffic_or_in_the_busier_exporter(layout, rate, s
     assert_unharmed(live, frame, layout, offset, lost=15)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", NAMED)
 @pytest.mark.parametrize("offset", [3600, -3600, TO_2128])
 @pytest.mark.parametrize(("exporters", "wall"), [(2, 0), (3, YEAR)])
@@ -85,6 +89,7 @@ def test_a_clock_is_wrong_from_the_first_start(layout, offset, exporters, wall, 
     assert (live.view.late, live.end) == (0, about(END - 15))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", NAMED)
 @pytest.mark.parametrize("offset", [300, -300, TO_2128])
 def test_a_clock_is_mended_and_the_daemon_restarts_meanwhile(layout, offset):
