@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from starlette.responses import PlainTextResponse, Response
+
 from flowminer.config import Http
 from flowminer.delivery.secret_files import read_secret
 from flowminer.errors import ConfigError
@@ -97,6 +99,17 @@ class Refusal(NamedTuple):
     message: str
     challenges: tuple[str, ...] = ()  # the WWW-Authenticate headers
 
+    def response(self) -> Response:
+        response = PlainTextResponse(self.message + "\n", self.status)
+        for challenge in self.challenges:
+            response.headers.append("WWW-Authenticate", challenge)
+        return response
+
+
+NO_RECENT_INCIDENT = Refusal(
+    401, f"This incident is unknown, or older than those on the main page. {_HISTORY_IS_CLOSED}", (_BASIC, _BEARER)
+)
+
 
 class Access:
     """The `http` settings with their files read. Raises ConfigError if one is unusable.
@@ -126,9 +139,7 @@ class Access:
         # Only HTTP/1.0 may leave the Host out, as some health checks do and no browser does.
         if on_loopback and not self._knows_host(headers.get("host", "localhost")):
             return Refusal(403, "unknown Host: use localhost, or name this host in http.external_url")
-        token, login = _credentials(headers.get("authorization", ""))
-        given = (token, headers.get(TOKEN_HEADER, "").encode("latin-1"))
-        has_token = any(_same(each, wanted) for each in given for wanted in self._tokens)
+        has_token, (_, login) = self._has_token(headers), _credentials(headers.get("authorization", ""))
         if self.has_credentials and not (has_token or (self._login and _same(login, self._login))):
             return Refusal(401, "credentials are missing or wrong", self._challenges)
         if method not in ("GET", "HEAD") and path.startswith(ACTION_PATHS):
@@ -137,9 +148,17 @@ class Access:
             if not has_token:
                 # With no Basic challenge a browser shows no prompt of its own, and the page asks for the token.
                 return Refusal(401, f"acknowledging and muting need the token: {_WHICH_TOKEN}", (_BEARER,))
-        if path.startswith(HISTORY_PATHS) and not (on_loopback or self.has_credentials or has_token):
+        if path.startswith(HISTORY_PATHS) and not self.opens_history(headers, on_loopback):
             return Refusal(401, _HISTORY_IS_CLOSED, (_BASIC, _BEARER))
         return None
+
+    def opens_history(self, headers: Mapping[str, str], on_loopback: bool) -> bool:
+        """Whether a request that is not refused may see more of the past than the main page shows."""
+        return on_loopback or self.has_credentials or self._has_token(headers)
+
+    def _has_token(self, headers: Mapping[str, str]) -> bool:
+        given = (_credentials(headers.get("authorization", ""))[0], headers.get(TOKEN_HEADER, "").encode("latin-1"))
+        return any(_same(each, wanted) for each in given for wanted in self._tokens)
 
     def _knows_host(self, header: str) -> bool:
         """A web site can point its own name at 127.0.0.1, but its visitors then send that name."""

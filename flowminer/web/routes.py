@@ -1,7 +1,7 @@
 """What each path answers. All of it is read from the latest view; nothing here mines or changes anything."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -12,6 +12,7 @@ from starlette.routing import Route
 
 from flowminer.engine.view import Health, View
 from flowminer.web import metrics
+from flowminer.web.access import NO_RECENT_INCIDENT
 from flowminer.web.page.incident_page import render_incident
 from flowminer.web.page.render import render_page
 
@@ -29,7 +30,9 @@ def _json(view: View, **body: Any) -> Response:
     return Response(json.dumps(state | body) + "\n", media_type="application/json")
 
 
-def routes(view: Callable[[], View], health: Callable[[], Health]) -> list[Route]:
+def routes(
+    view: Callable[[], View], health: Callable[[], Health], opens_history: Callable[[Mapping[str, str]], bool]
+) -> list[Route]:
     registry = metrics.registry(view, health)
 
     def page(request: Request) -> Response:
@@ -37,8 +40,9 @@ def routes(view: Callable[[], View], health: Callable[[], Health]) -> list[Route
         return HTMLResponse(render_page(view(), health(), query.getlist("keep"), query.get("filter", "")))
 
     def incident(request: Request) -> Response:
-        began = request.query_params.get("began")
-        return HTMLResponse(*render_incident(view(), health(), request.path_params["id"], began))
+        began, only_recent = request.query_params.get("began"), not opens_history(request.headers)
+        html, status = render_incident(view(), health(), request.path_params["id"], began, only_recent)
+        return NO_RECENT_INCIDENT.response() if only_recent and status == 404 else HTMLResponse(html, status)
 
     def scrape(request: Request) -> Response:
         encode, content_type = choose_encoder(request.headers.get("accept", ""))

@@ -13,7 +13,7 @@ import uvicorn
 from starlette.applications import Starlette
 from starlette.datastructures import Headers
 from starlette.middleware.gzip import GZipMiddleware
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
@@ -79,7 +79,7 @@ class Server:
         self._access = Access(config.http)
         self._own_token: str | None = None
         self._config = config
-        served = [*routes(view, health), *explore_routes(view, health, lambda: self._config)]
+        served = [*routes(view, health, self._opens_history), *explore_routes(view, health, lambda: self._config)]
         served += action_routes(view, health, submit) if submit else ()
         self._app = GZipMiddleware(Starlette(routes=served), compresslevel=3)
         self._running: tuple[uvicorn.Server, threading.Thread] | None = None
@@ -143,7 +143,7 @@ class Server:
             thread.join(timeout=3)
 
     def _warn_if_exposed(self) -> None:
-        if is_loopback(self.address[0]):
+        if self._on_loopback:
             return
         where = _authority(*self.address)
         if not self._access.has_credentials:
@@ -160,10 +160,12 @@ class Server:
         await (self._refusal(scope["method"], scope["path"], Headers(scope=scope)) or self._app)(scope, receive, send)
 
     def _refusal(self, method: str, path: str, headers: Mapping[str, str]) -> Response | None:
-        refusal = self._access.refusal(method, path, headers, is_loopback(self.address[0]))
-        if refusal is None:
-            return None
-        response = PlainTextResponse(refusal.message + "\n", refusal.status)
-        for challenge in refusal.challenges:
-            response.headers.append("WWW-Authenticate", challenge)
-        return response
+        refusal = self._access.refusal(method, path, headers, self._on_loopback)
+        return refusal.response() if refusal else None
+
+    def _opens_history(self, headers: Mapping[str, str]) -> bool:
+        return self._access.opens_history(headers, self._on_loopback)
+
+    @property
+    def _on_loopback(self) -> bool:
+        return is_loopback(self.address[0])

@@ -9,10 +9,12 @@ from urllib.parse import parse_qs, urljoin, urlsplit
 import httpx
 import pytest
 
+from flowminer.config import Http
 from flowminer.engine.view import View
 from flowminer.schema.filters import Filter
 from flowminer.store import database
 from flowminer.store.incidents import write_incidents
+from flowminer.web.access import Access
 from flowminer.web.page.incident_page import render_incident
 from flowminer.web.page.render import render_page
 from tests.web.test_page import heading
@@ -52,6 +54,18 @@ def health(tmp_path):
 
 def links(html, base):
     return [urljoin(base, unescape(href)) for href in re.findall(r'<a [^>]*href="([^"]*)"', html)]
+
+
+def test_off_loopback_only_the_incidents_of_the_main_page_need_no_credentials(health, monkeypatch):
+    monkeypatch.setattr("flowminer.web.server.is_loopback", lambda _: False)
+    view = replace(QUIET, firing=[FLOOD], history=run_at(-3600, 20)[1:])
+    with serving(view, health) as site, httpx.Client(base_url=f"{site.url}incidents/", trust_env=False) as client:
+        site.server._access = Access(Http(), "own")
+        paths = [f"{FLOOD['id']}?began={at(offset)}" for offset in (-3600, -7200)] + ["9f99aa", "unknown"]
+        assert [client.get(path).status_code for path in paths] == [200, 401, 401, 401]
+        assert [client.get(path, auth=("", "own")).status_code for path in paths] == [200, 200, 200, 404]
+        assert client.get(FLOOD["id"]).text.count('class="past') == 2
+        assert "Basic" in client.get("9f99aa").headers["www-authenticate"]
 
 
 def test_an_id_shows_its_latest_incident_and_lists_the_earlier_ones(health):

@@ -20,13 +20,23 @@ _NOUNS = {
 }
 
 
-def render_incident(view: View, health: Health, alert_id: str, began: str | None) -> tuple[str, int]:
-    """The page and its HTTP status. `alert_id` may be the start of an id, and `began` chooses an earlier run."""
+def render_incident(
+    view: View, health: Health, alert_id: str, began: str | None, only_recent: bool = False
+) -> tuple[str, int]:
+    """The page and its HTTP status. `alert_id` may be the start of an id, and `began` chooses an earlier run.
+
+    With `only_recent` it has no run that the main page lacks.
+    """
     trouble = None
     try:
         stored = read_incidents(health.state_dir, alert_id, MOST_RUNS) if health.state_dir else []
     except FlowminerError as error:
         stored, trouble = [], Statement("warning", "The history cannot be read", str(error))
+    if only_recent:
+        on_main_page = {Incident(line).key for line in view.firing} | {
+            Incident(line, line).key for line in view.history
+        }
+        stored = [run for run in stored if run.key in on_main_page]
     runs = _runs(view, alert_id, stored)
     shown = next((run for run in runs if began in (None, run.began)), None)
     if (ids := len({run.alert["id"] for run in runs})) > 1:
