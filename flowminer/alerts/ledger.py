@@ -103,6 +103,8 @@ class Ledger:
         marks: dict[str, Any] = {key: known.get(key) for key in _MARKS} | {"muted": self._mute(alert)}
         if marks["acknowledged"] and alert["severity"] != known["severity"]:
             marks |= {"acknowledged": None, "acknowledged_before": marks["acknowledged"]}
+        if marks["muted"] and known["severity"] == "info":  # what was heard before the mute was no page
+            marks["muted_later"] = None
         self.firing[alert["id"]] = self._write(_changed(alert, **marks))
 
     def acknowledge(self, alert_id: str, acknowledgement: Acknowledgement) -> None:

@@ -30,7 +30,7 @@ class MuteRecord:
     def of(cls, mute: Mute, until: int | None, timed: bool) -> MuteRecord:
         """The id depends on what is muted alone, so a request that is repeated replaces its mute."""
         match = mute.match.text if mute.match else None
-        scope = repr((sorted((match or "").split()), mute.alert, sorted(set(mute.kinds))))
+        scope = repr((mute.match and mute.match.key, mute.alert, sorted(set(mute.kinds))))
         name = hashlib.sha256(scope.encode()).hexdigest()[:12] if timed else None
         return cls(name, match, mute.alert, mute.kinds, mute.reason, None if until is None else time_text(until))
 

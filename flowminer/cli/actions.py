@@ -15,6 +15,7 @@ from flowminer.cli.settings import state_folder
 from flowminer.cli.terminal import one_line
 from flowminer.config import load
 from flowminer.errors import FlowminerError, UsageError
+from flowminer.schema.filters import Filter
 from flowminer.store.contact import find_daemon
 
 _TIMEOUT_SECONDS = 60.0  # longer than the daemon waits for its own main loop
@@ -110,8 +111,12 @@ class Client:
 
 def _is_named(mute: MuteRecord, what: str) -> bool:
     """By the start of its id or its alert's, or by its filter with the terms in any order."""
-    by_id = what.isalnum() and any(name.startswith(what) for name in (mute.id, mute.alert) if name)
-    return by_id or (mute.match is not None and sorted(mute.match.split()) == sorted(what.split()))
+    if what.isalnum():
+        return any(name.startswith(what) for name in (mute.id, mute.alert) if name)
+    try:
+        return mute.match is not None and Filter.parse(mute.match).key == Filter.parse(what).key
+    except ValueError as error:
+        raise UsageError(str(error)) from None
 
 
 def _listed(alerts: Sequence[Alert]) -> list[str]:

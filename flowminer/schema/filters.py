@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -151,6 +151,14 @@ def _bare_term(word: str, names: Mapping[str, str]) -> Term:
     raise ValueError(f"{word!r} is no address, port or name from the config, and not of the form field=value")
 
 
+def _hint(word: str) -> str:
+    for name, sides in EITHER_SIDE.items():
+        with suppress(ValueError):
+            Term.of(sides, [word])
+            return f"write {name}={word}, or put text with spaces in double quotes"
+    return "put text with spaces in double quotes"
+
+
 @dataclass(frozen=True)
 class Filter:
     """All the terms of one of its groups must hold."""
@@ -173,9 +181,8 @@ class Filter:
             elif names is not None and (found := _BARE.match(text, at)):
                 groups[-1].append((_bare_term(_unquoted(found[1]), names), found[0]))
             else:
-                raise ValueError(
-                    f"{text[at:].split()[0]!r} is not of the form field=value; put text with spaces in double quotes"
-                )
+                word = text[at:].split()[0]
+                raise ValueError(f"{word!r} is not of the form field=value; {_hint(word)}")
             at = found.end()
         if not groups[-1]:
             raise ValueError("a filter needs at least one field=value" + " after `or`" * (len(groups) > 1))
@@ -200,6 +207,13 @@ class Filter:
         """Those of its terms that a pattern can say, and that all its flows have."""
         terms = self.terms if len(self.groups) == 1 else []
         return {term.fields[0].name: term.texts[0] for term in terms if len(term.ranges) == 1 and not term.negated}
+
+    @property
+    def key(self) -> list[list[str]]:
+        """The same for filters that differ only in order or spelling."""
+        return sorted(
+            sorted(repr((term.negated, sorted(map(astuple, term.ranges)))) for term in group) for group in self.groups
+        )
 
     def narrowed(self, pattern: Mapping[str, str]) -> str:
         """The text of a filter for those of its flows that also have this pattern."""

@@ -103,3 +103,18 @@ def test_what_cannot_be_done_changes_nothing(live):
         mute(live, match="dstPort=443")
     mute(live, "3h", match="srcPort=1")
     assert marks(live) == [None] and len(live.view.mutes) == MOST_MUTES
+
+
+def test_filters_with_the_same_terms_in_other_groups_are_two_mutes(live):
+    for match in ("port=1 proto=udp or port=2", "port=1 or proto=udp port=2", "port = 2 or proto=17 and port=1"):
+        mute(live, match=match)
+    assert len(live.view.mutes) == 2
+
+
+def test_an_alert_that_rises_from_info_under_a_mute_has_not_paged(live):
+    ledger = live.pipeline._engine.ledger
+    ledger.fire(alert := live.feed[0] | {"id": "other", "severity": "info"})
+    mute(live, match="dstPort=443")
+    assert ledger.firing["other"]["muted_later"]
+    ledger.fire(alert | {"severity": "warning"})
+    assert "muted" in ledger.firing["other"] and "muted_later" not in ledger.firing["other"]

@@ -91,3 +91,9 @@ def test_a_period_ends_after_it_starts():
         "2026-03-28T22:00:00Z",
         "2026-03-29T02:00:00Z",
     ]
+
+
+@pytest.mark.parametrize(("word", "hint"), [("10.2.9.9", "write host=10.2.9.9"), ("53", "write port=53")])
+def test_a_bare_word_is_shown_its_field(word, hint):
+    with pytest.raises(ValueError, match=hint):
+        Filter.parse(word)
