@@ -23,6 +23,7 @@ from flowminer.schema.filters import Filter
 from flowminer.schema.flows import Flows
 from flowminer.schema.names import Names
 from flowminer.schema.patterns import as_pattern
+from flowminer.windows.copies import counted_once
 from flowminer.windows.panes import Pane
 
 _SAMPLE_ROWS = 200_000
@@ -35,7 +36,7 @@ def pane_of(flows: Flows, cap: int = _SAMPLE_ROWS) -> Pane:
 
 
 def _matches(flows: Flows, filters: Sequence[Filter]) -> list[int]:
-    return [selector.select(flows).total("flows") for selector in filters]
+    return [counted_once(selector.select(flows)).total("flows") for selector in filters]
 
 
 def _added(parts: Sequence[list[int]]) -> list[int]:
@@ -43,7 +44,7 @@ def _added(parts: Sequence[list[int]]) -> list[int]:
 
 
 def counts_of(dataset: Dataset, patterns: Sequence[Mapping[str, str]]) -> list[int]:
-    """The flows of each, in one more pass."""
+    """The flows of each, in one more pass. Of the history, a connection counts once."""
     filters = [Filter.of(pattern) for pattern in patterns]
     return dataset.fold(partial(_matches, filters=filters), _added) or [0] * len(patterns)
 
@@ -54,12 +55,10 @@ def compare(before: Dataset, after: Dataset, config: Config, top: int | None = N
         if not pane.total("flows"):
             raise InputError(f"{name} has no flows to compare")
     comparison, found = changes_between(panes[0], panes[1], settings_of(config), top)
-    changes, totals = [], [pane.total("flows") for pane in panes]
-    if found:
-        patterns = [as_pattern(suspect.items) for suspect in found]
-        counts = zip(counts_of(before, patterns), counts_of(after, patterns), strict=True)
-        sides, unit = [pane.flows() for pane in panes], after.account.rtt_unit
-        changes = [_change(*pair, totals, sides, comparison, unit, config) for pair in zip(found, counts, strict=True)]
+    patterns = [{}, *(as_pattern(suspect.items) for suspect in found)]
+    totals, *counts = zip(counts_of(before, patterns), counts_of(after, patterns), strict=True)
+    sides, unit = [pane.flows() for pane in panes], after.account.rtt_unit
+    changes = [_change(*pair, totals, sides, comparison, unit, config) for pair in zip(found, counts, strict=True)]
     return Changes(changes, totals[0], totals[1], (before.account, after.account))
 
 

@@ -255,10 +255,10 @@ def explain(
     # All flows are judged, as they were, and those of the filter must also have the columns that it tests.
     config = _settings(options | {"where": None}, sensitivity=sensitivity, paths=paths_of(source)).also_reading(where)
     if isinstance(source, History):
-        return reasons.explained(*sources.from_history(Path(source.state_dir), config, where, when), config)
+        return reasons.explained(*sources.from_history(Path(source.state_dir), config, where, when))
     if paths_of(source) is None:
         raise UsageError("explain takes paths or a History")
-    return reasons.explained(*sources.from_files(config, where, when, progress), config)
+    return reasons.explained(*sources.from_files(config, where, when, progress))
 
 
 def _during(period: object, flag: str, options: Options) -> Config:

@@ -26,6 +26,8 @@ class Top(Patterns):
         """How many there are, with those that were cut off."""
         self.without_value = max(0, self.total - grouped)
         """How much of the total lacks a value in one of the fields, and so is in no group."""
+        self.overlap = grouped > self.total
+        """Whether connections are in several groups, as exporters saw them with different values."""
 
     def coverage(self, most: int | None = None) -> float:
         return min(1.0, float(self.sets.counts[:most].sum() / max(1, self.total)))

@@ -23,6 +23,7 @@ from flowminer.windows.panes import Pane
 
 MOST_GROUPS = 20  # that are sought, unless `top` asks for more
 _SAMPLE_ROWS = 1_000_000  # up to so many, the copies of each connection stay together
+_WITH_RTT = {"rtt": "0-inf"}
 
 
 def _measured(flows: Flows) -> Pane:
@@ -35,7 +36,7 @@ def find_slow(dataset: Dataset, config: Config, top: int | None) -> SlowGroups:
     pane = dataset.fold(_measured, partial(Pane.merged, cap=_SAMPLE_ROWS))
     outcome = slow_groups(pane, settings_of(config), max(MOST_GROUPS, top or 0)) if pane.kept else Outcome()
     shown = outcome.slow[:top] or [*filter(None, [outcome.nearest])]
-    total, *counts = counts_of(dataset, [{}, *(as_pattern(group.items) for group in shown)])
+    total, measured, *counts = counts_of(dataset, [{}, _WITH_RTT, *(as_pattern(group.items) for group in shown)])
     account = dataset.account
     if total and not pane.rows:
         raise InputError(f"none of the {total:,} flows has an rtt; `flowminer check` shows how the columns are read")
@@ -43,7 +44,7 @@ def find_slow(dataset: Dataset, config: Config, top: int | None) -> SlowGroups:
     return SlowGroups(
         groups if outcome.slow else [],
         total,
-        pane.total("flows"),
+        measured,
         groups[0] if groups and not outcome.slow else None,
         outcome.is_cut_short or len(outcome.slow) > len(shown),
         account.estimated,

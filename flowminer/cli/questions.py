@@ -27,7 +27,9 @@ def show_top(paths: list[str] | None, given: dict[str, Any], as_json: bool) -> N
         print_patterns(found, None)
         print()
     sentences = [f"{found.groups:,} group{'s' * (found.groups != 1)} in {input_text(found)}."]
-    if len(found) < found.groups:
+    if found.overlap:
+        sentences.append("A flow counts at each exporter that saw it.")
+    elif len(found) < found.groups:
         sentences.append(f"The first {len(found):,} have {percent(found.coverage())}.")
     if found.without_value:
         sentences.append(f"A value is missing in {percent(found.without_value / found.total)}.")
@@ -52,7 +54,8 @@ def show_explanation(paths: list[str] | None, given: dict[str, Any], as_json: bo
     print(one_line(f"{found.where} at {found.at}: {'paged' if found.paged else 'no page'}."))
     print(one_line(found.reason))
     if found.level:
-        print("\nIn that minute" + ", estimated from a sample" * found.estimated + ":")
+        during = "that minute" if found.minutes == 1 else f"those {found.minutes} minutes"
+        print(f"\nIn {during}" + ", estimated from a sample" * found.estimated + ":")
     for name, value in found.level.items():
         ends = dict.fromkeys(_figure(name, end, found.rtt_unit) for end in found.usual.get(name, ()))
         usual = f" (usually {' to '.join(ends)})" * bool(ends)

@@ -225,6 +225,12 @@ class Config(Section):
         vars(config).update(schema_fields=fields, reading=replace(self.reading, fields=fields))
         return config
 
+    def during(self, since: int | None, until: int | None) -> Config:
+        """The same settings, with `since` and `until` read as these times."""
+        config = self.model_copy()
+        vars(config).update(period=(since, until))
+        return config
+
     def _with_filters(self, *fields: Field) -> tuple[Field, ...]:
         tested = (field for each in (self.where, *self.ignore) if each for field in each.fields)
         return tuple(dict.fromkeys((*fields, *tested)))

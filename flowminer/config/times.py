@@ -7,10 +7,20 @@ from zoneinfo import ZoneInfo
 from flowminer.config.values import duration
 from flowminer.formats.options import ReadOptions
 from flowminer.formats.times import parse_time
-from flowminer.schema.times import SECOND, moment
+from flowminer.schema.times import DAY, SECOND, moment
 
 _AGO = re.compile(r"(?:now\s*)?-\s*(\d.*[a-z])|(\d.*[a-z])\s+ago")
 _OF_DAY = re.compile(r"(today|yesterday)?\s*(?:([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?)?")
+
+
+def present(newest: int | None, wall: int) -> int:
+    """What relative times count back from. A history that is days from the wall clock is a recording or a demo."""
+    return wall if newest is None or abs(wall - newest) < DAY else newest
+
+
+def is_relative(text: str) -> bool:
+    plain = text.strip().lower()
+    return plain == "now" or bool(plain and (_AGO.fullmatch(plain) or _OF_DAY.fullmatch(plain)))
 
 
 def typed_time(text: str, options: ReadOptions, now: int, after: int | None = None, latest: int | None = None) -> int:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from flowminer.detect.blocks import Block
 from flowminer.detect.comparison import Comparison
 from flowminer.detect.detector import Detector
 from flowminer.detect.findings import Round
-from flowminer.detect.model import SLOW_GRADES
+from flowminer.detect.model import SLOW_GRADES, Change, Sensitivity
 from flowminer.detect.sample import Mask
 from flowminer.detect.season import Season
 from flowminer.schema.filters import Filter
@@ -30,16 +31,19 @@ def _connections(where: Filter, blocks: Sequence[Block]) -> Mask:
     return np.concatenate([np.zeros(0, np.bool_), *masks])
 
 
-def verdicts(detector: Detector, where: Filter) -> Iterator[Verdict]:
-    """For each way in which they might have changed, as of the last pane that was judged."""
+def verdicts(
+    detector: Detector, where: Filter, sensitivity: Callable[[Change], Sensitivity], began_by: int
+) -> list[Verdict]:
+    """For each way in which they might have changed by that time, as of the last pane that was judged."""
     memory, baseline = detector.memory, detector.memory.baseline
     baseline.sample.define(_CHOSEN, _connections(where, [*baseline.recent, *baseline.present]))
     baseline.days.define(_CHOSEN, _connections(where, baseline.old[: baseline.in_season]))
     assert memory.latest is not None
     comparison, season = Comparison(detector.reference, memory.latest, True), Season(baseline.days, memory.latest, [])
-    judging = Round(comparison, detector.settings, detector.burst_sizes, lambda: season)
-    for measure in comparison.measures:
-        yield judging.verdict(Suspect("surge", measure, (_CHOSEN,)))
-        yield judging.verdict(Suspect("drop", measure, (_CHOSEN,)))
-    for grade in range(len(SLOW_GRADES)):
-        yield judging.verdict(Suspect("slow", "flows", (_CHOSEN,), grade + 1))
+    settings = replace(detector.settings, sensitivity=lambda kind, _: sensitivity(kind))
+    judging = Round(comparison, settings, detector.burst_sizes, lambda: season)
+    suspects = [
+        *(Suspect(kind, measure, (_CHOSEN,)) for measure in comparison.measures for kind in ("surge", "drop")),
+        *(Suspect("slow", "flows", (_CHOSEN,), grade + 1) for grade in range(len(SLOW_GRADES))),
+    ]
+    return [each for each in map(judging.verdict, suspects) if (comparison.sample.at[each.steps] <= began_by).any()]

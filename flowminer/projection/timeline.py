@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 from flowminer.schema.columns import sum_by_code
 from flowminer.schema.fields import RTT
 from flowminer.schema.flows import MEASURES, Flows, Measure
-from flowminer.schema.times import SECOND
+from flowminer.schema.times import HOUR, SECOND
 
 Floats = NDArray[np.float64]
 
@@ -20,6 +19,7 @@ Floats = NDArray[np.float64]
 _BINS_AN_OCTAVE, _LOWEST_OCTAVE, _OCTAVES = 32, -24, 64
 _BINS = _BINS_AN_OCTAVE * _OCTAVES
 _USUAL = (5, 50, 95)  # percentiles of the steps
+_LEAST_GAPS = 3  # fewer may have a large common divisor by chance
 
 
 class Steps(NamedTuple):
@@ -38,10 +38,14 @@ class Usual(NamedTuple):
     high: float
 
     @staticmethod
-    def of(levels: Floats) -> Usual | None:
+    def of(levels: Floats, estimated: bool = False) -> Usual | None:
         """Nine in ten of these lie between `low` and `high`. NaN is no level."""
         known = levels[~np.isnan(levels)]
-        return Usual(*np.percentile(known, _USUAL).tolist()) if len(known) else None
+        if not len(known):
+            return None
+        usual = Usual(*np.percentile(known, _USUAL).tolist())
+        # A sample that misses whole steps has a median far too low, but the right mean.
+        return usual._replace(middle=float(known.mean())) if estimated and not usual.low else usual
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,9 +93,15 @@ class Timeline:
         bins = (below < below[:, -1:] * percentile / 100).sum(axis=1)
         return np.where(below[:, -1] > 0, (bins > 0) * 2.0 ** (bins / _BINS_AN_OCTAVE + _LOWEST_OCTAVE), np.nan)
 
-    @staticmethod
-    def of(parts: Sequence[Flows], steps: Steps) -> Timeline:
-        timeline = Timeline.empty(steps)
-        for flows in parts:
-            timeline.add(flows)
-        return timeline
+    def coarser(self, times: int) -> Timeline:
+        """With steps so many times as long, and the same end."""
+        number, length = self.steps.number // times, self.steps.length * times
+        firsts = self.steps.number - times * np.arange(number, 0, -1)
+        sums, bins = np.add.reduceat(self.sums, firsts, axis=1), np.add.reduceat(self.rtt_bins, firsts)
+        return Timeline(Steps(self.steps.end - number * length, length, number), sums, bins)
+
+
+def interval_of(times: NDArray[np.int64]) -> int:
+    """Of some rows of one series. Those of a stamped file all have one time, so a level needs so long a step."""
+    gaps = np.diff(np.unique(times))
+    return min(int(np.gcd.reduce(gaps)), HOUR) if len(gaps) >= _LEAST_GAPS else 1

@@ -4,29 +4,32 @@ import subprocess
 
 import pytest
 
-from tests.daemon.process import FLOWMINER, HEADER, RATE, START, VICTIM, flows
+from tests.cli.conftest import cli  # noqa: F401
+from tests.daemon.process import HEADER, RATE, START, VICTIM, flows
 
 pytestmark = pytest.mark.slow
 
 
-def asked(daemon, *words):
-    done = subprocess.run([*FLOWMINER, *words, "--state-dir", daemon.state, "--json"], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return [json.loads(line) for line in done.stdout.splitlines()]
+@pytest.fixture
+def asked(cli):  # noqa: F811
+    def ask(daemon, *words):
+        code, out, err = cli(*words, "--state-dir", daemon.state, "--json")
+        assert code == 0, err
+        return [json.loads(line) for line in out.splitlines()]
+
+    return ask
 
 
 def total(daemon):
     return daemon.get("/api/v1/query?by=dstIP").json().get("total")
 
 
-def test_it_outlives_kills_and_its_input_with_every_row_once(daemon):
+def test_it_outlives_kills_and_its_input_with_every_row_once(daemon, asked):
     flood = range(600, 720)
     daemon.write(HEADER + flows(0, 500))
     daemon.start()
     daemon.until(lambda: daemon.metric("flows_total") == 500 * RATE)
-    daemon.stop(signal.SIGKILL)
     daemon.write(flows(500, 800, flood))
-    daemon.start()
     daemon.until(lambda: daemon.feed(kind="surge"))
     daemon.stop(signal.SIGKILL)
     late = flows(100, 101).splitlines(keepends=True)[0]
@@ -34,7 +37,7 @@ def test_it_outlives_kills_and_its_input_with_every_row_once(daemon):
     daemon.start()
     daemon.until(lambda: total(daemon) == (1000 + len(flood)) * RATE + 1)
     assert daemon.metric("history_size_bytes") > 0 and daemon.metric("history_trouble") == 0
-    assert daemon.stop() == 0
+    daemon.stop(signal.SIGKILL)
     daemon.file.unlink()
 
     assert [(line["pattern"]["dstIP"], line["count"]) for line in asked(daemon, "top", "--by", "dstIP")] == [

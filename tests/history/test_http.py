@@ -66,6 +66,26 @@ def test_past_its_budget_a_query_is_a_marked_estimate_unless_every_row_is_asked_
     assert "Count every row" in client.get("explore").text
 
 
+def test_too_many_groups_in_all_the_fields_together_are_sampled(client, monkeypatch):
+    monkeypatch.setattr(answer, "_MOST_GROUPS", len(LAST_HOUR) + 10)  # srcPort alone has fewer
+    assert query(client, every_row=1, **HOUR)["estimated"]
+
+
+def test_a_usual_level_from_a_thin_sample_is_marked_and_is_not_zero(client, monkeypatch):
+    monkeypatch.setattr(answer, "_SIDE_BUDGET", 1000)
+    found = query(client, **HOUR)
+    usual = found["lines"]["flows"]["usual"]
+    assert (found["estimated"], found["usual_estimated"], usual["low"]) == (False, True, 0)
+    assert usual["middle"] == pytest.approx(20_000 / 7200, rel=0.5)
+    assert "usually <b>≈" in client.get("explore", params=HOUR).text
+
+
+def test_each_step_has_as_many_stamped_files(tmp_path):
+    flows = made_up(3000, 6 * 3600).with_columns(pl.col("time") // 120 * 120)
+    with exploring(record(tmp_path, flows, seconds=7200)) as client:
+        assert query(client, until=START + 6 * 3600)["step_seconds"] == 360
+
+
 @pytest.mark.parametrize(
     ("given", "message"),
     [

@@ -31,7 +31,7 @@ def rows(panes):
 @pytest.mark.slow
 def test_past_its_size_the_oldest_rows_are_thinned_and_shares_stay_true(tmp_path):
     flows = made_up(900_000, 12 * 3600, seed=1)
-    recorder = record(tmp_path, flows, at_a_time=5, seconds=120, max_size="5MB")
+    recorder = record(tmp_path, flows, at_a_time=1, seconds=600, max_size="5MB")
     assert 3e6 < sum(file.stat().st_size for file in recorder.folder.iterdir()) <= 5e6
     for by, weight in [("dstIP", "flows"), ("srcIP", "flows"), ("dstIP", "bytes"), ("srcIP", "bytes")]:
         found = flowminer.top(History(tmp_path), by, weight=weight)
@@ -172,8 +172,8 @@ def test_a_full_disk_leaves_a_gap_that_queries_tell_of(tmp_path, monkeypatch, ca
 @pytest.mark.parametrize("damage", [lambda data: data[:100], lambda data: data[:50] + bytes(600) + data[650:]])
 def test_a_damaged_file_is_named_and_the_others_are_read(tmp_path, damage):
     recorder = recorder_in(tmp_path, state := Recording())
-    for pane in PANES:
-        commit(recorder, [pane])
+    for some in (PANES[:1], *(PANES[first : first + 6] for first in range(1, len(PANES), 6))):
+        commit(recorder, some)
     first = min(recorder.folder.iterdir())
     first.write_bytes(damage(first.read_bytes()))
     found = flowminer.top(History(tmp_path), "srcIP", since=str(START + 1))

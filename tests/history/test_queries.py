@@ -50,6 +50,15 @@ def test_the_first_groups_and_what_has_no_value(history):
     assert (found.groups, found.without_value) == (4, FLOWS["dstPort"].null_count())
 
 
+def test_times_count_back_from_the_end_of_an_old_history_and_that_is_said(history, caplog):
+    last = FLOWS["time"].max()
+    assert flowminer.top(history, "proto", since="-10m").total == len(FLOWS.filter(c("time") > last - 600))
+    assert flowminer.top(history, "proto", since="00:10", until="00:20").total == len(
+        FLOWS.filter(c("time").is_between(START + 600, START + 1200, "left"))
+    )
+    assert "count back from 2026-01-01T00:29" in caplog.text
+
+
 def test_mistakes_name_their_cause(history, tmp_path):
     with pytest.raises(flowminer.UsageError, match="did you mean copy"):
         flowminer.top(history, "cpy")
@@ -57,6 +66,9 @@ def test_mistakes_name_their_cause(history, tmp_path):
         flowminer.top(history, "dstIP", weight="packets")
     with pytest.raises(flowminer.InputError, match="no history here"):
         flowminer.top(History(tmp_path), "dstIP")
+    record(tmp_path, FLOWS.head(20).select("time", "copy"))
+    with pytest.raises(flowminer.InputError, match=r"none of the fields srcIP.*it has copy"):
+        flowminer.mine(History(tmp_path))
 
 
 def test_a_connection_counts_once_and_at_each_switch_that_saw_it(tmp_path):
@@ -68,7 +80,9 @@ def test_a_connection_counts_once_and_at_each_switch_that_saw_it(tmp_path):
     by_switch = flowminer.top(history, "erspanip")
     assert (by_switch.total, [each.count for each in by_switch]) == (2000, [2000, 1500])
     assert flowminer.top(history, "dstIP", where="erspanip=192.0.2.2").total == 1500
-    assert flowminer.mine(history).total == 3500
+    assert flowminer.mine(history).total == 3500 and by_switch.overlap
+    slow, changes = flowminer.slow(history), flowminer.diff("..", "..", source=history)
+    assert (slow.total, slow.measured, changes.flows_after) == (2000, once["rtt"].count(), 2000)
 
 
 def test_a_query_keeps_its_rows_while_the_files_are_replaced(tmp_path):
@@ -76,7 +90,7 @@ def test_a_query_keeps_its_rows_while_the_files_are_replaced(tmp_path):
     from flowminer.config import Config
 
     recorder = recorder_in(tmp_path)
-    for pane in panes_of(FLOWS)[:20]:
+    for pane in panes_of(FLOWS.head(1000))[:20]:
         commit(recorder, [pane])
     before = set(recorder.folder.iterdir())
     dataset = HistoryFlows(tmp_path, Config(), Config().reading)

@@ -11,7 +11,7 @@ import polars as pl
 
 from flowminer.alerts.history import Incident, paired
 from flowminer.batch.datasets import Progress
-from flowminer.batch.explanation.observation import FOLLOWED_FOR, Observation
+from flowminer.batch.explanation.observation import FOLLOWED_FOR, LEEWAY, Observation
 from flowminer.batch.history import HistoryFlows
 from flowminer.batch.plan import Plan
 from flowminer.batch.replay import LocalReplay
@@ -37,11 +37,14 @@ _ROWS_TODAY, _ROWS_OF_A_DAY = 3_000_000, 50_000
 _SLIDE = 10 * SECOND
 
 
-def _time_of(text: str, config: Config, latest: int | None) -> int:
+Findings = tuple[Observation, list[Incident], list[Incident], Account]  # with the incidents that were raised, and found
+_NO_TIME = "explain needs flows with a time, and windows of time"
+
+
+def _time_of(text: str, config: Config, now: int, last: int | None) -> int:
     """A time of day is the last one in the input."""
-    now = int(time.time() * SECOND)
     try:
-        return typed_time(text, config.reading, now, latest=now if latest is None else min(now, latest))
+        return typed_time(text, config.reading, now, latest=now if last is None else min(now, last + LEEWAY))
     except ValueError as error:
         raise UsageError(f"--at: {error}") from None
 
@@ -49,31 +52,39 @@ def _time_of(text: str, config: Config, latest: int | None) -> int:
 class _Replay(LocalReplay):
     def __init__(self, config: Config, where: Filter, at: str, progress: Progress | None) -> None:
         super().__init__(config, progress)
-        self._at, self.observation = at, Observation(where, _time_of(at, config, None))
+        self._where, self._at = where, at
+        self._observe(None)  # a mistake in the time is told before the files are read
+
+    def _observe(self, last: int | None) -> None:
+        at = _time_of(self._at, self.config, int(time.time() * SECOND), last)
+        self.observation = Observation(self._where, at, self.config, last)
 
     def panes(self, plan: Plan) -> Iterator[Pane]:
         if plan.cutter.slide.rows:
-            raise InputError("explain needs flows with a time, and windows of time")
-        latest = (max(plan.rows) + 1) * plan.cutter.slide.size if plan.rows else None
-        self.observation = Observation(self.observation.where, _time_of(self._at, self.config, latest))
+            raise InputError(_NO_TIME)
+        self._observe((max(plan.rows) + 1) * plan.cutter.slide.size - 1 if plan.rows else None)
         return self.observation.watched(super().panes(plan), self.engine.detector)
 
 
-def from_files(
-    config: Config, where: Filter, at: str, progress: Progress | None
-) -> tuple[Observation, list[Incident], Account]:
+def from_files(config: Config, where: Filter, at: str, progress: Progress | None) -> Findings:
     replay = _Replay(config, where, at, progress)
     incidents = paired(list(replay.alerts()), replay.view().firing)
-    return replay.observation, incidents, replay.engine.state.account
+    return replay.observation, incidents, incidents, replay.engine.state.account
 
 
-def from_history(
-    state_dir: Path, config: Config, where: Filter, at: str
-) -> tuple[Observation, list[Incident], Account]:
+def from_history(state_dir: Path, config: Config, where: Filter, at: str) -> Findings:
     """The incidents are those that the daemon raised. Only the reason for none is worked out again."""
-    history = HistoryFlows(state_dir, config, config.reading)
-    snapshot, everything = history.snapshot, replace(history.selection, times=True, extra=(SERIES,))
-    observation = Observation(where, _time_of(at, config, snapshot.period[1] if snapshot.period else None))
+    history, raised = HistoryFlows(state_dir, config, config.reading), read_incidents(state_dir)
+    # Such incidents are dated by counts of rows, which no time of the history matches.
+    if config.extents(rows=False)[1].rows or any("rows" in each.alert["window"] for each in raised[:1]):
+        raise InputError(_NO_TIME)
+    snapshot = history.snapshot
+    fields = tuple(
+        dict.fromkeys((*config.reading.fields, *snapshot.fields))
+    )  # an incident may name any of the daemon's
+    everything = replace(history.selection, fields=fields, times=True, extra=(SERIES,))
+    first, last = snapshot.period or (None, None)
+    observation = Observation(where, _time_of(at, config, history.present(at), last), config, last)
     engine, start = Engine(config, EngineState(), live=False), observation.at // OLD_STEP * OLD_STEP
 
     def panes(since: int, until: int, length: int, rows: int) -> Iterator[Pane]:
@@ -91,9 +102,8 @@ def from_history(
         engine.set_extents(Extent(MINUTE), Extent(length))
         for pane in observation.watched(panes(since, until, length, _ROWS_TODAY), engine.detector):
             engine.slide(pane)
-    if snapshot.period:
-        observation.first = snapshot.period[0]
-    return observation, read_incidents(state_dir), history.account
+    observation.first = first
+    return observation, raised, paired(engine.ledger.take_lines(), engine.ledger.firing.values()), history.account
 
 
 def _panes(snapshot: Snapshot, selection: Selection, length: int) -> Iterator[Pane]:

@@ -7,20 +7,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
-import numpy as np
-
 from flowminer.errors import FlowminerError
 from flowminer.mining.miner import mine_affordably
 from flowminer.projection.catalog import Catalog
 from flowminer.projection.groups import Groups
 from flowminer.projection.projection import Projection
 from flowminer.projection.tally import Counts, Tally, tally_error
-from flowminer.projection.timeline import Steps, Timeline
+from flowminer.projection.timeline import Steps, Timeline, interval_of
 from flowminer.schema.encoding import Encoding
 from flowminer.schema.fields import RTT, Field, place_of
 from flowminer.schema.flows import MEASURES, Flows
 from flowminer.schema.patterns import as_pattern, items_of
 from flowminer.schema.times import DAY, HOUR, MINUTE, SECOND, WEEK
+from flowminer.store.history.columns import SERIES, TIME
 from flowminer.store.history.ordering import WHOLE
 from flowminer.store.history.reader import Selection, Snapshot
 from flowminer.store.history.segments import Period
@@ -34,8 +33,9 @@ MOST_PATTERNS, LEADERS = 20, 10
 _COUNTED_CELL, _MINED_CELL = 5, 14
 _BUDGET, _SIDE_BUDGET = 150e6, 25e6  # of a question, and of each of the lines that it is compared with
 _WHOLE_BUDGET = 3  # times as much, where that makes the answer exact
-_MOST_GROUPS = 2_000_000  # past so many in a field, the answer comes from a sample, or it would take too much memory
+_MOST_GROUPS = 2_000_000  # past so many in all, the answer comes from a sample, or it would take too much memory
 _HELD_ROWS = 2_000_000  # more are read again for the patterns
+_PROBED_TIME, _PROBED_ROWS = 6 * HOUR, 20_000  # that tell how far apart stamped files are
 _MOST_STEPS = 120
 _STEPS = (
     10 * SECOND,
@@ -81,6 +81,7 @@ class Answer:
     timeline: Timeline | None = None
     before: Timeline | None = None
     last_week: Timeline | None = None
+    usual_estimated: bool = False  # `before` rests on a sample
     fields: dict[Field, Ranking] = field(default_factory=dict)
     patterns: Ranking | None = None
 
@@ -99,29 +100,30 @@ class Answering:
         else:
             selection = replace(self._asked, fields=question.by, numbers=(question.weight,))
         if not question.every_row:
-            selection = self._afforded(selection, _BUDGET, _MINED_CELL if whole_view else _COUNTED_CELL)
+            selection = self._afforded(selection, _BUDGET, _MINED_CELL if whole_view else _COUNTED_CELL, _WHOLE_BUDGET)
         try:
             answer = self._counted(selection, whole_view)
         except _TooManyGroupsError:
-            answer = self._counted(selection := snapshot.within(selection, _MOST_GROUPS), whole_view)
+            selection = snapshot.within(selection, _MOST_GROUPS / (1 + whole_view * len(selection.fields)))
+            answer = self._counted(selection, whole_view)
         answer.estimated, answer.missing = snapshot.is_estimate(selection), snapshot.missing(selection.period)
         answer.sampled = snapshot.rows_read(selection) < snapshot.rows_read(self._asked) and not question.every_row
         if answer.timeline is not None:
             start, length, number = steps = answer.timeline.steps
             earlier = min(max(number, HOUR // length), _MOST_STEPS * 3)
-            answer.before = self._timeline(Steps(start - earlier * length, length, earlier))
-            answer.last_week = self._timeline(steps._replace(start=start - WEEK))
+            answer.before, answer.usual_estimated = self._timeline(Steps(start - earlier * length, length, earlier))
+            answer.last_week, _ = self._timeline(steps._replace(start=start - WEEK))
         answer.unreadable = list(snapshot.unreadable.values())
         return answer
 
-    def _afforded(self, selection: Selection, budget: float, cell_cost: float) -> Selection:
+    def _afforded(self, selection: Selection, budget: float, cell_cost: float, if_exact: float = 1) -> Selection:
         snapshot = self._snapshot
         columns = len(selection.all_fields) + selection.times + sum(map(snapshot.has, selection.numbers))
         rows = budget / max(columns, 1) / (1 + cell_cost)
         whole = snapshot.rows_read(selection)
         if whole > rows:
             rows = budget / max(columns, 1) / (1 + cell_cost * snapshot.share_selected(selection))
-        if whole <= _WHOLE_BUDGET * rows and not snapshot.is_thinned(selection.period) and budget == _BUDGET:
+        if whole <= if_exact * rows and not snapshot.is_thinned(selection.period):
             return replace(selection, resolution=WHOLE)
         return snapshot.within(selection, rows)
 
@@ -146,10 +148,10 @@ class Answering:
             answer.total += once.total(question.weight)
             for fields, own in parts.items():
                 own.append(Groups.of(flows, replace(encoding, fields=fields)))
-                if sum(map(len, own[1:])) > max(len(own[0]), _MOST_GROUPS // 4):
+                if sum(map(len, own[1:])) > max(len(own[0]), _MOST_GROUPS // 4 // len(parts)):
                     own[:] = [Groups.merged(own)]
-                if len(own[0]) > _MOST_GROUPS:
-                    raise _TooManyGroupsError
+            if sum(len(own[0]) for own in parts.values()) > _MOST_GROUPS:
+                raise _TooManyGroupsError
             if answer.timeline is not None:
                 answer.timeline.add(once)
                 tallies.append(Tally.of(once, encoding, error))
@@ -164,25 +166,26 @@ class Answering:
             answer.patterns = _patterns(Tally.merged(tallies), again, encoding)
         return answer
 
-    def _timeline(self, steps: Steps) -> Timeline:
+    def _timeline(self, steps: Steps) -> tuple[Timeline, bool]:
+        """And whether it is an estimate."""
         selection = replace(
             self._asked, period=(steps.start, steps.end - 1), fields=(RTT,), numbers=MEASURES, times=True
         )
-        timeline = Timeline.empty(steps)
-        for flows in self._batches(self._afforded(selection, _SIDE_BUDGET, _COUNTED_CELL)):
+        timeline, selection = Timeline.empty(steps), self._afforded(selection, _SIDE_BUDGET, _COUNTED_CELL)
+        for flows in self._batches(selection):
             timeline.add(counted_once(flows))
-        return timeline
+        return timeline, self._snapshot.is_estimate(selection)
 
     def _steps(self) -> Steps:
-        """No shorter than the time between stamped files, whose rows all have one time."""
+        """Each has the same number of stamped files from a series."""
         since, until = self._question.since, self._question.until
-        probe = self._snapshot.within(Selection((max(since, until - 6 * HOUR), until - 1), times=True), 20_000)
-        times = np.unique(
-            np.concatenate([[0], *(flows.time for flows in self._batches(probe) if flows.time is not None)])
-        )
-        grain = min(int(np.gcd.reduce(np.diff(times[1:]))), HOUR) if len(times) > 3 else 1
-        least = max((until - since) / _MOST_STEPS, grain)
+        probe = Selection((max(since, until - _PROBED_TIME), until - 1), numbers=(), times=True, extra=(SERIES,))
+        frames = self._snapshot.frames(self._snapshot.within(probe, _PROBED_ROWS))
+        series = (rows[TIME].to_physical().to_numpy() for frame in frames for rows in frame.partition_by(SERIES))
+        interval = max(map(interval_of, series), default=1)
+        least = (until - since) / _MOST_STEPS
         length = next((each for each in _STEPS if each >= least), int(-(-least // DAY)) * DAY)
+        length = -(-length // interval) * interval
         return Steps(since, length, -(-(until - since) // length))
 
 

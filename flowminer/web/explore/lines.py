@@ -41,20 +41,22 @@ def lines_of(answer: Answer, snapshot: Snapshot) -> dict[str, Line]:
             for each, part in zip((timeline, before, last_week), covered, strict=True)
         ]
         seconds = covered[0].sum() * timeline.steps.length / SECOND
-        lines[str(measure)] = _line(rates, timeline.total(measure) / seconds if seconds else np.nan)
+        lines[str(measure)] = _line(
+            rates, timeline.total(measure) / seconds if seconds else np.nan, answer.usual_estimated
+        )
     if snapshot.has("rtt"):
         medians = [each.rtts(50) for each in (timeline, before, last_week)]
-        lines["rtt"] = _line(medians, timeline.rtts(50, together=True)[0])
+        lines["rtt"] = _line(medians, timeline.rtts(50, together=True)[0], estimated=False)
     return lines
 
 
-def _line(levels: list[Floats], overall: float) -> Line:
+def _line(levels: list[Floats], overall: float, estimated: bool) -> Line:
     now, before, last_week = levels
 
     def known(levels: Floats) -> list[float | None]:
         return [None if np.isnan(level) else level for level in levels.tolist()]
 
-    usual = Usual.of(before) if np.count_nonzero(~np.isnan(before)) >= _LEAST_USUAL_STEPS else None
+    usual = Usual.of(before, estimated) if np.count_nonzero(~np.isnan(before)) >= _LEAST_USUAL_STEPS else None
     return Line(known(now), known(np.array([overall]))[0], known(last_week), usual)
 
 

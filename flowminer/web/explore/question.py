@@ -13,7 +13,7 @@ from flowminer.errors import UsageError
 from flowminer.schema.fields import KNOWN, Field
 from flowminer.schema.filters import Filter, parse_search
 from flowminer.schema.flows import MEASURES, Measure
-from flowminer.schema.times import DAY, HOUR, WEEK
+from flowminer.schema.times import HOUR, WEEK
 from flowminer.store.history.reader import Snapshot
 
 MOST_CHARACTERS = 2000  # of a parameter
@@ -56,11 +56,6 @@ class Question:
         _check_fields((*by, *(where.fields if where else ())), snapshot)
         since, until = _period(text["since"], text["until"], snapshot, config, now, length)
         return Question(where, since, until, weight, by, int(top), text["every_row"].lower() in _YES)
-
-
-def present(newest: int | None, wall: int) -> int:
-    """What relative times count back from. Flows that are days from the wall clock are a recording or a demo."""
-    return wall if newest is None or abs(wall - newest) < DAY else newest
 
 
 def _where(text: str, config: Config) -> Filter | None:

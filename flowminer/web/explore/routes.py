@@ -15,13 +15,14 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
 from flowminer.config import Config
+from flowminer.config.times import present
 from flowminer.engine.view import Health, View
 from flowminer.errors import FlowminerError, UsageError
 from flowminer.schema.times import HOUR, SECOND, time_text
 from flowminer.store.history.reader import Snapshot
 from flowminer.web.explore.answer import MOST_SECONDS, Answer, Answering, Ranking
 from flowminer.web.explore.lines import Line, lines_of
-from flowminer.web.explore.question import LONGEST, Question, present
+from flowminer.web.explore.question import LONGEST, Question
 from flowminer.web.page.explore import render_explorer
 
 MOST_WAITING = 8  # queries; the server's pool has 40 threads
@@ -108,6 +109,7 @@ def _body(answer: Answer, lines: Mapping[str, Line], snapshot: Snapshot) -> dict
             "lines": {
                 name: asdict(line) | {"usual": line.usual and line.usual._asdict()} for name, line in lines.items()
             },
+            "usual_estimated": answer.usual_estimated,
             "rtt_unit": snapshot.notes.rtt_unit,
         }
     return body
