@@ -98,7 +98,7 @@ def feed_of(frame, settings, restart):
         live.wait(1.1)
         if restart:
             live.restart()
-    return [line for line in live.feed if line["kind"] != "frequent"]
+    return live.feed
 
 
 @pytest.mark.slow
@@ -106,12 +106,14 @@ def feed_of(frame, settings, restart):
 def test_odd_traffic_raises_nothing_and_a_restart_changes_nothing(seed):
     chance = random.Random(seed)
     frame = traffic(*chance.sample(EVENTS, 2))
-    for name in list(ODDITIES)[seed :: len(ODDITIES) // 2] or chance.sample(list(ODDITIES), 2):
+    for name in list(ODDITIES)[seed :: len(ODDITIES) // 2]:
         frame = ODDITIES[name](frame)
-    first, second = ({"learning": "4m"} | chance.choice(SETTINGS + [{}] * 4) for _ in range(2))
+    usual = {"learning": "4m", "min_support": "10%", "min_count": 1}  # the thinnest traffic has frequent alerts too
+    first, second = (usual | chance.choice(SETTINGS + [{}] * 4) for _ in range(2))
     configs = [first] * 8 + [second] * 4
     with warnings.catch_warnings(action="error"):
         feed, restarted = (feed_of(frame, configs, restart) for restart in (False, True))
+    assert feed, "where the settings leave no incident to find, there are frequent alerts to compare"
     assert json.dumps(feed, allow_nan=False, indent=0) == json.dumps(restarted, indent=0)
     firing = set()
     for line in feed:
@@ -127,7 +129,7 @@ def test_diff_takes_odd_traffic_on_either_side(name, tmp_path):
     with warnings.catch_warnings(action="error"):
         changes = [*flowminer.diff(usual, odd), *flowminer.diff(odd, usual)]
     json.dumps([dataclasses.asdict(change) for change in changes], allow_nan=False)
-    assert changes or name in ("one row", "two rows"), "the flood shows, unless all rows are made the same"
+    assert changes
     assert all(change.count_before if change.kind == "drop" else change.count for change in changes)
 
 
