@@ -23,7 +23,6 @@ from tests.conftest import ROOT
 from tests.delivery.receivers import Hook, free_port, until
 
 FLOOD_ID = "df5a597712c4"  # of the flood in sample_flows/incident.csv
-ROWS_INTO_THE_FLOOD = 10_000
 
 
 class Reader:
@@ -52,8 +51,8 @@ class Reader:
             command, _, target = line.partition(" > ")
             program, *arguments = shlex.split(command, comments=True)
             if program != "flowminer":
-                assert program in ("mkdir", "cp")
-                subprocess.run([program, *arguments], check=True)
+                assert program in ("mkdir", "head", "tail")
+                subprocess.run(line, shell=True, check=True)
                 continue
             if arguments[0] == "run":
                 arguments += ["--listen", f"127.0.0.1:{free_port()}", "--feed", "feed.jsonl"]
@@ -100,8 +99,11 @@ def reader(cli, tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_a_first_page_from_probes_and_its_investigation(reader):
     reader.save_config("probes.md")
-    reader.follow(*reader.blocks("probes.md", "sh"))
+    start, flood, end = reader.blocks("probes.md", "sh")
+    reader.follow(start, flood)
     assert reader.alerts("FlowminerTest")
+    until(lambda: reader.alerts("FlowminerSurge"), 120)
+    reader.follow(end)
     until(lambda: any("reason" in alert["annotations"] for alert in reader.alerts("FlowminerSurge")), 120)
     assert {alert["labels"]["alert_id"] for alert in reader.alerts("FlowminerSurge")} == {FLOOD_ID}
 
@@ -127,8 +129,7 @@ def test_the_service_pages_and_is_silenced(reader):
     reader.follow(start, reader.here(re.search(r"ExecStart=(.*\n)", unit)[1]), route)
     assert all(Path(name).is_file() for name in yaml.safe_load(Path("alertmanager.yml").read_text())["templates"])
 
-    rows = Path("sample_flows/incident.csv").read_text().splitlines(keepends=True)
-    Path("var/flows/flows.csv").write_text("".join(rows[:ROWS_INTO_THE_FLOOD]))
+    reader.follow(reader.blocks("probes.md", "sh")[1].replace("> flows/", "> var/flows/"))
     labels = until(lambda: reader.alerts("FlowminerSurge"), 120)[0]["labels"]
     assert (labels["alert_id"], labels["site"]) == (FLOOD_ID, "ams")
 
@@ -161,7 +162,7 @@ def copy_aws_logs(start, minutes, events):
     }
     for (number,), rows in flows.select(**columns).group_by(pl.col("start") // 300):
         stamp = datetime.fromtimestamp((number + 1) * 300, UTC)
-        folder = Path(f"flows/123456789012/vpcflowlogs/eu-west-1/{stamp:%Y/%m/%d}")
+        folder = Path(f"flows/aws/123456789012/vpcflowlogs/eu-west-1/{stamp:%Y/%m/%d}")
         folder.mkdir(parents=True, exist_ok=True)
         name = f"123456789012_vpcflowlogs_eu-west-1_fl-1234abcd_{stamp:%Y%m%dT%H%MZ}_fe{number % 1000:06}.log.gz"
         (folder / name).write_bytes(gzip.compress(rows.write_csv(separator=" ").encode()))
