@@ -68,12 +68,15 @@ def test_a_watch_holds_only_the_flows_of_its_filter(tmp_path):
     assert "No flow matches" in explain("port=9", 90).reason and "end at" in explain("port=443", 300).reason
 
 
-def test_files_with_a_stamp_have_a_level_between_their_times(tmp_path):
-    for (start,), rows in made_up(3600, 3600).group_by(pl.col("time") // 300 * 300):
+def test_files_with_a_stamp_stand_for_the_time_between_them(tmp_path):
+    flows = NETWORK.flows(START, 3900, 5, [Flood(START + 2700, START + 3000, "10.2.9.2")])
+    for (start,), rows in flows.group_by(pl.col("time") // 300 * 300):
         rows.drop("time").write_csv(tmp_path / f"flows{datetime.fromtimestamp(start, UTC):%Y%m%d%H%M}.csv")
-    found = explainer(tmp_path, None)("host=10.0.0.0/8 or host=::/0", 2880)
-    assert (found.minutes, found.level["flows"]) == (5, pytest.approx(1, rel=0.15))
-    assert found.usual["flows"][0] > 0.8 and "learned" not in found.reason
+    explain = explainer(tmp_path, None)
+    found = explain("host=0.0.0.0/0", 2280)
+    assert (found.minutes, found.level["flows"]) == (5, pytest.approx(5, rel=0.15))
+    assert found.usual["flows"][0] > 4 and "learned" not in found.reason
+    assert explain("host=10.2.9.2", 2900).paged
 
 
 def test_a_connection_is_in_the_incident_of_any_switch_that_saw_it(tmp_path):

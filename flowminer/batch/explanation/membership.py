@@ -39,6 +39,7 @@ def memberships(seen: Observation, incidents: Iterable[Incident]) -> list[Member
         start = incident.start * SECOND
         # A faint change may page after its end, and people ask for the time of the page.
         end = max(incident.end or float("inf"), epoch(incident.firing["time"])) * SECOND
+        end += (seen.minutes - 1) * MINUTE  # a stamped file has flows until the next one
         if incident.notable and incident.is_about_flows and start - FOLLOWED_FOR <= seen.at <= end + FOLLOWED_FOR:
             period = (start - _BEFORE_A_DROP, start) if incident.alert["kind"] == "drop" else (start, end)
             patterns = [incident.alert["pattern"], *(each["pattern"] for each in incident.evidence.get("related", []))]
