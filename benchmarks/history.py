@@ -1,6 +1,7 @@
 """Fills a history through the daemon's own writer, and times queries to it: python -m benchmarks.history"""
 
 import argparse
+import pickle
 import shutil
 import statistics
 import subprocess
@@ -84,16 +85,19 @@ def main(words=None):
     parser.add_argument("--rate", type=int, default=100, help="flows a second")
     parser.add_argument("--days", type=int, default=35)
     parser.add_argument("--max-size", default="2GB")
-    parser.add_argument("--keep-files", action="store_true")
     given = parser.parse_args(words)
-    shutil.rmtree(state := DATA / "state", ignore_errors=True)
-    state.mkdir(parents=True)
-    recorder, began = Recorder(state / "history", History(max_size=given.max_size), Recording()), time.process_time()
-    recorder.open()
-    truth, end = fill(recorder, given.rate, given.days), EPOCH * SECOND + given.days * DAY
+    state, end = DATA / f"history-{given.rate}-{given.days}-{given.max_size}", EPOCH * SECOND + given.days * DAY
+    if not (known := state / "truth.pickle").exists():  # like the other inputs, it is made once
+        shutil.rmtree(state, ignore_errors=True)
+        state.mkdir(parents=True)
+        recorder = Recorder(state / "history", History(max_size=given.max_size), Recording())
+        recorder.open()
+        known.write_bytes(pickle.dumps(fill(recorder, given.rate, given.days)))
+    truth, recorder = pickle.loads(known.read_bytes()), Recorder(state / "history", History(), Recording())
+    recorder.keeper.load()
     health = recorder.health()
     whole = (end - (health.thinned_until or health.oldest)) / HOUR
-    print(f"{given.rate * given.days * 86400:,} rows in {time.process_time() - began:.0f} CPU seconds:", end=" ")
+    print(f"{given.rate * given.days * 86400:,} rows:", end=" ")
     print(f"{health.size / 1e9:.2f} GB in {len(list(recorder.folder.iterdir()))} files, the last {whole:.0f} h whole")
 
     server = Server(Config(listen="127.0.0.1:0"), View, lambda: Health(ready=True, history=recorder.health()))
@@ -145,8 +149,6 @@ def main(words=None):
         subprocess.run([sys.executable, "-m", "flowminer", *command], check=True, capture_output=True)
         cells.append(f"{time.perf_counter() - began:.2f}")
     print("| `top --by dstIP`, the whole command on every stored row |", " | ".join(cells), "|")
-    if not given.keep_files:
-        shutil.rmtree(state)
 
 
 if __name__ == "__main__":
