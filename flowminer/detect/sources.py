@@ -18,6 +18,7 @@ import numpy as np
 from flowminer.schema.fields import EXPORTER
 from flowminer.schema.times import DAY, WEEK
 from flowminer.windows.panes import MOST_EXPORTERS, Pane, Source, Total, exporter_text
+from flowminer.windows.series import MAX_SERIES
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +27,6 @@ _HABIT = 3  # a gap is usual if so many of the last ones were as long
 _SILENT_ROWS = 30  # an unusual gap that should have held more rows was an outage of the input
 _RESAMPLED = 1.5  # a sampling rate that changes so many times makes a new source
 _HANDOVER_PANES = 3
-_MOST_SERIES = 2000
 
 
 @dataclass
@@ -165,7 +165,7 @@ class Sources:
             yield total.source, known.number
 
     def _forget(self, at: int) -> None:
-        latest_last = sorted(self.series.items(), key=lambda entry: entry[1].last)[-_MOST_SERIES:]
+        latest_last = sorted(self.series.items(), key=lambda entry: entry[1].last)[-MAX_SERIES:]
         self.series = {name: s for name, s in latest_last if at - s.last < (DAY if s.successor else WEEK)}
 
 

@@ -64,15 +64,15 @@ def has_marks(marks: str, names: Collection[str]) -> bool:
     return any(all(name in names for name in choice.names) for choice in _choices(marks))
 
 
-def dialect_of(names: Collection[str], written_by: str = "") -> Dialect:
-    """`names` are folded. `written_by` is the dialect that the header's form suggests."""
+def dialect_of(names: Collection[str], written_by: str = "", names_log: bool = False) -> Dialect:
+    """`names` are folded. `written_by` is the dialect that the header's form suggests, and `names_log` confirms it."""
     if marked := next((each for each in DIALECTS if has_marks(each.marks, names)), None):
         return marked
     suggested = next(
         (each for each in DIALECTS if each.name == written_by or has_marks(each.other_marks, names)), GENERIC
     )
     # Flows under names that are not the dialect's own must not be taken for one of its other logs.
-    return GENERIC if suggested.rules and _named_fields(names, GENERIC) >= 2 else suggested
+    return GENERIC if suggested.rules and not names_log and _named_fields(names, GENERIC) >= 2 else suggested
 
 
 def matching(role: str, dialect: Dialect, positions: Mapping[str, int]) -> Iterator[Columns]:

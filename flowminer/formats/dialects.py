@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+LOG_COLUMN = "_path"  # in which Zeek names a record's log
 _WITHOUT_PORTS = "icmp ipv6-icmp igmp gre esp ah ospf vrrp pim arp"
 
 
@@ -82,7 +83,7 @@ DIALECTS = (
         portless=_WITHOUT_PORTS,
         rules=(
             Rule("path", True, "conn|conn_red"),
-            Rule("path", False, r"\w+"),  # what a log shipper calls `path` has slashes
+            Rule("path", False, r"[\w-]+"),  # what a log shipper calls `path` has slashes
             Rule("fuid uids note getrequests", False),  # files, dhcp, notice and snmp, of which three have a duration
             Rule("notice tunneltype analyzername", False),  # weird, tunnel and analyzer, whose records may have no uid
             Rule("connstate duration missedbytes origbytes origpkts origipbytes", True),

@@ -63,7 +63,7 @@ def named_cells(line: bytes, header: Header) -> dict[str, str]:
     if header.keyed:
         return _record(text) if header.delimiter == JSON else pairs.record_of(text)
     cells = decode(reports.as_words(line)).split() if header.delimiter == REPORT else _cells(text, header.delimiter)
-    return dict(zip(header.names, cells, strict=False))
+    return dict(zip(header.written_names, cells, strict=False))
 
 
 def note_title(line: bytes, layout: Layout) -> Layout:
@@ -113,7 +113,9 @@ def _from_names(text: str, line: bytes, layout: Layout, options: ReadOptions) ->
             names = tuple(name.rpartition(":")[0] for name in names)
         if len(names) > MAX_COLUMNS and sum(fold(name) in known_names(NAMING_ROLES) for name in names) > 1:
             raise InputError(f"the header has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}")
-        header = Header(tuple(name[:_MAX_NAME] for name in names[:MAX_COLUMNS]), delimiter, written)
+        header = Header(tuple(name[:_MAX_NAME] for name in names[:MAX_COLUMNS]), delimiter, written).of_log(
+            layout.next_log
+        )
         found = Layout.of(header, options, layout.calendar)
         assert found.plan is not None
         if found.plan.other_log and header.written_by and not best:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from flowminer.formats.choices import Columns
 from flowminer.formats.dates import Calendar
+from flowminer.formats.dialects import LOG_COLUMN
 from flowminer.formats.options import ReadOptions
 from flowminer.formats.plan import TIME_ROLES, Plan, make_plan
 
@@ -18,11 +19,25 @@ class Header:
     names: tuple[str, ...]
     delimiter: str  # one character, or JSON, PAIRS or REPORT; a space stands for any run of them
     line: str = ""  # as written, a character for each byte; empty if the file has no header line
+    log: str = ""  # from Zeek's #path line. It is every row's cell in one more column, the last of `names`
 
     @property
     def keyed(self) -> bool:
         """Whether each line names its own cells."""
         return self.delimiter in (JSON, PAIRS)
+
+    @property
+    def written_names(self) -> tuple[str, ...]:
+        """Those for which the rows have cells."""
+        return self.names[:-1] if self.log else self.names
+
+    def of_log(self, log: str) -> Header:
+        """Only a header of Zeek's belongs to a #path line."""
+        return (
+            replace(self, names=(*self.written_names, LOG_COLUMN), log=log)
+            if log and self.written_by == "zeek"
+            else self
+        )
 
     @property
     def written_by(self) -> str:
@@ -43,12 +58,13 @@ class Learned:
     seen: tuple[str, ...] = field(default=(), compare=False)
     # In a JSON document, the part of a record that has been read, a character for each byte. Elsewhere None.
     unfinished: str | None = None
+    next_log: str = ""  # what a #path line has named, for the header that follows it
 
     def under(self, options: ReadOptions) -> Layout:
         """As these settings read it."""
         header = self.header
-        plan = make_plan(header.names, options, header.keyed, header.written_by) if header else None
-        return Layout(header, self.calendar, self.searched, self.seen, self.unfinished, plan)
+        plan = make_plan(header.names, options, header.keyed, header.written_by, header.log) if header else None
+        return Layout(header, self.calendar, self.searched, self.seen, self.unfinished, self.next_log, plan)
 
 
 @dataclass(frozen=True)
@@ -58,6 +74,10 @@ class Layout(Learned):
     @staticmethod
     def of(header: Header, options: ReadOptions, calendar: tuple[int, ...] = NEW_CALENDAR) -> Layout:
         return Learned(header, calendar).under(options)
+
+    def in_log(self, log: str, options: ReadOptions) -> Layout:
+        """After a #path line. The header in force takes the name too, since the next one may only repeat it."""
+        return replace(self, header=self.header and self.header.of_log(log), next_log=log).under(options)
 
     def inherited(self) -> Layout:
         """How a file that takes this one's place starts: the header holds until another shows up."""

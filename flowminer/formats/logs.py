@@ -9,7 +9,19 @@ from numpy.typing import NDArray
 from flowminer.formats.cells import Cells
 from flowminer.formats.kernels.machine import Status
 from flowminer.formats.plan import Plan, Test
+from flowminer.formats.table import Table
 from flowminer.formats.verdicts import FLOW, OTHER_LOG, SKIPPED
+
+_PATH_LINE = re.compile(rb"#path\t([!-~]{1,200})\s*")
+
+
+def first_path_line(table: Table) -> tuple[int, str]:
+    """The number of the first line that names a log of Zeek's, and that name; or else the number of lines."""
+    odd = np.flatnonzero(table.status != FLOW)
+    for number in odd[table.text[table.starts[odd]] == ord("#")].tolist():
+        if found := _PATH_LINE.fullmatch(table.line(number)):
+            return number, found[1].decode()
+    return len(table.status), ""
 
 
 def mark_other_logs(cells: Mapping[int, Cells], status: Status, plan: Plan) -> None:

@@ -15,7 +15,7 @@ from flowminer.formats.choices import (
     wrappers_of,
 )
 from flowminer.formats.common_names import COMMON, UNIT_SUFFIXES
-from flowminer.formats.dialects import GENERIC, Dialect
+from flowminer.formats.dialects import GENERIC, LOG_COLUMN, Dialect
 from flowminer.formats.options import ReadOptions, RttUnit
 from flowminer.schema.fields import DEFAULT, KNOWN, RTT, Field, fold
 
@@ -73,11 +73,13 @@ class Plan:
         return [column for part in parts for column in part.columns]
 
 
-def make_plan(names: tuple[str, ...], options: ReadOptions, keyed: bool = False, written_by: str = "") -> Plan:
-    """`keyed` names are those of records, each of which may have only some."""
+def make_plan(
+    names: tuple[str, ...], options: ReadOptions, keyed: bool = False, written_by: str = "", log: str = ""
+) -> Plan:
+    """`keyed` names are those of records, each of which may have only some. `log` is that of every row, if known."""
     # Fields that differ only in case are equal, and a cached plan must not change how one is spelled.
     own = tuple((field, field.name) for field in options.named_columns)
-    return _plan(names, tuple(options.columns.items()), own, options.chosen, options.rtt_unit, keyed, written_by)
+    return _plan(names, tuple(options.columns.items()), own, options.chosen, options.rtt_unit, keyed, written_by, log)
 
 
 @lru_cache(maxsize=16)  # a folder's files mostly share one header, and planning takes longer than reading a small one
@@ -89,10 +91,12 @@ def _plan(
     rtt_in: RttUnit | None,
     keyed: bool,
     written_by: str,
+    log: str,
 ) -> Plan:
     wrappers = wrappers_of(names)
     positions = positions_of(names, wrappers)
-    dialect = dialect_of(positions, written_by)
+    names_log = LOG_COLUMN in names
+    dialect = dialect_of(positions, "zeek" if names_log else written_by, names_log)
     given = _given_columns(names, positions, dict(settings))
     roles: dict[str, Columns] = {}
     named_fields = 0
@@ -127,7 +131,7 @@ def _plan(
     named_fields += 2 * asked  # the user has said that these are columns, so one makes a header alone
     rtt_unit = (rtt_in or fields[RTT].unit) if RTT in fields else None
     starts_flow = _settle_time(roles, names, dialect, given)
-    tests = _tests(dialect, positions, own.values(), keyed)
+    tests = _tests(dialect, positions, own.values(), keyed, log)
     if dialect.rules and named_fields < 2 and not keyed:
         tests = (Test((), False),)
     return Plan(
@@ -135,7 +139,9 @@ def _plan(
     )
 
 
-def _tests(dialect: Dialect, positions: Mapping[str, int], named: Collection[int], keyed: bool) -> tuple[Test, ...]:
+def _tests(
+    dialect: Dialect, positions: Mapping[str, int], named: Collection[int], keyed: bool, log: str
+) -> tuple[Test, ...]:
     """The user asks for another log by naming the column that tells logs apart, or a column of that log's own."""
     tests = [
         Test(columns, rule.is_flow, rule.values)
@@ -148,7 +154,12 @@ def _tests(dialect: Dialect, positions: Mapping[str, int], named: Collection[int
     # The columns of the log of flows, as far as the dialect knows them. Some of them alone are still that log.
     usual = known_names().union(*(rule.names.split() for rule in dialect.rules if rule.is_flow or rule.shared))
     unusual = set(positions.values()) - {column for name, column in positions.items() if name in usual}
-    if by_presence and (asked := tuple(unusual.intersection(named))):
+    asked = tuple(unusual.intersection(named))
+    if log and by_value:
+        is_copy = bool(by_presence) and by_presence[0].is_flow  # its columns are those of flows, so none is its own
+        is_flow = next((test.is_flow for test in by_value if re.fullmatch(test.values, log)), True)
+        return () if is_flow or (asked and not is_copy) else (Test((), False),)
+    if by_presence and asked:
         by_presence.insert(0, Test(asked, True))
     if not keyed:  # every row has the header's columns
         by_presence = [Test((), False)] if by_presence and not by_presence[0].is_flow and unusual else []

@@ -16,7 +16,7 @@ from flowminer.formats.cells import Cells
 from flowminer.formats.fields import FieldReader
 from flowminer.formats.kernels.machine import Status
 from flowminer.formats.layout import JSON, Layout
-from flowminer.formats.logs import mark_other_logs
+from flowminer.formats.logs import first_path_line, mark_other_logs
 from flowminer.formats.measures import read_measures, read_times
 from flowminer.formats.options import ReadOptions
 from flowminer.formats.table import Table, classify, split
@@ -124,8 +124,11 @@ def read_lines(data: bytes, layout: Layout, options: ReadOptions, modified: floa
             position, layout = 0, replace(layout, unfinished=None)
         stop = data.find(b"\n", position + (reach if layout.known else _LEAST_REACH)) + 1 or len(data)
         table, before = split(memoryview(data)[position:stop], layout, options), layout
-        if layout.header is not None:
-            lines = len(table.status)
+        lines, (number, log) = len(table.status), first_path_line(table)
+        table = table.head(max(number, 1))
+        if log and not number:
+            table.status[0], layout, reach = SKIPPED, layout.in_log(log, options), _LEAST_REACH
+        elif layout.header is not None:
             table, flows, layout = _read_section(table, layout, options, modified, warnings)
             pieces.append(flows)
             warnings += _unused_time(table, before) if options.times and len(flows) else []
@@ -313,7 +316,7 @@ def _may_follow(found: Layout, layout: Layout) -> bool:
     """A row may well hold a column's name. A header names flows, or only reorders, adds or drops columns."""
     assert found.header and found.plan and layout.header
     old, new = (set(map(fold, each.names)) for each in (layout.header, found.header))
-    return found.plan.of_flows or old <= new or new <= old
+    return found.plan.of_flows or bool(found.header.log) or old <= new or new <= old
 
 
 def _account(

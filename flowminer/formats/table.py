@@ -58,6 +58,8 @@ def split(data: memoryview, layout: Layout, options: ReadOptions) -> Table:
 
 def _split(data: memoryview, header: Header, layout: Layout, options: ReadOptions) -> Table:
     wanted = layout.plan.wanted(options) if layout.plan else []
+    log_column = len(header.written_names)
+    of_log, wanted = log_column in wanted, [column for column in wanted if column < log_column]
     text = padded(data)
     room = min(len(data) // _SHORT_LINE + 16, _MAX_LINES)
     spans = np.empty((len(wanted), room, 2), np.uint32)
@@ -69,15 +71,18 @@ def _split(data: memoryview, header: Header, layout: Layout, options: ReadOption
         lines = split_json(text, len(data), keys, spans, starts, status)
     else:
         columns = np.array(wanted, np.int64)
-        named = (column for column in reversed(range(len(header.names))) if header.names[column])
+        named = (column for column in reversed(range(log_column)) if header.names[column])
         least = max([next(named, 0), *wanted]) + 1
-        most = len(header.names) if header.line else MAX_COLUMNS
-        needed = max(layout.plan.needed(options) if layout.plan else [], default=-1)
+        most = log_column if header.line else MAX_COLUMNS
+        needed = max(set(layout.plan.needed(options) if layout.plan else []) - {log_column}, default=-1)
         comments = layout.plan is None or layout.plan.of_flows  # a row of any other table may start with #
         shape = ord(header.delimiter), least, most, needed, comments
         lines = split_delimited(text, len(data), *shape, columns, spans, starts, status)
     unescape = json_text if header.delimiter == JSON else csv_text
     cells = {column: TextCells(text, each, unescape) for column, each in zip(wanted, spans, strict=True)}
+    if of_log:
+        name = header.log.encode()
+        cells[log_column] = TextCells(padded(name), np.tile(np.array([0, len(name)], np.uint32), (lines, 1)))
     return Table(text, starts, status, cells).head(lines)
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from flowminer import mine
 from flowminer.errors import InputError
+from tests.engine.driving import Live
 from tests.formats.reading import read
 from tests.formats.test_exporters import fixture
 from tests.formats.test_schema import named
@@ -26,13 +27,13 @@ LOGS = {
 FLOW = {"srcIP": "10.0.0.1", "srcPort": "40000", "dstIP": "10.0.1.1", "dstPort": "53", "proto": "udp"}
 
 
-def tsv(log):
-    names, row = (text.replace(" ", "\t") for text in LOGS[log])
+def tsv(log, logs=LOGS):
+    names, row = (text.replace(" ", "\t") for text in logs[log])
     return f"#separator \\x09\n#path\t{log}\n#fields\t{names}\n{row}\n#close\t2026-03-01-11-00-00\n"
 
 
-def records(**more):
-    for log, (names, row) in LOGS.items():
+def records(logs=LOGS, **more):
+    for log, (names, row) in logs.items():
         record = {name: cell for name, cell in zip(names.split(), row.split(), strict=True) if cell != "-"}
         yield json.dumps({key: value.format(log) for key, value in more.items()} | record)
 
@@ -69,6 +70,28 @@ def test_a_folder_of_logs(tmp_path, caplog):
     assert caplog.messages == ["skipped 9 records of other logs, which are no flows"]
     with pytest.raises(InputError, match="could read no flows\nskipped 1 records of other logs"):
         mine(tmp_path / "dns.log")
+
+
+LOOKALIKES = {"traceroute": ("ts src dst proto", "1772359200.0 10.0.0.7 10.0.1.7 udp"), "open_conn": LOGS["conn"]}
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("form", ["tsv", "json"])
+def test_the_name_of_a_log_decides_and_can_be_asked_for(form, step):
+    logs = dict([*LOOKALIKES.items(), ("conn", LOGS["conn"])][::step])
+    stream = [tsv(log, logs) for log in logs] if form == "tsv" else list(records(logs, _path="{}"))
+    for columns in ({}, named("conn_state")):
+        outcome = read(*stream, **columns)
+        assert (len(outcome.rows), outcome.other_logs, outcome.rejected) == (1, 2, {})
+    assert [row["_path"] for row in read(*stream, **named("_path")).rows] == list(logs)
+
+
+def test_the_name_of_a_log_lasts_through_pieces_and_restarts():
+    live = Live()
+    for line in (tsv("open_conn", LOOKALIKES) + tsv("conn") + tsv("traceroute", LOOKALIKES)).splitlines(keepends=True):
+        live.read(line.encode())
+        live.restart()
+    assert (live.view.flows, live.view.other_logs, sum(live.view.rejected.values())) == (1, 2, 0)
 
 
 def test_some_columns_of_conn_are_still_flows():
