@@ -143,6 +143,7 @@ class Loop:
         written = dict.fromkeys(self._written.popleft() for _ in range(len(self._written)))
         files.forget(tailer.scan(time.time(), written))
         files.locate(tailer.path_of, is_side_log)
+        files.review_stopped(tailer.stopped)
         for stream, start in files.take_rewinds().items():
             tailer.rewind(stream, start)
         self._scan_seconds.append(time.monotonic() - began)

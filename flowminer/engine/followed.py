@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import logging
 import zlib
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 
@@ -16,15 +16,17 @@ from flowminer.engine.remedies import remedy
 from flowminer.errors import InputError
 from flowminer.files.chunk import Chunk
 from flowminer.files.stream import START, Mark
+from flowminer.formats.documents import left_unfinished
 from flowminer.formats.headers import decode, printable
 from flowminer.formats.layout import Header, Layout, Learned
 from flowminer.formats.options import ReadOptions
-from flowminer.formats.reader import Batch, finish
+from flowminer.formats.reader import Batch, cut_short, finish
 
 log = logging.getLogger(__name__)
 
 _RECENT_LINES = 1000  # a long file is at fault once its rejects lead by so many, and mended once its flows do
 _SHOWN_CHARACTERS = 160
+CUT_SHORT_SECONDS = 60.0  # until it has been still for so long, a JSON document is taken to be in the writing
 _RELEASE = version("flowminer")
 
 
@@ -53,6 +55,15 @@ class FileState:
     header: int | None = None  # the number under which its layout's header is kept, since most files share one
 
 
+@dataclass(frozen=True)
+class _Stopped:
+    """A file that has stopped growing before all of it could be read."""
+
+    path: str
+    rest: bytes  # its last line, which has no end
+    fault: str  # empty unless that is inside a JSON document's record
+
+
 class FollowedFiles:
     def __init__(
         self,
@@ -64,6 +75,8 @@ class FollowedFiles:
         self._files, self._headers, self._series_layouts = files, headers, series_layouts
         self._header_numbers = {header: number for number, header in headers.items()}
         self._faulty: dict[int, str | None] = {}  # with the path, while the file is there
+        self._in_record = {number for number, file in files.items() if file.layout.unfinished}
+        self._stopped: dict[int, _Stopped] = {}
         self._options, self._settings = ReadOptions(), 0
         for number, file in files.items():
             if file.refused and not file.fault:  # stored by a release that kept the message elsewhere
@@ -76,7 +89,8 @@ class FollowedFiles:
     @property
     def faults(self) -> dict[str, str]:
         """By path."""
-        return {path: self._files[number].fault for number, path in self._faulty.items() if path}
+        cut = {file.path: file.fault for file in self._stopped.values() if file.fault}
+        return cut | {path: self._files[number].fault for number, path in self._faulty.items() if path}
 
     def configure(self, options: ReadOptions) -> None:
         self._options, self._settings = options, zlib.crc32(ascii((_RELEASE, options)).encode())
@@ -109,6 +123,19 @@ class FollowedFiles:
             is_excused = path and file.header is None and not file.layout.header and is_side_log(path)
             self._faulty[number] = None if is_excused else path
 
+    def review_stopped(self, stopped: Callable[[Iterable[int], float], Mapping[int, tuple[str, bytes]]]) -> None:
+        """After a scan. Such a fault is not stored, and the file is read on as soon as it grows."""
+        before, self._stopped = self._stopped, {}
+        for number, (path, rest) in stopped(self._in_record, CUT_SHORT_SECONDS).items():
+            if number in before and (before[number].path, before[number].rest) == (path, rest):
+                self._stopped[number] = before[number]
+                continue
+            file = self._files.get(number)
+            record = left_unfinished(file.layout.unfinished if file else None, rest)
+            self._stopped[number] = _Stopped(path, rest, record and cut_short(record))
+            if record:
+                log.error("%s: %s", path, cut_short(record))
+
     def take_rewinds(self) -> dict[int, Mark]:
         """The faulty files that other settings may read better, and the place from which each is to be read again."""
         rewinds = {}
@@ -128,6 +155,7 @@ class FollowedFiles:
         for number in streams:
             self._files.pop(number, None)
             self._faulty.pop(number, None)
+            self._in_record.discard(number)
 
     def prune(self, series: Collection[str]) -> None:
         """Forgets the layouts of all but these series, and the headers that no file has."""
@@ -164,6 +192,8 @@ class FollowedFiles:
 
     def _keep(self, chunk: Chunk, file: FileState) -> None:
         self._files[chunk.stream] = file
+        self._stopped.pop(chunk.stream, None)
+        (self._in_record.add if file.layout.unfinished else self._in_record.discard)(chunk.stream)
         if not file.refused:
             self._faulty.pop(chunk.stream, None)
             return

@@ -137,6 +137,19 @@ class Tailer:
         stream = self._streams.get(number)
         return None if stream is None or stream.gone else stream.file.path
 
+    def stopped(self, numbers: Iterable[int], seconds: float) -> dict[int, tuple[str, bytes]]:
+        """The files that have been still for so long and have no whole line left, with the path and what is left.
+
+        Those that wait for a line end are all there. Of the others, only these streams are.
+        """
+        streams = [stream for queue in self._unfinished.values() for stream in queue if stream.ending]
+        streams += [stream for stream in map(self._streams.get, numbers) if stream and stream.progress is Progress.DONE]
+        return {
+            stream.id: (stream.file.path, stream.ending.text if stream.ending else b"")
+            for stream in streams
+            if not stream.gone and stream.still_for(self._now) >= seconds
+        }
+
     @property
     def unread_bytes(self) -> int:
         """Bytes on disk, compressed or not. What waits for a line end or behind a hole is no backlog."""

@@ -21,6 +21,13 @@ def starts_document(text: str) -> bool:
     return bool(_START.match(text))
 
 
+def left_unfinished(unfinished: str | None, rest: bytes) -> str:
+    """The record of a document that is still open after the `rest` of its file, if there is one."""
+    if unfinished is None and not starts_document(rest[:MAX_LINE_BYTES].decode("utf-8-sig", "replace")):
+        return ""
+    return as_lines(unfinished or "", rest, lambda _: True)[1] if rest else unfinished or ""
+
+
 def as_lines(unfinished: str, data: bytes, is_flow: Callable[[Record], bool]) -> tuple[bytes, str]:
     """Each record on the line where it ends; and what is then unfinished, which is a character for each byte.
 

@@ -45,6 +45,7 @@ __all__ = [
     "Batch",
     "Reject",
     "check_weight",
+    "cut_short",
     "finish",
     "is_rejected",
     "read_lines",
@@ -147,11 +148,13 @@ def read_lines(data: bytes, layout: Layout, options: ReadOptions, modified: floa
 def finish(layout: Layout) -> None:
     """At a stored file's end: raises InputError if it had text and no header, or stops inside a record."""
     if layout.unfinished:
-        raise InputError(
-            f"ends with JSON that is cut short or damaged: {headers.printable(' '.join(layout.unfinished.split()), 80)}"
-        )
+        raise InputError(cut_short(layout.unfinished))
     if not layout.known and layout.searched:
         raise headers.no_flow_columns(layout.seen)
+
+
+def cut_short(record: str) -> str:
+    return f"ends with JSON that is cut short or damaged: {headers.printable(' '.join(record.split()), 80)}"
 
 
 def _find_header(table: Table, layout: Layout, options: ReadOptions, in_document: bool) -> tuple[Table, Layout]:

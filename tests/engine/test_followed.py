@@ -1,9 +1,12 @@
 """The tailer and the pipeline together, on real files."""
 
+import json
+
 import polars as pl
 import pytest
 
 import flowminer
+from flowminer.engine.followed import CUT_SHORT_SECONDS
 from flowminer.engine.view import Health
 from flowminer.files.paths import is_side_log
 from flowminer.web.metrics import METRICS
@@ -24,6 +27,7 @@ class Following(Live):
         files, self.now = self.pipeline.files, self.now + 1
         files.forget(self.tailer.scan(self.now))
         files.locate(self.tailer.path_of, is_side_log)
+        files.review_stopped(self.tailer.stopped)
         for stream, start in files.take_rewinds().items():
             self.tailer.rewind(stream, start)
         for series in self.tailer.waiting():
@@ -51,6 +55,33 @@ def test_rows_refused_in_mid_file_are_read_once_the_settings_allow(live, tmp_pat
     assert (live.poll(), live.view.rejected["no_header"]) == ((100, 1), 200)
     live.reload()
     assert live.poll() == live.poll() == (300, 0)
+
+
+@pytest.mark.parametrize("is_completed", [True, False])
+@pytest.mark.parametrize(("indent", "lacking"), [(None, 20), (1, 20), (1, len(" }\n]\n"))])
+def test_a_document_that_stays_cut_short_is_named(live, tmp_path, caplog, indent, lacking, is_completed):
+    whole = json.dumps(rows(range(3)).to_dicts(), indent=indent).encode() + b"\n"
+    append(file := tmp_path / "flows.json", whole[:-lacking])
+    assert live.poll()[1] == live.poll()[1] == 0
+    live.restart()
+    live.now += CUT_SHORT_SECONDS
+    assert live.poll()[1] == live.poll()[1] == 1
+    assert any(f"{file}: ends with JSON that is cut short" in notice.detail for notice in notices(live.view, Health()))
+    assert caplog.text.count("cut short") == 1
+    append(file, whole[-lacking:]) if is_completed else file.unlink()
+    for _ in range(2):
+        assert live.poll()[1] == 0
+        live.now += CUT_SHORT_SECONDS
+    assert live.view.flows == 3 or not is_completed
+
+
+def test_a_last_line_with_no_end_is_not_a_document_cut_short(live, tmp_path):
+    records = rows(range(3)).to_dicts()
+    append(tmp_path / "whole.json", json.dumps({"records": records}, indent=1).encode())
+    append(tmp_path / "lines.json", "\n".join(map(json.dumps, records)).encode()[:-20])
+    for _ in range(3):
+        assert live.poll()[1] == 0
+        live.now += CUT_SHORT_SECONDS
 
 
 def test_a_long_file_is_at_fault_while_its_writer_is(live, tmp_path):
