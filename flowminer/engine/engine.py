@@ -157,6 +157,7 @@ class Engine:
             slides=state.slides,
             crowded_series=state.detector.sources.crowded,
             refused_files=dict(account.refused),
+            warnings=dict(account.warnings),
         )
 
     def _judge(self, pane: Pane, window: Window, span: Span) -> None:

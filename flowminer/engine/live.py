@@ -20,6 +20,7 @@ from flowminer.engine.intake import select, stamp_time
 from flowminer.engine.recording import Recording
 from flowminer.engine.view import SeriesView, View
 from flowminer.files.chunk import Chunk
+from flowminer.formats.hints import NO_TIME
 from flowminer.formats.layout import Header, Learned
 from flowminer.schema.flows import Flows
 from flowminer.schema.times import SECOND, time_text
@@ -55,6 +56,7 @@ class LiveState:
     headers: dict[int, Header] = field(default_factory=dict)
     series_layouts: dict[str, Learned] = field(default_factory=dict)
     appended: list[str] = field(default_factory=list)  # series whose stamped files go on growing
+    unused_times: dict[str, tuple[str, str]] = field(default_factory=dict)  # by series: its last rows' warning and file
     history: Recording = field(default_factory=Recording)
 
 
@@ -126,7 +128,11 @@ class Pipeline:
         else:
             self._side_logs.discard(chunk.series)
         self._log(self.state.engine.account.take(batch, kept, chunk.path, file.lines), now)
+        if len(batch.flows):
+            self.state.unused_times.pop(chunk.series, None)
         for warning in batch.warnings:
+            if warning.startswith(NO_TIME):
+                self.state.unused_times[chunk.series] = warning, chunk.path
             if warning not in self._warned and len(self._warned) < _MOST_WARNINGS:
                 self._warned.add(warning)
                 log.warning("%s: %s", chunk.path, warning)
@@ -198,6 +204,9 @@ class Pipeline:
             self._pruned = now
             state.series.prune(now)
             self.files.prune(state.series.series)
+            state.unused_times = {
+                name: each for name, each in state.unused_times.items() if name in state.series.series
+            }
             state.appended = [name for name in state.appended if name in state.series.series]
         review_stale(state.series, self._engine.ledger, now, waiting, state.engine.detector.sources.has_successor)
 
@@ -338,6 +347,7 @@ class Pipeline:
             everyone.is_delivering(each, now) and each.within not in awaited for each in everyone.series.values()
         )
         offsets = {(source.series, source.exporter): offset / SECOND for source, offset in self._offsets().items()}
+        unused_times = (self.state.unused_times.get(each.name) for each in series if not each.stale)
         return replace(
             self._engine.view(),
             series=series,
@@ -345,4 +355,5 @@ class Pipeline:
             input_stopped=stopped,
             offsets=offsets,
             refused_files=self.files.faults,
+            warnings=dict(filter(None, unused_times)),
         )

@@ -83,6 +83,7 @@ class View:
     thinned: int = 0
     slides: int = 0
     refused_files: Mapping[str, str] = field(default_factory=dict)  # or mostly rejected; path to message
+    warnings: Mapping[str, str] = field(default_factory=dict)  # of input that may be misread; message to path
     crowded_series: Sequence[str] = ()  # those with more exporters than are told apart
 
 

@@ -10,6 +10,7 @@ from flowminer.formats.verdicts import AMBIGUOUS_COMMA, BAD_ADDRESS, BAD_PORT, B
 from flowminer.schema.fields import Field, Type
 from flowminer.schema.parsing import NO_VALUE, parse_value
 
+NO_TIME = "has no time that flowminer knows"
 # What a word processor makes of quotes and hyphens.
 _PLAIN_SIGNS = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2011\u2013\u2014", "''\"\"----")
 _TYPES = {
@@ -47,7 +48,7 @@ def unused_time(cells: Mapping[str, str], layout: Layout) -> list[str]:
     unused = {name: text for name, text in cells.items() if name not in used and re.search(r"\d", text)}
     by_cell = (name for name, text in unused.items() if _TIME.fullmatch(text[:100]))
     name = printable(next(by_cell, "") or next(filter(_TIME_NAME.search, unused), ""), 100)
-    warning = f"has no time that flowminer knows, but {name} looks like one: to use it, set `columns: {{time: {name}}}`"
+    warning = f"{NO_TIME}, but {name} looks like one: to use it, set `columns: {{time: {name}}}`"
     return [warning] if name else []
 
 

@@ -84,6 +84,20 @@ def test_a_last_line_with_no_end_is_not_a_document_cut_short(live, tmp_path):
         live.now += CUT_SHORT_SECONDS
 
 
+def test_a_column_that_looks_like_a_time_is_on_the_page_until_it_is_used(live, tmp_path):
+    def hints():
+        return [notice.detail for notice in notices(live.view, Health()) if "looks like one" in notice.detail]
+
+    append(file := tmp_path / "flows.csv", csv(steady(0, 1).rename({"time": "noted"})))
+    live.poll()
+    live.restart()
+    (hint,) = hints()
+    assert hint.startswith(str(file)) and "{time: noted}" in hint
+    live.reload(columns={"time": "noted"})
+    append(file, csv(steady(1, 2), header=False))
+    assert (live.poll(), hints()) == ((20, 0), [])
+
+
 def test_a_long_file_is_at_fault_while_its_writer_is(live, tmp_path):
     append(file := tmp_path / "flows.csv", csv(steady(0, 500)) + b"torn\n")
     assert live.poll() == (5000, 0)

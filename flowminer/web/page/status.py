@@ -87,6 +87,8 @@ def notices(view: View, health: Health) -> Iterator[Statement]:
         yield Statement("warning", f"{count(MAX_SERIES, 'series', 'series')} or more", detail)
     for message in view.unknown_fields.values():
         yield Statement("warning", "Unknown field", message)
+    for warning, path in list(view.warnings.items())[:_MOST_NAMED]:
+        yield Statement("info", "Perhaps misread", f"{path}: {warning}")
     if view.unfollowed:
         detail = "Too many incidents were open when they came, and the larger ones were kept."
         yield Statement("info", f"{count(view.unfollowed, 'small change')} not followed", detail)
