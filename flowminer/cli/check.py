@@ -89,13 +89,11 @@ def _check_file(stored: StoredFlows, file: StoredFile) -> bool:
         )
         facts += [("time span", f"{time_text(min(firsts))} to {time_text(lasts[-1])}"), ("lateness", disorder)]
     rejected = account.rejected.total()
-    parts = (
-        f"{account.flows:,} flows + {rejected:,} rejected + {account.skipped - account.other_logs:,} headers and blanks"
-    )
+    parts = f"{account.flows:,} {account.unit}s + {rejected:,} rejected + {account.skipped - account.other_logs:,} headers and blanks"
     parts += f" + {account.other_logs:,} records of other logs" if account.other_logs else ""
     facts += [("lines", f"{account.lines:,} = {parts}")] if account.lines or not account.refused else []
     facts += [("warning", warning) for warning in account.warnings]
-    facts += [("left out", f"{account.ignored:,} flows, by the settings")] if account.ignored else []
+    facts += [("left out", f"{account.ignored:,} {account.unit}s, by the settings")] if account.ignored else []
     facts += [("rejected", f"{count:,} {reason}") for reason, count in account.rejected.most_common()]
     facts += [("for example", example) for example in account.examples]
     facts += [("refused", message.removeprefix(f"{file.label}: ")) for message in account.refused.values()]
@@ -110,7 +108,7 @@ def _layout_facts(
     yield "dialect", layout.dialect
     for role, column in layout.mapping.items():
         empty = kept - filled[role] if role in filled else 0
-        yield role, f"from {column}" + (f", no value in {empty:,} flows" if empty else "")
+        yield role, f"from {column}" + (f", no value in {empty:,} {account.unit}s" if empty else "")
     if absent := [
         field.name
         for field in (*DEFAULT, *config.reading.chosen, *config.reading.named_columns)

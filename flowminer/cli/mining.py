@@ -52,8 +52,10 @@ def input_text(result: Result[Any]) -> str:
     if result.estimated:
         read = f"an estimated {read}"
     if encoded.weight in ("bytes", "packets"):
-        read += f" of {encoded.account.flows - encoded.account.ignored:,} flows"
-    return read + (f" ({encoded.account.ignored:,} flows were left out)" if encoded.account.ignored else "")
+        read += f" of {encoded.account.flows - encoded.account.ignored:,} {encoded.account.unit}s"
+    return read + (
+        f" ({encoded.account.ignored:,} {encoded.account.unit}s were left out)" if encoded.account.ignored else ""
+    )
 
 
 def _lower(result: Result[Any], given: Mapping[str, Any]) -> str:

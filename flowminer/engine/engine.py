@@ -148,6 +148,7 @@ class Engine:
             rtt_unit=account.rtt_unit,
             unknown_fields=account.unknown(config.schema_fields),
             unfollowed=state.incidents.over_limit,
+            unit=account.unit,
             flows=account.flows,
             rejected={reason: account.rejected[reason] for reason in REASONS},
             ignored=account.ignored,

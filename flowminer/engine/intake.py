@@ -40,11 +40,18 @@ class Account:
     warnings: dict[str, str] = field(default_factory=dict)  # the first few, each with the first file that gave it
     found: list[str] = field(default_factory=list)  # the fields that some header had
     columns: list[str] = field(default_factory=list)  # of the headers so far, for messages
+    aggregated: bool = False  # a row may have stood for other than one flow
+
+    @property
+    def unit(self) -> str:
+        """What to call the things that `flows` and `ignored` count, which are rows."""
+        return "row" if self.aggregated else "flow"
 
     def take(self, batch: Batch, kept: int, name: str, lines_before: int) -> list[str]:
         """Count a batch, and return its examples."""
         self.lines += batch.lines
         self.flows += len(batch.flows)
+        self.aggregated |= batch.aggregated
         self.skipped += batch.skipped
         self.other_logs += batch.other_logs
         self.rejected.update(batch.rejected)

@@ -7,8 +7,8 @@ from flowminer.engine.view import View
 from flowminer.schema.times import SECOND, time_text
 
 
-def _flows(count: int) -> str:
-    return f"{count:,} flow{'s' * (count != 1)}"
+def _counted(view: View, count: int) -> str:
+    return f"{count:,} {view.unit}{'s' * (count != 1)}"
 
 
 def judged_flows(view: View) -> int:
@@ -19,8 +19,8 @@ def extent(view: View, found: bool) -> str:
     """Finding nothing says something only about the flows that were judged."""
     chosen = view.flows - view.ignored
     if found or judged_flows(view) in (0, chosen):
-        return f"in {_flows(chosen)}"
-    return f"in the {judged_flows(view):,} of {_flows(chosen)} that were judged"
+        return f"in {_counted(view, chosen)}"
+    return f"in the {judged_flows(view):,} of {_counted(view, chosen)} that were judged"
 
 
 def left_out(view: View, config: Config) -> Iterator[tuple[str, str]]:
@@ -33,7 +33,10 @@ def left_out(view: View, config: Config) -> Iterator[tuple[str, str]]:
         *(["are not in `ignore`"] if config.ignore else []),
     ]
     if conditions:
-        yield "Filtered", f"Of {_flows(view.flows)} read, {view.flows - view.ignored:,} {' and '.join(conditions)}."
+        yield (
+            "Filtered",
+            f"Of {_counted(view, view.flows)} read, {view.flows - view.ignored:,} {' and '.join(conditions)}.",
+        )
     advice = "`diff` compares them with other flows."
     if view.learned < 1:
         yield (
@@ -42,7 +45,7 @@ def left_out(view: View, config: Config) -> Iterator[tuple[str, str]]:
         )
     elif (end := view.coverage.learning_end) is not None:
         period = "" if view.clock == "rows" else f", up to {time_text(int(end) * SECOND)},"
-        first = f"The first {_flows(view.coverage.learning_flows)}{period}"
+        first = f"The first {_counted(view, view.coverage.learning_flows)}{period}"
         yield "Not judged", f"{first} made the baseline, so a change that began in them is not found. {advice}"
     if view.late:
-        yield "Wild times", f"{_flows(view.late)} had a wild time and are in no window."
+        yield "Wild times", f"{_counted(view, view.late)} had a wild time and are in no window."

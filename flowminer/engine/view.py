@@ -75,6 +75,7 @@ class View:
     offsets: Mapping[tuple[str, str], float] = field(default_factory=dict)  # seconds ahead, by series and exporter
     unknown_fields: Mapping[str, str] = field(default_factory=dict)  # named in the settings and in no file: the message
     unfollowed: int = 0  # small changes that came while the limit of them was being followed
+    unit: str = "flow"  # or "row", where one may stand for several flows: what the counters, series and traffic count
     flows: int = 0
     rejected: Mapping[str, int] = field(default_factory=dict)  # every reason, zeros too
     ignored: int = 0

@@ -84,6 +84,7 @@ class Batch:
     examples: list[Reject]
     other_logs: int = 0  # those of the skipped lines that are records of a log with no flows, such as Zeek's dns.log
     warnings: tuple[str, ...] = ()  # of lines that were read, but perhaps not as they were meant
+    aggregated: bool = False  # a row may stand for other than one flow
 
     @staticmethod
     def of(flows: Flows, layout: Layout, verdicts: Counter[int], examples: list[Reject], warnings: list[str]) -> Batch:
@@ -91,6 +92,10 @@ class Batch:
             reason: verdicts[verdict] for verdict, reason in enumerate(REASONS, FIRST_REASON) if verdicts[verdict]
         }
         skipped, others = verdicts[SKIPPED], verdicts[OTHER_LOG]
+        if (counts := flows.weights("flows")) is not None:
+            aggregated = bool((counts != 1).any())
+        else:  # the column is not read for another weight
+            aggregated = bool(len(flows) and layout.plan and "flows" in layout.plan.roles)
         return Batch(
             flows,
             layout,
@@ -100,6 +105,7 @@ class Batch:
             examples,
             others,
             tuple(dict.fromkeys(warnings)),
+            aggregated,
         )
 
 

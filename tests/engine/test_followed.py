@@ -7,12 +7,14 @@ import pytest
 
 import flowminer
 from flowminer.engine.followed import CUT_SHORT_SECONDS
+from flowminer.engine.judged import extent
 from flowminer.engine.view import Health
 from flowminer.files.paths import is_side_log
 from flowminer.web.metrics import METRICS
+from flowminer.web.page.report import render_report
 from flowminer.web.page.status import notices
 from flowminer.windows.series import MAX_SERIES
-from tests.engine.driving import Live, csv, rows, steady
+from tests.engine.driving import Live, csv, replay, rows, steady
 from tests.files.following import Follower, append
 
 FAST_LOG = b"03/01/2026-10:00:00.1  [**] [1:1:1] probe [**] {TCP} 192.0.2.1:1 -> 192.0.2.2:2\n"
@@ -96,6 +98,18 @@ def test_a_column_that_looks_like_a_time_is_on_the_page_until_it_is_used(live, t
     live.reload(columns={"time": "noted"})
     append(file, csv(steady(1, 2), header=False))
     assert (live.poll(), hints()) == ((20, 0), [])
+
+
+@pytest.mark.parametrize(("flows", "unit"), [(1, "flow"), (50, "row")])
+def test_rows_are_called_flows_only_if_each_is_one(live, tmp_path, flows, unit):
+    append(tmp_path / "flows.csv", csv(frame := steady(0, 2, flows=flows)))
+    assert live.poll() == (20, 0)
+    live.restart()
+    _, view = replay(tmp_path / "stored", {"flows.csv": frame})
+    assert (live.view.unit, extent(view, found=False)) == (unit, f"in 20 {unit}s")
+    report = render_report(view, [], live.config, {})
+    assert f"<dt>{unit.title()}s</dt><dd>20</dd>" in report
+    assert ("20 flows" in report) == (flows == 1)
 
 
 def test_a_long_file_is_at_fault_while_its_writer_is(live, tmp_path):

@@ -66,6 +66,7 @@ class Receipt:
     skipped: int = 0
     other_logs: int = 0
     warnings: tuple[str, ...] = ()
+    aggregated: bool = False
     rejected: Counter[str] = field(default_factory=Counter)
     examples: list[Reject] = field(default_factory=list)
     error: str | None = None  # why the file cannot be read past these lines
@@ -78,6 +79,7 @@ class Receipt:
         self.layout = batch.layout
         self.lines += batch.lines
         self.flows += len(batch.flows)
+        self.aggregated |= batch.aggregated
         self.kept += kept
         self.skipped += batch.skipped
         self.other_logs += batch.other_logs
@@ -89,7 +91,7 @@ class Receipt:
             account.note(layout)
         counted = Flows((), np.empty((0, self.flows), np.int32), no_values())  # the account needs only their number
         batch = Batch(counted, self.layout, self.lines, self.skipped, self.rejected, self.examples, self.other_logs)
-        account.take(replace(batch, warnings=self.warnings), self.kept, name, lines_before)
+        account.take(replace(batch, warnings=self.warnings, aggregated=self.aggregated), self.kept, name, lines_before)
         if self.error is not None:
             account.refused[name] = self.error
 

@@ -33,7 +33,7 @@ def _verdict(view: View, incidents: Sequence[Incident]) -> Statement:
     if incidents:
         return Statement(_tone(incidents), count(len(incidents), "incident"), extent(view, found=True))
     if view.learned < 1:
-        return Statement("info", "Too short to judge", count(view.flows - view.ignored, "flow"))
+        return Statement("info", "Too short to judge", count(view.flows - view.ignored, view.unit))
     tone: Tone = "good" if judged_flows(view) >= _NEARLY_ALL * view.flows else "info"
     return Statement(tone, "No incidents", extent(view, found=False))
 
