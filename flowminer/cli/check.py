@@ -89,7 +89,8 @@ def _check_file(stored: StoredFlows, file: StoredFile) -> bool:
         )
         facts += [("time span", f"{time_text(min(firsts))} to {time_text(lasts[-1])}"), ("lateness", disorder)]
     rejected = account.rejected.total()
-    parts = f"{account.flows:,} {account.unit}s + {rejected:,} rejected + {account.skipped - account.other_logs:,} headers and blanks"
+    parts = f"{account.flows:,} {account.unit}s + {rejected:,} rejected"
+    parts += f" + {account.skipped - account.other_logs:,} headers and blanks"
     parts += f" + {account.other_logs:,} records of other logs" if account.other_logs else ""
     facts += [("lines", f"{account.lines:,} = {parts}")] if account.lines or not account.refused else []
     facts += [("warning", warning) for warning in account.warnings]

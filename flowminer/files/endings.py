@@ -28,6 +28,7 @@ WAIT_SECONDS: dict[Activity, dict[Completeness, float]] = {
 }
 
 _SEPARATORS = (b"\t", b"|", b";", b",")
+_JSON = re.compile(rb'\s*(\{|\[\s*\{)|\s+"[^"]*":')  # an object, a list of them, or a member of an indented one
 
 
 class Ending(NamedTuple):
@@ -62,8 +63,9 @@ def judge(text: bytes, end: int, before: list[bytes], stops_at_block: bool) -> E
     model = before[-1] if before else text
     separator = _separator(model)
     ending = Ending(text, end, Completeness.UNSURE, separator, len(_fields(model, separator)))
-    if text.startswith(b"{"):
-        closed = text.rstrip().endswith(b"}") and text.count(b"{") <= text.count(b"}")
+    if _JSON.match(text):
+        closers = (b"]",) if text.lstrip().startswith(b"[") else (b"}", b"}]")
+        closed = text.rstrip().endswith(closers) and text.count(b"{") <= text.count(b"}")
         return ending._replace(
             completeness=Completeness.WHOLE if closed else Completeness.TORN, fields=0 if closed else len(text) + 2
         )
