@@ -15,12 +15,12 @@ from flowminer.alerts.model import OpenField, Top, rounded
 from flowminer.projection.catalog import canonical_order
 from flowminer.projection.tally import Counts
 from flowminer.records import Int64s, UInt64s, WrittenOnce
-from flowminer.schema.columns import join, sum_by_code
+from flowminer.schema.columns import sum_by_code
 from flowminer.schema.fields import RTT, Field, place_of
 from flowminer.schema.flows import Flows, Measure
 from flowminer.schema.patterns import items_of
 from flowminer.schema.table import row_hashes
-from flowminer.schema.values import KEY_SHIFT, Texts, Values, no_values, texts_of
+from flowminer.schema.values import Texts, Values, no_values, texts_of
 
 SHOWN = 5
 KEPT_HASHES = 8192  # so many values are counted exactly; more are estimated from the smallest hashes, to about 1%
@@ -59,6 +59,12 @@ class _Column:
         return _Column(parts[0].field, distinct, exact, hashes[:KEPT_HASHES], *heaviest)
 
 
+def _counts(flows: Flows, field: Field, measure: Measure) -> Counts:
+    codes, weights, size = flows.column(field), flows.weights(measure), len(flows.values)
+    used = np.flatnonzero(rows := sum_by_code(codes, None, size))
+    return Counts(flows.values[used], (rows if weights is None else sum_by_code(codes, weights, size))[used])
+
+
 def _heaviest(counts: Counts) -> tuple[Values, NDArray[np.int64]]:
     """Ties go by hash, so that the order of the rows does not matter."""
     values, weights = counts.keys, counts.counts
@@ -80,14 +86,18 @@ class Census(WrittenOnce):
 
     @staticmethod
     def of(flows: Flows, measure: Measure, complete: bool = True) -> Census:
-        flows = join([flows])
-        weights, keys = sum_by_code(flows.codes, flows.weights(measure), len(flows.values)), flows.values[:, 0]
-        columns = [
-            _Column.of(field, Counts(flows.values[codes], weights[codes]))
-            for field in flows.fields
-            if field != RTT and len(codes := np.flatnonzero(keys[1:] >> KEY_SHIFT == field.key) + 1)
-        ]
-        return Census._made(columns, flows.total(measure), [flows.texts], complete)
+        return Census.of_all([flows], measure, complete)
+
+    @staticmethod
+    def of_all(parts: Sequence[Flows], measure: Measure, complete: bool) -> Census:
+        """A field at a time, and with no copy of the rows, since those of a flood are many."""
+        columns = []
+        for field in dict.fromkeys(field for part in parts for field in part.fields if field != RTT):
+            counts = Counts.merged([_counts(part, field, measure) for part in parts])
+            if len(counts.keys) > 1:  # the first is the missing value
+                columns.append(_Column.of(field, Counts(counts.keys[1:], counts.counts[1:])))
+        total = sum(part.total(measure) for part in parts)
+        return Census._made(columns, total, [part.texts for part in parts], complete)
 
     @staticmethod
     def merged(parts: Sequence[Census]) -> Census:

@@ -191,7 +191,7 @@ class Description:
         for is_during, run in groupby(self.context.panes, key=lambda pane: pane.end <= course.ended):
             panes = list(run)
             flows = _selected(panes, course.suspect.items)
-            course.count_in(flows, measure, not any(pane.thresholds for pane in panes))
+            course.count_in([flows], measure, not any(pane.thresholds for pane in panes))
             if is_during:
                 course.show_census(self.pattern)
 
@@ -207,8 +207,8 @@ class Description:
             and sample.at[present[0]] <= course.start + self.context.window.step
             and not any(pane.thresholds for pane in matches)
         )
-        flows = concatenate([*matches.values(), *([sample.flows(rows)] if len(rows) else [])])
-        course.count_in(flows, course.suspect.measure, bool(complete))
+        parts = [*matches.values(), *([sample.flows(rows)] if len(rows) else [])]
+        course.count_in(parts, course.suspect.measure, bool(complete))
         course.show_census(self.pattern)
 
     @cached_property

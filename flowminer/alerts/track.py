@@ -1,6 +1,6 @@
 """What is kept of any incident while it fires, whether the detector found it or a watch did."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -45,11 +45,11 @@ class Track:
         self.points.append(point)
         self.steps_in_last = 1
 
-    def count_in(self, flows: Flows, measure: Measure, complete: bool) -> None:
+    def count_in(self, parts: Sequence[Flows], measure: Measure, complete: bool) -> None:
         if self.census is None:
-            self.census = Census.of(flows, measure, complete)
-        elif len(flows):
-            self.census = Census.merged([self.census, Census.of(flows, measure, complete)])
+            self.census = Census.of_all(parts, measure, complete)
+        elif any(map(len, parts)):
+            self.census = Census.merged([self.census, Census.of_all(parts, measure, complete)])
 
     def show_census(self, pattern: Mapping[str, str]) -> None:
         """Not called in a calm, whose flows belong to the incident only if it comes back."""

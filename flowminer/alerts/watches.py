@@ -13,7 +13,6 @@ from flowminer.alerts.model import Alert, Evidence, Height, Level, Timeline, Tim
 from flowminer.alerts.model import Point as TimelinePoint
 from flowminer.alerts.track import CALM_WORTH_TELLING, DESCRIBED_EVERY, Point, Track
 from flowminer.projection.projector import total_within
-from flowminer.schema.columns import concatenate
 from flowminer.schema.filters import Filter
 from flowminer.schema.flows import MEASURES, Flows, Measure
 from flowminer.schema.patterns import pattern_text
@@ -108,15 +107,15 @@ class Watches:
     def _open(self, alert: Alert, threshold: Threshold, panes: Sequence[Pane], at_limit: float) -> Watched:
         onset = panes[0].end - self._context.window.step
         watched = Watched(threshold, alert["pattern"], onset, panes[0].end, threshold.floor * at_limit)
-        flows = concatenate([self._selected(pane, threshold.where) for pane in panes])
-        watched.count_in(flows, threshold.measure, not any(pane.thresholds for pane in panes))
+        parts = [self._selected(pane, threshold.where) for pane in panes]
+        watched.count_in(parts, threshold.measure, not any(pane.thresholds for pane in panes))
         watched.show_census(watched.pattern)
         watched.ended = max((pane.end for pane in panes if self._is_high(watched, pane)), default=watched.ended)
         return watched
 
     def _count_in(self, watched: Watched, pane: Pane) -> None:
         threshold = watched.threshold
-        watched.count_in(self._selected(pane, threshold.where), threshold.measure, not pane.thresholds)
+        watched.count_in([self._selected(pane, threshold.where)], threshold.measure, not pane.thresholds)
         if self._is_high(watched, pane):
             watched.ended = max(watched.ended, pane.end)
             watched.show_census(watched.pattern)
