@@ -419,6 +419,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     is_long = {"run", "replay", "demo"}.intersection(sys.argv[1:2])  # these need their garbage collected promptly
+    if sys.argv[1:2] == ["run"]:  # or each thread of polars holds on to freed memory of its own
+        os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1")
     try:
         with nullcontext() if is_long else quick_start():
             code = _run()

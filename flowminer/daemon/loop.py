@@ -12,6 +12,7 @@ from flowminer.config import Config
 from flowminer.daemon.backlog import Backlog
 from flowminer.daemon.history import HistoryFeed
 from flowminer.daemon.inbox import Inbox
+from flowminer.daemon.memory import release_freed_memory
 from flowminer.daemon.publisher import Publisher
 from flowminer.engine.live import Pipeline
 from flowminer.engine.view import Health
@@ -102,6 +103,8 @@ class Loop:
         alerts = pipeline.advance(time.time(), waiting, lambda: time.monotonic() < deadline)
         slid = pipeline.view.slides != self.view.slides
         self._dirty |= slid
+        if slid:
+            release_freed_memory()
         unread_bytes, is_behind = self._tailer.unread_bytes, bool(waiting) or pipeline.is_behind
         self._backlog.observe(
             began, pipeline.view.flows, unread_bytes + pipeline.open_rows, pipeline.has_unjudged, slid
@@ -191,4 +194,5 @@ class Loop:
         self.publisher.commit(self._tailer, self._pipeline, last)
         if not self.publisher.is_behind:
             self._history.after_commit()
+        release_freed_memory()
         self._dirty, self._committed_at, self._committed_slides = False, time.monotonic(), self._pipeline.view.slides

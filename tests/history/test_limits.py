@@ -125,7 +125,7 @@ def test_a_keeper_that_is_stopped_in_mid_merge_leaves_the_folder_to_the_next(tmp
 
 def test_a_large_write_is_divided_between_connections_and_fails_as_a_whole(tmp_path, monkeypatch):
     copied = pl.concat([FLOWS.with_columns(erspanip=pl.lit(f"192.0.2.{n}")) for n in range(3)]).sort("time")
-    monkeypatch.setattr(recording, "MOST_ROWS", 1300)
+    monkeypatch.setattr(recording, "_MOST_NEW_ROWS", 1300)
     recorder, outcomes = recorder_in(tmp_path), iter([lambda _: None] * 4 + [no_room])
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", lambda file: next(outcomes)(file))

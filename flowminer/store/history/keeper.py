@@ -27,6 +27,7 @@ class Keeper:
     def __init__(self, folder: Path, settings: History) -> None:
         self.folder, self.settings = folder, settings
         self.flow_time: int | None = None  # how far the flows have come; `keep` counts back from it
+        self.writing = threading.Lock()  # files are written one at a time, so that their needs of memory do not add up
         self._files: list[Segment] = []
         self._damaged: list[str] = []
         self._error: str | None = None
@@ -95,7 +96,9 @@ class Keeper:
                 return
             self._is_stale = True
             try:
-                self._replace(task.old, upkeep.rewrite(task))
+                with self.writing:
+                    new = upkeep.rewrite(task)
+                self._replace(task.old, new)
             except upkeep.DamagedFileError as error:
                 self._set_aside(error)
             except FileNotFoundError:

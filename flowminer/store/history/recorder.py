@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 
 # Left free for the state, without which a restart would page again: so many bytes, or this part of a small disk.
 _RESERVED_BYTES, _RESERVED_PART = 512 << 20, 0.1
+_MOST_NEW_ROWS = MOST_ROWS // 2  # of a file: a network so busy has little memory to spare for thinning it
 _MOST_PANES = 5000  # that wait to be written
 _MOST_UNPUBLISHED = 20  # files, while the state cannot be saved. No upkeep holds them to the limit
 
@@ -125,16 +126,17 @@ class Recorder:
         disk = shutil.disk_usage(self.folder)
         if disk.free < min(_RESERVED_BYTES, _RESERVED_PART * disk.total):
             raise FlowminerError(f"only {disk.free >> 20} MiB of the disk are free, which are left for the state")
-        rows, notes = rows_of(panes, _now(), self._state.known_until)
-        notes = replace(notes, missing=tuple(self._state.missing), rtt_unit=self.rtt_unit)
-        written: list[Segment] = []
-        try:
-            for some in divided(rows, MOST_ROWS):
-                written.append(Segment.write(self.folder / next(names), some, notes))
-        except BaseException:
-            for file in written:
-                segments.discard(file.path)
-            raise
+        with self.keeper.writing:
+            rows, notes = rows_of(panes, _now(), self._state.known_until)
+            notes = replace(notes, missing=tuple(self._state.missing), rtt_unit=self.rtt_unit)
+            written: list[Segment] = []
+            try:
+                for some in divided(rows, _MOST_NEW_ROWS):
+                    written.append(Segment.write(self.folder / next(names), some, notes))
+            except BaseException:
+                for file in written:
+                    segments.discard(file.path)
+                raise
         return written
 
     def _remove_open(self) -> None:

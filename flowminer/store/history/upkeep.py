@@ -11,7 +11,7 @@ import polars as pl
 
 from flowminer.store.history import segments
 from flowminer.store.history.columns import TIME, Rows
-from flowminer.store.history.ordering import COPY, RARITY, WHOLE, scaled
+from flowminer.store.history.ordering import COPY, RARITY, SLOT, WHOLE, scaled
 from flowminer.store.history.segments import FILE_ERRORS, Name, Notes, Segment
 
 MOST_ROWS = 500_000  # of a file. Writing one takes about 300 bytes of memory for each
@@ -66,7 +66,7 @@ def next_rewrite(files: Sequence[Segment], room: int, keep: int, now: int | None
 def _run_to_merge(files: Sequence[Segment], most: int) -> Sequence[Segment]:
     """Files are merged many at a time, so that a row is rewritten only a few times.
 
-    Fewer are merged only if they are tiny or the files are many, and once enough rows have come after them.
+    Fewer are merged once enough rows have come after them, unless that would write a busy network's rows twice.
     """
     later = sum(file.rows for file in files)
     for first in range(len(files)):
@@ -76,7 +76,8 @@ def _run_to_merge(files: Sequence[Segment], most: int) -> Sequence[Segment]:
         run, largest = files[first:stop], max((file.rows for file in files[first:stop]), default=0)
         is_settled = later - rows >= most and 2 * rows >= 3 * largest
         has_peers = len(run) >= _MERGED_TOGETHER and (largest < _TINY_ROWS or 2 * rows >= _MERGED_TOGETHER * largest)
-        is_needed = len(files) > _MANY_FILES or rows < len(run) * _TINY_ROWS
+        is_sparse = len(run) > 1 and run[-1].contents.period[1] - run[0].contents.period[0] >= SLOT
+        is_needed = is_sparse or len(files) > _MANY_FILES or rows < len(run) * _TINY_ROWS
         if len(run) > 1 and (has_peers or (is_settled and is_needed)):
             return run
         later -= files[first].rows
