@@ -94,7 +94,9 @@ def show_patterns(paths: list[str] | None, given: dict[str, Any], top: int | Non
     print_patterns(found, top)
     shown = min(len(found), top or _MOST_COVERED, _MOST_COVERED)
     coverage = found.coverage(shown)
-    who = f"The first {shown:,} cover" if shown < len(found) else "They cover" if shown > 1 else "It covers"
+    who = "They cover" if shown > 1 else "It covers"
+    if shown < len(found):
+        who = f"The first {shown:,} cover" if shown > 1 else "The first covers"
     noun = f"{given['kind']} pattern{'s' * (len(found) > 1)}"
     print(f"\n{len(found):,} {noun} with {threshold} of {input_text(found)}. {who} {percent(coverage)}.")
     if coverage < _LITTLE_COVERAGE and shown == len(found) and found.min_count > 1:

@@ -30,7 +30,8 @@ def show_top(paths: list[str] | None, given: dict[str, Any], as_json: bool) -> N
     if found.overlap:
         sentences.append("A flow counts at each exporter that saw it.")
     elif len(found) < found.groups:
-        sentences.append(f"The first {len(found):,} have {percent(found.coverage())}.")
+        who = f"The first {len(found):,} have" if len(found) > 1 else "The first has"
+        sentences.append(f"{who} {percent(found.coverage())}.")
     if found.without_value:
         sentences.append(f"A value is missing in {percent(found.without_value / found.total)}.")
     print(*sentences)
