@@ -67,9 +67,12 @@ def storm_of(new: Course, others: Sequence[Course], paged: Sequence[Course], now
 
 
 def _covers(one: Course, other: Course, comparison: Comparison) -> bool:
-    """Whether one has most of the other's flows."""
-    rows = comparison.sample.matching(other.suspect.items)
-    return bool(len(rows)) and comparison.sample.mask(one.suspect.items, rows).mean() >= _SAME_FLOWS
+    """Whether one has most of the other's flows; of a slowdown, most of those that are slow."""
+    sample, rows = comparison.sample, comparison.sample.matching(other.suspect.items)
+    if other.suspect.kind == "slow":
+        slow = rows[(sample.at[sample["step"][rows]] > other.start) & (comparison.reference.grades(rows) > 0)]
+        rows = slow if len(slow) else rows
+    return bool(len(rows)) and sample.mask(one.suspect.items, rows).mean() >= _SAME_FLOWS
 
 
 def _share_an_end(drop: Course, surge: Course, comparison: Comparison) -> bool:

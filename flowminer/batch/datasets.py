@@ -17,6 +17,7 @@ from flowminer.formats.options import ReadOptions
 from flowminer.formats.reader import Batch
 from flowminer.schema.fields import Field
 from flowminer.schema.flows import Flows
+from flowminer.schema.times import time_text
 
 log = logging.getLogger(__name__)
 
@@ -171,6 +172,9 @@ class StoredFlows:
                 raise InputError("\n".join([*account.refused.values(), CHANGED]))
         if self._passes == 1:
             report(account, self.options.fields)
+            if account.ignored == account.flows > 0 and (period := self.config.period) != (None, None):
+                ends = zip(("from", "before"), period, strict=True)
+                log.warning("no flow was chosen %s", " and ".join(f"{word} {time_text(at)}" for word, at in ends if at))
 
 
 class FrameFlows:

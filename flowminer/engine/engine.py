@@ -170,7 +170,9 @@ class Engine:
                 self._unlearned = [source_text(source) for source in self.detector.unlearned(comparison)]
                 review_fields(comparison, self.state.detector.sources.named, self.ledger, span)
         if learning and self.detector.learned == 1 and self._live:
-            log.info("the baseline is learned; from %s on, incidents are judged", span["end"])
+            log.info(
+                "the baseline is learned; from %s on, incidents are judged", "now" if window.by_rows else span["end"]
+            )
 
     def _context(self, window: Window, panes: list[Pane]) -> Context:
         return Context(self.config, self._names, window, panes, self.state.account.rtt_unit, self._counts)

@@ -82,7 +82,7 @@ DIALECTS = (
         },
         portless=_WITHOUT_PORTS,
         rules=(
-            Rule("path", True, "conn|conn_red"),
+            Rule("path", True, r"conn(?!_long$)[\w-]*"),  # a site may split it, as into conn_dmz; conn_long is a copy
             Rule("path", False, r"[\w-]+"),  # what a log shipper calls `path` has slashes
             Rule("fuid uids note getrequests", False),  # files, dhcp, notice and snmp, of which three have a duration
             Rule("notice tunneltype analyzername", False),  # weird, tunnel and analyzer, whose records may have no uid
