@@ -112,3 +112,8 @@ def test_naming_the_column_that_tells_logs_apart_reads_them_all():
     rows = read(fixture("suricata.json"), **named("event_type")).rows
     assert [row["event_type"] for row in rows if "srcIP" in row] == ["tls", "alert", "flow", "dns", "flow"]
     assert len(read(fixture("suricata.json"), **named("flow_id")).rows) == 2
+
+
+@pytest.mark.parametrize(("log", "flows"), [("conn_dmz", 1), ("conn-internal", 1), ("conn_long", 0)])
+def test_a_site_may_split_its_conn_log(log, flows):
+    assert len(read(tsv(log, {log: LOGS["conn"]})).rows) == flows

@@ -200,3 +200,9 @@ def test_the_setting(tmp_path, text, size):
     (file := tmp_path / "config.yaml").write_text(text)
     history = load(file).history
     assert (history and history.max_size) == size
+
+
+def test_the_files_of_format_1_still_open():
+    history = History(Path(__file__).parent / "stored/format1")
+    found = flowminer.top(history, "copy", weight="bytes", where="dstIP=2001:db8::1")
+    assert (total(history.state_dir), found.total, found.groups) == (200, 2450, 3)
