@@ -1,19 +1,25 @@
 """Fills a history through the daemon's own writer, and times queries to it: python -m benchmarks.history"""
 
 import argparse
+import os
 import pickle
 import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
+import threading
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import httpx
 import numpy as np
 import polars as pl
 
+from benchmarks import live
 from benchmarks.inputs import DATA, EPOCH, NETWORK
 from flowminer.config import Config
 from flowminer.config.history import History
@@ -78,6 +84,32 @@ def worst_error(client, truth):
         large = {address: weight / true.total() for address, weight in true.items() if weight > true.total() / 100}
         errors += [abs(shares.get(address, 0) / share - 1) for address, share in large.items()]
     return max(errors)
+
+
+def beside_a_daemon(history, end, asking):
+    """The worst slide and scrape of the real daemon at 5,000 flows a second, with or without queries end to end."""
+    flows = NETWORK.flows(end / SECOND, 45, 5000)
+    seconds = flows.group_by(flows["time"] // 1, maintain_order=True)
+    traffic = [part.write_csv(include_header=number == 0).encode() for number, (_, part) in enumerate(seconds)]
+    with tempfile.TemporaryDirectory(dir=DATA) as temporary, ThreadPoolExecutor(1) as pool:
+        shutil.copytree(history, Path(temporary, "state/history"), copy_function=os.link)
+        with live.started(Path(temporary)) as daemon:
+            over, slides, scrapes = threading.Event(), [], []
+
+            def ask():
+                while asking and not over.is_set():
+                    daemon.http.get(
+                        "/explore", params={"since": time_text(end - 35 * DAY)}, timeout=60
+                    ).raise_for_status()
+
+            asked = pool.submit(ask)
+            for _ in live.feed(daemon, Path(temporary), traffic):
+                began = time.perf_counter()
+                slides.append(daemon.metrics()["flowminer_slide_duration_seconds"])
+                scrapes.append(time.perf_counter() - began)
+            over.set()
+            asked.result()
+    return f"the worst slide {1000 * max(slides):.0f} ms and the worst scrape {1000 * max(scrapes):.0f} ms"
 
 
 def main(words=None):
@@ -149,6 +181,8 @@ def main(words=None):
         subprocess.run([sys.executable, "-m", "flowminer", *command], check=True, capture_output=True)
         cells.append(f"{time.perf_counter() - began:.2f}")
     print("| `top --by dstIP`, the whole command on every stored row |", " | ".join(cells), "|")
+    for asking in (False, True):
+        print("With queries:" if asking else "With no query:", beside_a_daemon(recorder.folder, end, asking))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 import os
 import re
+import shlex
 import signal
 import socket
 import subprocess
@@ -30,18 +31,27 @@ def test_three_incidents_are_named_and_resolved_within_a_minute_and_nothing_is_l
     try:
         until(lambda: terminal.read_text().count("resolved") >= 3 or demo.poll() is not None, 180)
         told = terminal.read_text()
-        page = httpx.get(re.search(r"http://\S+", told)[0], trust_env=False).text
+        url = re.search(r"http://\S+", told)[0]
+        page, alerts, last_week = (
+            httpx.get(url + path, trust_env=False, timeout=60)
+            for path in ("", "api/v1/alerts", "api/v1/query?by=dstIP&until=-7d")
+        )
+        for file in temporary.glob("*/flows/*"):  # as the demo does after a few minutes
+            file.unlink(missing_ok=True)
+        command = next(line for line in alerts.json()["history"] if line["kind"] == "surge")["evidence"]["command"]
+        mined = subprocess.check_output([sys.executable, "-m", *shlex.split(command)], text=True)
         demo.send_signal(signal.SIGINT)
         assert demo.wait(30) == 0
     finally:
         demo.kill()
     assert list(temporary.iterdir()) == []
+    assert "dstIP=10.2.9.0/24 srcPort=53" in mined and last_week.json()["total"] > 0
 
     lines = re.findall(r"^09:(\d\d):(\d\d)  (\w+) +(.*)", told, re.M)[:6]
     assert [label for _, _, label, _ in lines] == ["SURGE", "SLOW", "DROP", *["resolved"] * 3]
     for event, (*_, sentence) in zip(round_of(Network(), 0, ORIGIN), lines, strict=False):
         field, value = next(iter(event.cause.items()))
-        assert f"{field}={value}" in sentence and f"{field}={value}" in page
+        assert f"{field}={value}" in sentence and f"{field}={value}" in page.text
     minutes, seconds, *_ = lines[-1]
     assert (int(minutes) * 60 + int(seconds) - QUIET_SECONDS) / SPEED < 55
 
