@@ -47,7 +47,10 @@ class HistoryFlows:
         self._config = config.during(since, until)
         period = ALWAYS[0] if since is None else since, ALWAYS[1] if until is None else until - 1
         numbers = NUMBERS if options.all_numbers else tuple({"flows": "", config.weight: ""})
-        self.selection = Selection(period, config.where, options.fields, numbers, options.times)
+        # A file's other fields are read to find its bad lines, but the history has none.
+        ignored = (field for unwanted in config.ignore for field in unwanted.fields)
+        fields = options.fields if options.all_numbers else (*config.encoding.fields, *ignored)
+        self.selection = Selection(period, config.where, fields, numbers, options.times)
         names = [field.name for field in self.snapshot.fields]
         self.account = Account(found=names, columns=names, rtt_unit=self.snapshot.notes.rtt_unit)
         self.account.estimated = self.snapshot.is_thinned(period)

@@ -10,17 +10,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from flowminer.formats.cells import distinct_numbers
 from flowminer.schema.fields import KNOWN, Field, Type, field_named
 from flowminer.schema.filters import Filter, Range, Term
 from flowminer.schema.flows import DEFAULTS, MEASURES, Flows
+from flowminer.schema.table import KeyTable
 from flowminer.schema.values import (
     KEY_SHIFT,
     SHORT_BYTES,
     Form,
-    Values,
     form_of,
-    no_values,
     tag,
     text_values,
     value_text,
@@ -29,6 +27,7 @@ from flowminer.schema.values import (
 TIME, SERIES = "time", "series"
 NUMBERS = (*MEASURES, "duration", "sampling", "stride")
 _OTHER = "column."  # before the name of a field that is not a known one, so that it can be called anything
+_STRETCH = 1 << 14  # rows coded at a time, to stay in the processor's cache
 _WORD = (1 << 64) - 1
 
 
@@ -106,38 +105,41 @@ def _tables(field: Field, flows: Flows) -> Iterator[pl.Series]:
 def flows_of(frame: pl.DataFrame, fields: Iterable[str], numbers: Sequence[str] = NUMBERS) -> Flows:
     """Of those of these fields and numbers that the frame has."""
     present = [field for field in map(field_named, fields) if set(column_names(field)) & set(frame.columns)]
-    codes, tables, texts = np.zeros((len(present), len(frame)), np.int32), [no_values()], dict[str, str]()
-    size = 1
+    codes, table, texts = np.zeros((len(present), len(frame)), np.int32), KeyTable(), dict[str, str]()
     for field, line in zip(present, codes, strict=True):
-        for values, own_codes in _distinct(field, frame, texts):
-            line += np.where(own_codes < 0, 0, own_codes + np.int32(size))
-            tables.append(values)
-            size += len(values)
+        if field.type in _NUMERIC:
+            _code_numbers(field, frame, table, line)
+        else:
+            texts |= _code_texts(field, frame[_name(field)], table, line)
     known = {name: frame[name].fill_null(DEFAULTS.get(name, 0)) for name in numbers if name in frame.columns}
     time = frame[TIME].to_physical().to_numpy(writable=True) if TIME in frame.columns else None
     arrays = {name: column.cast(pl.Int64).to_numpy(writable=True) for name, column in known.items()}
-    return Flows(tuple(present), codes, np.concatenate(tables), texts, time, arrays)
+    return Flows(tuple(present), codes, table.keys, texts, time, arrays)
 
 
-def _distinct(field: Field, frame: pl.DataFrame, texts: dict[str, str]) -> Iterator[tuple[Values, NDArray[np.int32]]]:
-    """For each form of the field: its distinct values, and each row's place among them or -1."""
-    if field.type not in _NUMERIC:
-        written = frame[_name(field)]
-        distinct = written.drop_nulls().unique(maintain_order=True)
-        values, long_texts = text_values(field, distinct.to_list())
-        texts |= long_texts
-        yield values, written.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-        return
+def _code_texts(field: Field, written: pl.Series, table: KeyTable, codes: NDArray[np.int32]) -> dict[str, str]:
+    """Fills `codes`, and returns the long texts."""
+    distinct = written.drop_nulls().unique(maintain_order=True)
+    values, long_texts = text_values(field, distinct.to_list())
+    places = written.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+    np.append(table.add(values), np.int32(0)).take(places, out=codes, mode="wrap")
+    return long_texts
+
+
+def _code_numbers(field: Field, frame: pl.DataFrame, table: KeyTable, codes: NDArray[np.int32]) -> None:
     for form, columns in _NUMERIC[field.type].items():
-        if _name(field) + columns[0].suffix in frame.columns:
-            series = [frame[_name(field) + column.suffix] for column in columns]
-            words = np.column_stack([each.fill_null(0).to_numpy() for each in series])
-            skip, codes = series[0].is_null().to_numpy(writable=True).view(np.uint8), np.empty(len(frame), np.int32)
-            firsts = words[distinct_numbers(words.view(f"V{words.itemsize * len(columns)}").ravel(), skip, codes)]
-            values = np.zeros((len(firsts), 3), np.uint64)
-            values[:, 0] = tag(field, form)
-            values[:, 3 - len(columns) :] = firsts.view(np.uint64) if form is Form.REAL else firsts
-            yield values, codes
+        if _name(field) + columns[0].suffix not in frame.columns:
+            continue
+        series = [frame[_name(field) + column.suffix] for column in columns]
+        words = [each.drop_nulls().to_numpy() for each in series]
+        keys, found = np.zeros((_STRETCH, 3), np.uint64), np.empty(len(words[0]), np.int32)
+        keys[:, 0] = tag(field, form)
+        for start in range(0, len(found), _STRETCH):
+            count = min(_STRETCH, len(found) - start)
+            for column, each in zip(columns, words, strict=True):
+                keys[:count, column.word] = (each.view(np.uint64) if form is Form.REAL else each)[start : start + count]
+            found[start : start + count] = table.add(keys[:count])
+        codes[series[0].is_not_null().to_numpy() if len(found) < len(codes) else slice(None)] = found
 
 
 def may_match(where: Filter, columns: Collection[str]) -> pl.Expr:
