@@ -113,17 +113,25 @@ class StoredFlows:
         return merge_all(self._pass(work) if self._kept is None else spread(work, self._kept), merge)
 
     def read(
-        self, file: StoredFile, work: Callable[[Flows], Result], account: Account
+        self,
+        file: StoredFile,
+        work: Callable[[Flows], Result],
+        account: Account,
+        after: tuple[int, Layout] | None = None,
     ) -> Iterator[tuple[Flows, Result]]:
-        """One file's selected flows. A file that cannot be read, or not to its end, goes in the account."""
+        """One file's selected flows. A file that cannot be read, or not to its end, goes in the account.
+
+        `after` is a number of batches to leave out, and the layout that an earlier pass had reached with them.
+        """
         stamp, lines = stamp_time(stamp_of(file.name), self.config), 0
+        skip, start = after or (0, self._starts.get(file))
 
         def prepare(batch: Batch) -> tuple[Flows, Result]:
             flows = selected(batch, self.config, stamp)
             return flows, work(flows)
 
         try:
-            for batch, (flows, result) in file.parsed(self.options, prepare, self._starts.get(file)):
+            for batch, (flows, result) in file.parsed(self.options, prepare, start, skip):
                 account.take(batch, len(flows), file.label, lines)
                 lines += batch.lines
                 yield flows, result

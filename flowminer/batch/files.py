@@ -9,6 +9,7 @@ import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from tempfile import SpooledTemporaryFile, gettempdir
 from typing import IO, TypeVar
 
@@ -74,27 +75,30 @@ class StoredFile:
             raise InputError(f"{self.label}: {error.strerror}") from None
 
     def parsed(
-        self, options: ReadOptions, work: Callable[[Batch], Result], start: Layout | None = None
+        self, options: ReadOptions, work: Callable[[Batch], Result], start: Layout | None = None, skip: int = 0
     ) -> Iterator[tuple[Batch, Result]]:
-        """Each batch, and `work` of it. InputError names the file."""
+        """Each batch after the first `skip`, and `work` of it. InputError names the file."""
         self.layout = start or Layout()
         try:
             if self._is_parquet():
                 from flowminer.formats.frames import read_parquet
 
-                for batch, result in spread(lambda batch: (batch, work(batch)), read_parquet(self.name, options)):
+                batches = islice(read_parquet(self.name, options), skip, None)
+                for batch, result in spread(lambda batch: (batch, work(batch)), batches):
                     self.layout = batch.layout
                     yield batch, result
                 self.position = self.size
             else:
-                yield from self._parsed_lines(options, work)
+                yield from self._parsed_lines(options, work, skip)
                 finish(self.layout)
         except InputError as error:
             if str(error).startswith(f"{self.label}: "):
                 raise
             raise InputError(f"{self.label}: {error}") from None
 
-    def _parsed_lines(self, options: ReadOptions, work: Callable[[Batch], Result]) -> Iterator[tuple[Batch, Result]]:
+    def _parsed_lines(
+        self, options: ReadOptions, work: Callable[[Batch], Result], skip: int
+    ) -> Iterator[tuple[Batch, Result]]:
         def parse(task: tuple[bytes, Layout]) -> tuple[bytes, Layout, tuple[Batch, Result] | InputError]:
             try:
                 batch = read_block(*task, options, self.modified, lambda: is_side_log(self.name))
@@ -105,7 +109,7 @@ class StoredFile:
         def tasks() -> Iterator[tuple[bytes, Layout]]:
             # A block is parsed on the guess that those before it will not change the layout.
             guess, seen = self.layout, None
-            for block in self.blocks():
+            for block in islice(self.blocks(), skip, None):
                 if seen is not self.layout:
                     guess = seen = self.layout
                 yield block, guess

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from functools import partial
 
@@ -20,11 +20,13 @@ from flowminer.engine.engine import Engine, EngineState
 from flowminer.engine.intake import Account
 from flowminer.engine.view import View
 from flowminer.errors import InputError
+from flowminer.formats.layout import Layout
 from flowminer.schema.flows import Flows, Measure
 from flowminer.schema.times import time_text
 from flowminer.windows.open_panes import OpenPanes
 from flowminer.windows.panes import Pane, Source
 
+KEPT_BYTES = 200 << 20  # the first batches, up to so much, are not parsed a second time
 _LARGE_PANE = 20_000  # rows
 _UNMERGED = 100  # censuses of panes: merging many at once is cheaper
 
@@ -81,13 +83,18 @@ class LocalReplay(Replay):
     def __init__(self, config: Config, progress: Progress | None = None) -> None:
         super().__init__(config)
         self._stored = StoredFlows(StoredFile.find(config.paths), config, config.reading, progress)
+        self._kept = defaultdict[StoredFile, deque[Timed]](deque)
+        self._after_kept: dict[StoredFile, tuple[int, Layout]] = {}
 
     def surveys(self) -> tuple[Account, list[Survey]]:
-        stored, surveys = self._stored, []
+        stored, surveys, room = self._stored, [], KEPT_BYTES
         for file in stored.in_order():
-            batches = []
-            for _, outline in stored.read(file, partial(self._outline, file), stored.account):
+            batches, kept = [], self._kept[file]
+            for _, (batch, outline) in stored.read(file, partial(self._outlined, file), stored.account):
                 batches += [outline] if outline.rows else []
+                if (room := room - batch.flows.nbytes) >= 0:
+                    kept.append(batch)
+                    self._after_kept[file] = len(kept), file.layout
                 stored.tell("Reading")
             surveys.append(Survey(file.name, file.label, batches))
         return stored.account, surveys
@@ -114,15 +121,23 @@ class LocalReplay(Replay):
     def _timed(self, file: StoredFile, flows: Flows) -> Timed:
         return timed(flows, file.name, file.modified, self.config)
 
-    def _outline(self, file: StoredFile, flows: Flows) -> Outline:
-        return Outline.of(self._timed(file, flows), self.config)
+    def _outlined(self, file: StoredFile, flows: Flows) -> tuple[Timed, Outline]:
+        batch = self._timed(file, flows)
+        return batch, Outline.of(batch, self.config)
+
+    def _again(self, file: StoredFile) -> Iterator[Timed]:
+        kept = self._kept.pop(file)
+        while kept:
+            yield kept.popleft()
+        for _, batch in self._stored.read(file, partial(self._timed, file), Account(), self._after_kept.get(file)):
+            yield batch
 
     def _batches(self, plan: Plan) -> Iterator[tuple[Turn, Timed]]:
         stored, readers = self._stored, dict[str, Iterator[Timed]]()
         files = {file.name: file for file in stored.files}
 
         def read(file: StoredFile) -> Iterator[Timed]:
-            for _, batch in stored.read(file, partial(self._timed, file), Account()):
+            for batch in self._again(file):
                 stored.tell("Replaying")
                 if len(batch.flows):
                     yield batch
@@ -135,4 +150,5 @@ class LocalReplay(Replay):
                 raise InputError(f"{turn.survey.label}: changed while it was being read")
             if turn.batch + 1 == len(turn.survey.batches):
                 del readers[name]
+                files[name].position = files[name].size
             yield turn, batch
