@@ -281,8 +281,8 @@ def main() -> None:
     parser.add_argument("--baskets", type=Path)
     parser.add_argument("--scale", type=float, default=1.0, help="the share of its flows that `thin` and `files` take")
     arguments = parser.parse_args()
-    if shutil.disk_usage(DATA.parent).free < 14 << 30 and not DATA.exists():
-        parser.error("the benchmarks' files need 14 GB of disk")
+    if shutil.disk_usage(DATA.parent).free < 16 << 30 and not DATA.exists():
+        parser.error("the benchmarks' files need 16 GB of disk")
     for name in arguments.sections or SECTIONS:
         SECTIONS[name](arguments)
 
