@@ -210,6 +210,7 @@ def test_a_field_that_one_exporter_leaves_out_for_a_while_pages_nobody():
     assert warning["summary"].startswith(NETWORK.probes[0]) and "dstPort" in warning["summary"]
 
 
+@pytest.mark.slow
 def test_an_incident_of_all_traffic_reaches_the_report(tmp_path):
     flows, config, report = (tmp_path / name for name in ("flows.csv", "config.yaml", "report.html"))
     ODDITIES["all is slow"](traffic()).write_csv(flows)

@@ -115,6 +115,7 @@ def test_text_from_files_reaches_a_terminal_as_text(cli, tmp_path):
     assert "\\x1b]0;x\\x07\\xff\\u202e" in cli("mine", "--baskets", path).out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sample", ["six_columns.csv", "clusters"])
 def test_the_samples_equal_brute_force(cli, sample):
     path = ROOT / "sample_flows" / sample

@@ -220,6 +220,7 @@ def test_webhooks_get_the_keys_that_alertmanager_itself_sends(deliver, real, hoo
         assert ours["alerts"][0][key] == theirs["alerts"][0][key]
 
 
+@pytest.mark.slow
 def test_an_alert_that_came_and_went_while_alertmanager_was_down_still_pages(deliver, real, hook, monkeypatch):
     monkeypatch.setattr(alertmanager, "BRIEF_SECONDS", 2)
     with Hook() as other_instance:

@@ -135,6 +135,7 @@ def test_nothing_is_drawn_again_while_nothing_changes():
     assert live.view.traffic is before.traffic
 
 
+@pytest.mark.slow
 def test_the_state_does_not_grow_with_the_number_of_files():
     live, sizes = Live(), []
     for day in range(6):

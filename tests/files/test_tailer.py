@@ -28,6 +28,7 @@ def test_a_folder_that_comes_later(follow, tmp_path):
     assert follower.tailer.unread_bytes == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "data",
     [

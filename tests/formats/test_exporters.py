@@ -98,6 +98,7 @@ def test_the_zero_address_stays_where_the_other_version_has_none():
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "flows"),
     [

@@ -59,6 +59,7 @@ def test_the_heading_tells_the_state(view, health, expected):
     assert heading(render_page(view, health)) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("period", "within"), [(10, 60), (300, 600)])
 @pytest.mark.parametrize("settings", [{}, {"window": "1000rows"}])
 def test_the_heading_says_when_some_or_all_sources_stop(period, within, settings):

@@ -111,6 +111,7 @@ def test_every_query_of_the_dashboard_has_data(ask):
     assert empty == []
 
 
+@pytest.mark.slow
 def test_the_flood_and_nothing_else_is_an_alert_in_prometheus(ask):
     [alert] = until(lambda: ask('ALERTS{alertname!="FlowminerDown"}'))
     assert (alert["metric"]["alertname"], alert["metric"]["kind"]) == ("FlowminerIncident", "surge")

@@ -105,6 +105,7 @@ def test_a_replay_says_what_it_did_not_judge_and_what_its_filter_kept(tmp_path, 
         assert f"Of {len(frame):,} flows read, {len(kept):,} match dstPort=443." in said
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [1280, 390])
 def test_a_quiet_report_says_who_dominated_the_whole_span(page, tmp_path, capsys, width):
     early, late = steady(0, 300, rate=3, dstIP="10.1.1.1"), steady(300, 400, rate=3, dstIP="172.16.2.2")

@@ -34,6 +34,7 @@ def flooded():
     return traffic(0, 1500, 12, [Flood(T0 + 1200, T0 + 1500, "10.2.9.80")])
 
 
+@pytest.mark.slow
 @FORMS
 def test_two_clusters_a_minute_apart_lose_no_row_and_page_once(flooded, tmp_path, timed, offset):
     files, live = list(files_of(flooded, 5, timed, offset)), Live()

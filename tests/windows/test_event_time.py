@@ -16,6 +16,7 @@ def stream(live, frame, size=50):
         live.read(part)
 
 
+@pytest.mark.slow
 def test_an_exporter_that_writes_a_minute_behind_is_waited_for():
     rng, live = np.random.default_rng(0), Live()
     written = np.arange(0, 1800, 0.05)

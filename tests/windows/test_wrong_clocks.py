@@ -103,6 +103,7 @@ def test_a_clock_is_mended_and_the_daemon_restarts_meanwhile(layout, offset):
     assert live.view.late <= 30
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", NAMED)
 @pytest.mark.parametrize("offset", [3600, -3600])
 def test_a_clock_steps_while_the_daemon_is_down(layout, offset):
@@ -124,6 +125,7 @@ def test_a_pause_of_the_right_file_does_not_hand_the_time_to_the_wrong_one():
     assert ([status for status, *_ in warnings(live.feed)], incidents(live.feed)) == (["firing"], [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", NAMED)
 @pytest.mark.parametrize("offset", [3600, -3600])
 def test_clocks_that_all_step_together_are_right(layout, offset):
@@ -133,6 +135,7 @@ def test_clocks_that_all_step_together_are_right(layout, offset):
     assert (warnings(live.feed), live.view.late) == ([], 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pause", [0.5, 10])
 def test_a_backlog_that_is_copied_in_one_cluster_after_the_other_is_not_shifted(pause):
     live, files = Live(now=T0 + 1800, **SETTINGS), a_file_each(exported(2300, 2200, 10, 2, 0.5))
