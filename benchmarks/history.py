@@ -58,7 +58,9 @@ def fill(recorder, rate, days):
         times = start + np.sort(rng.integers(0, length, len(flows)))
         packets = np.minimum(1 + rng.pareto(1.2, len(flows)) * 4, 1e7).astype(np.int64)
         volumes = {"packets": packets, "bytes": packets * rng.integers(60, 1500, len(flows))}
-        recorder.add([Pane.of(replace(flows, time=times, numbers=volumes), "flows.csv")], can_commit=True)
+        recorder.state.waiting.append(Pane.of(replace(flows, time=times, numbers=volumes), "flows.csv"))
+        if recorder.fills_a_file(recorder.waiting_rows, 1):
+            recorder.write()
         recorder.publish()
         recorder.keeper.flow_time = start
         recorder.keeper.tidy()
@@ -66,7 +68,7 @@ def fill(recorder, rate, days):
         for day, address, *weights in sums.group_by("day", "dstIP").agg(pl.len(), pl.sum("bytes")).rows():
             for measure, weight in zip(("flows", "bytes"), weights, strict=True):
                 truth.setdefault((day, measure), Counter())[address] += weight
-    recorder.write(can_commit=True)
+    recorder.write()
     recorder.publish()
     recorder.keeper.tidy()
     return truth

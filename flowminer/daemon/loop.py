@@ -53,7 +53,7 @@ class Loop:
         self._scan_seconds: deque[float] = deque([0.0], maxlen=_TIMED_SCANS)
         self._stepped_at = self._committed_at = self._changed_at = time.monotonic()
         self._behind_since: float | None = self._stepped_at  # input may have been waiting since then
-        self._committed_slides = pipeline.view.slides
+        self._pane_closed = False  # since the last commit
         self._backlog = Backlog()
 
     def files_changed(self, paths: Iterable[str]) -> bool:
@@ -102,17 +102,14 @@ class Loop:
         deadline = time.monotonic() + STEP_SECONDS
         alerts = pipeline.advance(time.time(), waiting, lambda: time.monotonic() < deadline)
         slid = pipeline.view.slides != self.view.slides
-        self._dirty |= slid
         if slid:
+            self._dirty = self._pane_closed = True
             release_freed_memory()
         unread_bytes, is_behind = self._tailer.unread_bytes, bool(waiting) or pipeline.is_behind
         self._backlog.observe(
             began, pipeline.view.flows, unread_bytes + pipeline.open_rows, pipeline.has_unjudged, slid
         )
-        self._dirty |= self._history.collect(can_commit=not self.publisher.is_behind)
         self._publish(alerts, catching_up=is_behind)
-        if not (self._dirty or is_behind or self.publisher.is_behind):
-            self._history.show_open()
 
         now = self._stepped_at = time.monotonic()
         self._behind_since = (self._behind_since or began) if is_behind else None
@@ -120,9 +117,10 @@ class Loop:
         self._health = replace(
             self._health, unread_bytes=unread_bytes, slide_seconds=now - began if slid else self._health.slide_seconds
         )
+        self._record(has_committed=self._committed_at >= began, is_behind=is_behind)
         if is_behind:
             return 0.0
-        return min(self._scan_due() - now, LEAST_SCAN_SECONDS if alerts else SCAN_SECONDS / 2)
+        return min(self._scan_due() - time.monotonic(), LEAST_SCAN_SECONDS if alerts else SCAN_SECONDS / 2)
 
     def finish(self) -> None:
         self._flush()  # a restore under a changed config can make lines, and a stop may come before any step
@@ -130,6 +128,13 @@ class Loop:
             self._history.show_open(all_of_them=True)
         self.publisher.drain()
         self.publisher.acknowledge()
+
+    def _record(self, has_committed: bool, is_behind: bool) -> None:
+        """The history comes last, when the pages are out."""
+        if self._history.after_step(not self.publisher.is_behind, has_committed):
+            self._dirty = self._pane_closed = True
+        elif not (self._dirty or is_behind or self.publisher.is_behind):
+            self._history.show_open()
 
     def _flush(self) -> None:
         self._publish(self._pipeline.advance(time.time(), self._tailer.waiting(), lambda: False), catching_up=True)
@@ -185,14 +190,13 @@ class Loop:
                 self._on_alert(alert)
 
     def _commit_is_due(self, catching_up: bool) -> bool:
-        pane_closed = self._pipeline.view.slides != self._committed_slides
-        pause = PANE_COMMIT_SECONDS if pane_closed and not catching_up else COMMIT_SECONDS
+        pause = PANE_COMMIT_SECONDS if self._pane_closed and not catching_up else COMMIT_SECONDS
         return (self._dirty or self.publisher.is_behind) and time.monotonic() - self._committed_at >= pause
 
     def _commit(self, last: bool = False) -> None:
-        self._history.before_commit(can_commit=not self.publisher.is_behind)
+        self._history.before_commit(not self.publisher.is_behind, last)
         self.publisher.commit(self._tailer, self._pipeline, last)
         if not self.publisher.is_behind:
             self._history.after_commit()
         release_freed_memory()
-        self._dirty, self._committed_at, self._committed_slides = False, time.monotonic(), self._pipeline.view.slides
+        self._dirty, self._pane_closed, self._committed_at = False, False, time.monotonic()

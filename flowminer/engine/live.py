@@ -74,7 +74,6 @@ class Pipeline:
         self._rejects_logged = self._pruned = float("-inf")
         self._unknown_logged: set[str] = set()
         self._unread: set[str] = set()
-        self._closed: list[Pane] = []
         self.reconfigure(config)
 
     def reconfigure(self, config: Config) -> None:
@@ -150,12 +149,13 @@ class Pipeline:
             engine.slide(pane, whole, now)
             for part in pane.parts:
                 part.narrow()
-            self._closed.append(pane)
+            state.history.waiting.append(pane)
             self._unshown = True
             if not has_time():
                 break
         else:
             self._closing = None
+        self._record_given_up()
         is_busy = bool(waiting) or self.is_behind
         self._looked = None if is_busy else now
         moment = time_text(int(now) * SECOND)
@@ -164,19 +164,15 @@ class Pipeline:
         if not waiting:  # a file that is still to be read may have the column
             review_columns(state.engine.account.unknown(engine.config.schema_fields), engine.ledger, span)
         self._last_read = now if self._last_read is None else self._last_read
-        if self._unshown and not is_busy and abs(now - self._last_read) >= PAUSE_SECONDS:
+        if self._unshown and not is_busy and self.is_paused(now):
             self._unshown = False
             unfinished = state.by_time.unfinished(state.series, self._limits) if state.by_time else []
             engine.show(state.by_rows.unfinished(self._limits.cap) if state.by_rows else unfinished, now)
         self.view = self._view()
         return engine.ledger.take_lines()
 
-    def take_closed(self) -> list[Pane]:
-        """The panes that have closed since the last call, with those that came too late for any window."""
-        closed, self._closed, by_time = self._closed, [], self.state.by_time
-        if by_time is not None:
-            closed, by_time.given_up = closed + by_time.given_up, []
-        return closed
+    def is_paused(self, now: float) -> bool:
+        return self._last_read is not None and abs(now - self._last_read) >= PAUSE_SECONDS
 
     def open_panes(self, most_rows: float) -> list[Pane] | None:
         """None if they have more rows."""
@@ -196,6 +192,11 @@ class Pipeline:
         self._looked = None
         self._engine.ledger.set_wall_time(int(now) * SECOND)
         return action.apply(self._engine.ledger, int(now * SECOND))
+
+    def _record_given_up(self) -> None:
+        if (panes := self.state.by_time) is not None:
+            self.state.history.waiting += panes.given_up
+            panes.given_up = []
 
     def _review_series(self, now: float, waiting: Collection[str]) -> None:
         state = self.state
@@ -299,8 +300,8 @@ class Pipeline:
         shift = state.by_time.shift if state.by_time else 0
         for pane, whole in closed:
             self._engine.slide(pane, whole)
-            self._closed.append(pane)
-        self._closed = self.take_closed()
+            state.history.waiting.append(pane)
+        self._record_given_up()
         for series in state.series.series.values():
             series.closed_before = None
         latest = state.engine.detector.latest

@@ -1,6 +1,7 @@
 import json
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -50,6 +51,26 @@ def test_it_outlives_kills_and_its_input_with_every_row_once(daemon, asked):
     assert (why["level"]["flows"], why["usual"]["flows"]) == (RATE, [0, 0])
     changes = asked(daemon, "diff", "--before", f"..{START + 600}", "--after", f"{START + 600}..{START + 720}")
     assert [(line["kind"], line["pattern"]["dstIP"]) for line in changes] == [("surge", VICTIM)]
+
+
+STUCK_IN_LARGE_WRITES = """
+import runpy, time
+from flowminer.store.history.recorder import Recorder
+write = Recorder.write
+Recorder.write = lambda self, *more: time.sleep(600) if self.waiting_rows > 10_000 else write(self, *more)
+runpy.run_module("flowminer", run_name="__main__")
+"""
+
+
+def test_an_alert_does_not_wait_for_it_and_a_kill_before_its_write_loses_no_row(daemon):
+    daemon.write(HEADER + flows(0, 10, flood=range(10)) * 30 + flows(10, 30))
+    daemon.start(command=[sys.executable, "-c", STUCK_IN_LARGE_WRITES])
+    daemon.until(lambda: daemon.feed(kind="frequent"))
+    daemon.stop(signal.SIGKILL)
+    assert not list((daemon.state / "history").iterdir())
+    daemon.file.unlink()
+    daemon.start()
+    daemon.until(lambda: total(daemon) == (600 + 20) * RATE)
 
 
 def test_with_no_state_folder_it_is_temporary_even_after_a_kill(daemon, tmp_path):

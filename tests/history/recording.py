@@ -55,8 +55,8 @@ def recorder_in(folder, state=None, **settings):
 
 
 def commit(recorder, panes):
-    recorder.add(panes, can_commit=True)
-    recorder.write(can_commit=True)
+    recorder.state.waiting += panes
+    recorder.write()
     recorder.publish()
 
 

@@ -1,7 +1,7 @@
 """Adding the daemon's panes to the history, so that a kill doubles no row and a failure stops nothing else.
 
-Rows are written before the commit that has the offsets past them, and published after it. A start publishes what was
-committed and removes the rest, whose rows are then read again.
+A closed pane waits in the state until it is written. Its file is published after the commit that no longer has it. A
+start publishes what was committed and removes the rest, whose rows are still waiting or are read again.
 """
 
 from __future__ import annotations
@@ -39,11 +39,9 @@ _MOST_UNPUBLISHED = 20  # files, while the state cannot be saved. No upkeep hold
 
 class Recorder:
     def __init__(self, folder: Path, settings: History, state: Recording) -> None:
-        self.folder, self._state = folder, state
+        self.folder, self.state = folder, state
         self.keeper = Keeper(folder, settings)
         self.rtt_unit: str | None = None
-        self._waiting: list[Pane] = []
-        self._waiting_rows = 0
         self._unpublished: list[Segment] = []
         self._opened = False
         self._error: str | None = None
@@ -57,28 +55,23 @@ class Recorder:
     def open(self) -> None:
         self._attempt(lambda: None)
 
-    def add(self, panes: Sequence[Pane], can_commit: bool) -> None:
-        for pane in panes:
-            self._waiting += [pane] * bool(pane.kept)
-            self._waiting_rows += pane.kept
-            if 2 * self._waiting_rows >= most_rows(self.keeper.settings.max_size) or len(self._waiting) >= _MOST_PANES:
-                self.write(can_commit)
+    @property
+    def waiting_rows(self) -> int:
+        return sum(pane.kept for pane in self.state.waiting)
 
-    def write(self, can_commit: bool) -> None:
-        """Before a commit."""
-        panes, self._waiting, self._waiting_rows, state = self._waiting, [], 0, self._state
+    def fills_a_file(self, rows: int, panes: int) -> bool:
+        return 2 * rows >= most_rows(self.keeper.settings.max_size) or panes >= _MOST_PANES
 
-        def write() -> None:
-            if not can_commit and len(self._unpublished) >= _MOST_UNPUBLISHED:
-                raise FlowminerError("the state cannot be saved")
-            if written := self._write((str(Name(number, number)) for number in count(state.written + 1)), panes):
-                self._unpublished += written
-                state.written, state.missing = state.written + len(written), []
-
-        if panes and not self._attempt(write):
-            self._lost += sum(pane.rows for pane in panes)
-            starts, ends = zip(period_of(panes, _now()), *state.missing, strict=True)
-            state.missing = [(min(starts), max(ends))]
+    def write(self, can_commit: bool = True) -> None:
+        """All the panes that wait."""
+        waiting, self.state.waiting = self.state.waiting, []
+        panes, rows = [], 0
+        for pane in waiting:
+            panes += [pane] * bool(pane.kept)
+            rows += pane.kept
+            if self.fills_a_file(rows, len(panes)) or pane is waiting[-1]:
+                self._write_closed(panes, can_commit)
+                panes, rows = [], 0
 
     def publish(self) -> None:
         """After a commit."""
@@ -101,8 +94,23 @@ class Recorder:
             for file in written:
                 segments.publish(file.path)
 
-        if not (self._waiting or self._unpublished):
+        if not (self.state.waiting or self._unpublished):
             self._attempt(show, is_a_write=bool(panes))
+
+    def _write_closed(self, panes: Sequence[Pane], can_commit: bool) -> None:
+        state = self.state
+
+        def write() -> None:
+            if not can_commit and len(self._unpublished) >= _MOST_UNPUBLISHED:
+                raise FlowminerError("the state cannot be saved")
+            if written := self._write((str(Name(number, number)) for number in count(state.written + 1)), panes):
+                self._unpublished += written
+                state.written, state.missing = state.written + len(written), []
+
+        if panes and not self._attempt(write):
+            self._lost += sum(pane.rows for pane in panes)
+            starts, ends = zip(period_of(panes, _now()), *state.missing, strict=True)
+            state.missing = [(min(starts), max(ends))]
 
     def _attempt(self, work: Callable[[], None], is_a_write: bool = True) -> bool:
         try:
@@ -127,8 +135,8 @@ class Recorder:
         if disk.free < min(_RESERVED_BYTES, _RESERVED_PART * disk.total):
             raise FlowminerError(f"only {disk.free >> 20} MiB of the disk are free, which are left for the state")
         with self.keeper.writing:
-            rows, notes = rows_of(panes, _now(), self._state.known_until)
-            notes = replace(notes, missing=tuple(self._state.missing), rtt_unit=self.rtt_unit)
+            rows, notes = rows_of(panes, _now(), self.state.known_until)
+            notes = replace(notes, missing=tuple(self.state.missing), rtt_unit=self.rtt_unit)
             written: list[Segment] = []
             try:
                 for some in divided(rows, _MOST_NEW_ROWS):
@@ -144,7 +152,7 @@ class Recorder:
             os.unlink(self.folder / name)
 
     def _recover(self) -> None:
-        state, self._unpublished = self._state, []
+        state, self._unpublished = self.state, []
         self.folder.mkdir(mode=0o700, exist_ok=True)
         self.folder.chmod(0o700)
         for file in sorted(self.folder.glob(f"*{UNPUBLISHED}")):
