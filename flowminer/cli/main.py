@@ -4,7 +4,6 @@ import gc
 import io
 import os
 import sys
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,7 +11,7 @@ import typer
 
 from flowminer import __version__
 from flowminer.cli import flags
-from flowminer.cli.startup import quick_start
+from flowminer.cli.startup import collect_promptly, quick_start
 from flowminer.cli.terminal import complain, start_logging
 from flowminer.errors import FlowminerError
 
@@ -77,6 +76,7 @@ def run(
     from flowminer.cli.settings import settings
     from flowminer.daemon import service
 
+    collect_promptly()
     raise typer.Exit(service.run(lambda: settings(config, given, daemon=True)))
 
 
@@ -104,6 +104,7 @@ def replay(
     from flowminer.cli.incidents import show_replay
     from flowminer.cli.settings import settings
 
+    collect_promptly()
     show_replay(settings(config, given), json, html, spark)
 
 
@@ -382,6 +383,7 @@ def demo(listen: flags.Listen = None) -> None:
     """Run the daemon on made-up flows, with incidents to watch."""
     from flowminer.cli.demo import run_demo
 
+    collect_promptly()
     raise typer.Exit(run_demo(listen or "127.0.0.1:10417"))
 
 
@@ -418,11 +420,10 @@ def main() -> None:
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    is_long = {"run", "replay", "demo"}.intersection(sys.argv[1:2])  # these need their garbage collected promptly
     if sys.argv[1:2] == ["run"]:  # or each thread of polars holds on to freed memory of its own
         os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1")
     try:
-        with nullcontext() if is_long else quick_start():
+        with quick_start():
             code = _run()
         gc.freeze()
         sys.stdout.flush()

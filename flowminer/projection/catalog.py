@@ -66,8 +66,10 @@ class Catalog(Numbering):
 
     def project(self, flows: Flows) -> Counts:
         item_of = self._table.find(self.encoding.items(flows.values))
+        left = self.encoding.with_prefixes(flows.values)
         for depth in range(1, self.encoding.depths):
-            item_of = np.where(item_of, item_of, self._table.find(self.encoding.items(flows.values, depth)))
+            left = left[item_of[left] == 0]
+            item_of[left] = self._table.find(self.encoding.items(flows.values.take(left, axis=0), depth))
         lines = [(line, *self._places[field]) for line, field in enumerate(flows.fields) if field in self._places]
         places = np.array(lines, np.int64).reshape(-1, 3)
         table = RowTable(self._width, min(len(flows), _STRETCH))

@@ -63,17 +63,22 @@ class Tally:
         slack = int(total * error / 2)  # the other half is for merging
         chosen = [field in encoding.fields for field in flows.fields]
         of_value = sum_by_code(flows.codes if all(chosen) else flows.codes[chosen], weights, len(flows.values))
-        values, levels = flows.values, []
-        # Widest first: the hosts of a rare prefix are rare, and need no table.
-        for depth in reversed(range(encoding.depths)):
-            table = KeyTable(min(len(values), 1 << 16) if depth == 0 else 0)
-            codes = table.add(encoding.items(values, depth))
-            counts = sum_by_code(codes, of_value, len(table))
+        levels, nested = [], encoding.with_prefixes(flows.values)
+
+        def counted(places: NDArray[np.intp], depth: int) -> NDArray[np.bool_]:
+            """Returns which of these values are in a rare item."""
+            table = KeyTable(min(len(places), 1 << 16) if depth == 0 else 0)
+            codes = table.add(encoding.items(flows.values.take(places, axis=0), depth))
+            counts = sum_by_code(codes, of_value[places], len(table))
             levels.append(Counts(table.keys[1:], counts[1:]).above(slack))
-            if depth and len(levels[-1].keys) < len(table) // 2:
-                counts[0] = slack + 1
-                kept = np.flatnonzero((counts > slack)[codes])
-                values, of_value = values.take(kept, axis=0), of_value[kept]
+            counts[0] = slack + 1
+            return (counts <= slack).take(codes)
+
+        # Widest first: the hosts of a rare prefix are rare, and need no table.
+        for depth in reversed(range(1, encoding.depths)):
+            is_rare = counted(nested, depth)
+            of_value[nested[is_rare]], nested = 0, nested[~is_rare]
+        counted(np.flatnonzero(of_value), 0)
         keys = np.concatenate([level.keys for level in levels])
         items = Counts(keys, np.concatenate([level.counts for level in levels]))
         return Tally(items, total, slack, texts_of(keys, flows.texts))

@@ -1,6 +1,7 @@
 """Counting, joining and sampling flows."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -77,18 +78,17 @@ def sum_by_code(codes: NDArray[np.int32], weights: NDArray[np.int64] | None, siz
 
 def join(parts: Sequence[Flows]) -> Flows:
     """All the rows, with a table that holds each of their values once and no other."""
-    return next(split(concatenate(parts), [0]))
+    flows = next(split(concatenate(parts), [0]))
+    table = KeyTable(len(flows.values))
+    same = table.add(flows.values)
+    return flows if len(table) == len(same) else replace(flows, codes=same.take(flows.codes), values=table.keys.copy())
 
 
 def split(flows: Flows, starts: Sequence[int]) -> Iterator[Flows]:
-    """The rows from each start to the next, with a table that holds each of their values once and no other."""
+    """The rows from each start to the next, with a table that holds only their values."""
     scratch = np.full(len(flows.values), -1, np.int32)
     for start, stop in pairwise([*starts, len(flows)]):
         codes, values = _renumber(flows.codes, start, stop, flows.values, scratch)
-        table = KeyTable(len(values))
-        same = table.add(values)
-        if len(table) < len(values):
-            codes, values = same.take(codes), table.keys.copy()
         # Copies, so that a few rows do not keep all the others in memory.
         time = None if flows.time is None else flows.time[start:stop].copy()
         numbers = {name: column[start:stop].copy() for name, column in flows.numbers.items()}

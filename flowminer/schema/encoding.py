@@ -14,7 +14,9 @@ from flowminer.schema.values import BOUNDS, KEY_SHIFT, LENGTH_SHIFT, Form, Value
 
 DEPTHS = 3  # a host, its narrow prefix and its wide one
 
-_BOUND_BITS = np.array([float(bound) for bound in BOUNDS]).view(np.uint64)  # such floats sort as their bits do
+# Such floats sort as their bits do.
+_BOUND_BITS = np.array([*map(float, BOUNDS), *[np.inf] * (128 - len(BOUNDS))]).view(np.uint64)
+_HAS_PREFIXES = np.uint64(1 << KEY_SHIFT)
 _IPV4, _IPV6, _REAL, _BUCKET = int(Form.IPV4), int(Form.IPV6), int(Form.REAL), int(Form.BUCKET)
 
 
@@ -45,11 +47,9 @@ def _fill(items: Values, values: Values, depth: int, bounds: NDArray[np.uint64])
                     continue
                 high, low = high >> np.uint64(64 - length) << np.uint64(64 - length), np.uint64(0)
         elif form == _REAL:
-            form, bucket, step = np.int64(_BUCKET), 0, 64
-            while step:
-                if bucket + step < len(bounds) and bounds[bucket + step] <= low:
-                    bucket += step
-                step >>= 1
+            form, bucket = np.int64(_BUCKET), 0
+            for step in (64, 32, 16, 8, 4, 2, 1):  # a search with no branch, which the processor could not foresee
+                bucket += step * (bounds[np.uint64(bucket + step)] <= low)
             low = np.uint64(bucket + 1 if low else 0)
         items[row, 0], items[row, 1], items[row, 2] = form | length << LENGTH_SHIFT | key << KEY_SHIFT, high, low
 
@@ -71,6 +71,10 @@ class Encoding:
         if self.exact:
             return np.zeros_like(values) if depth else values
         return _items(values, depth, depth + 1, _BOUND_BITS)
+
+    def with_prefixes(self, values: Values) -> NDArray[np.intp]:
+        """The places of the values that may have wider items."""
+        return np.empty(0, np.intp) if self.exact else np.flatnonzero(values[:, 0] & _HAS_PREFIXES != 0)
 
     def levels(self, values: Values) -> Values:
         """The items of all the values at each depth in turn."""
