@@ -11,9 +11,10 @@ from flowminer.alerts.track import CALM_WORTH_TELLING, Point, Track
 from flowminer.detect import model
 from flowminer.detect.assessment import Suspect, Verdict
 from flowminer.detect.comparison import Comparison
-from flowminer.detect.model import Change, Floats, Sensitivity
+from flowminer.detect.model import Change, Sensitivity
 from flowminer.detect.reference import Episode
 from flowminer.detect.sample import Rows
+from flowminer.records import Floats
 from flowminer.schema.times import MINUTE, SECOND
 
 # The calm after which it has recovered. The pulses of one attack, and a link that flaps, are one incident.

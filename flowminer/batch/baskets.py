@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from flowminer.batch.datasets import CHANGED, Progress, merge_all, report
 from flowminer.batch.encoded import Encoded
 from flowminer.batch.files import StoredFile
-from flowminer.batch.threads import spread
 from flowminer.config import Config
 from flowminer.engine.intake import Account
 from flowminer.errors import InputError
@@ -22,6 +21,7 @@ from flowminer.formats.baskets.files import BasketLayout
 from flowminer.formats.baskets.model import BasketOptions, Baskets, Order
 from flowminer.mining.transactions import Transactions, merged
 from flowminer.schema.columns import sum_by_code
+from flowminer.threads import spread
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 
 from flowminer.batch.files import StoredFile
-from flowminer.batch.threads import spread
 from flowminer.config import Config
 from flowminer.engine.intake import Account, by_cause, select, stamp_time
 from flowminer.errors import InputError, UsageError
@@ -18,6 +17,7 @@ from flowminer.formats.reader import Batch
 from flowminer.schema.fields import Field
 from flowminer.schema.flows import Flows
 from flowminer.schema.times import time_text
+from flowminer.threads import spread
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,6 @@ from itertools import islice
 from tempfile import SpooledTemporaryFile, gettempdir
 from typing import IO, TypeVar
 
-from flowminer.batch.threads import spread
 from flowminer.engine.intake import read_block
 from flowminer.errors import FlowminerError, InputError
 from flowminer.files.discovery import find_files
@@ -23,6 +22,7 @@ from flowminer.files.stored import read_blocks
 from flowminer.formats.layout import Layout
 from flowminer.formats.options import ReadOptions
 from flowminer.formats.reader import Batch, finish, read_lines
+from flowminer.threads import spread
 
 Result = TypeVar("Result")
 

@@ -16,7 +16,6 @@ from flowminer.batch.largest import Top, largest_groups
 from flowminer.batch.results import Patterns, Rules
 from flowminer.batch.slow_groups import SlowGroups
 from flowminer.batch.sources import History, Source, dataset_of, encode, paths_of
-from flowminer.batch.threads import Result, interruptibly
 from flowminer.config import Config, load, values
 from flowminer.config.loading import from_flags
 from flowminer.detect.model import Level
@@ -28,6 +27,7 @@ from flowminer.mining import rules as association
 from flowminer.mining.kinds import Algorithm, Kind
 from flowminer.mining.limits import TooManyPatterns
 from flowminer.schema.flows import Measure
+from flowminer.threads import Result, interruptibly
 
 if TYPE_CHECKING:
     from flowminer.batch.explanation.reasons import Explanation

@@ -9,10 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-import polars as pl
-
 from flowminer.batch.datasets import Result, merge_all, report
-from flowminer.batch.threads import spread
 from flowminer.config import Config
 from flowminer.config.times import is_relative, present, typed_period
 from flowminer.engine.intake import Account, select
@@ -67,12 +64,12 @@ class HistoryFlows:
     def fold(self, work: Callable[[Flows], Result], merge: Callable[[Sequence[Result]], Result]) -> Result:
         counts = []
 
-        def converted(frame: pl.DataFrame) -> Result:
-            flows = select(self.snapshot.converted(frame, self.selection), self._config, None)
+        def counted(flows: Flows) -> Result:
+            flows = select(flows, self._config, None)
             counts.append(flows.total("flows"))
             return work(flows)
 
-        result = merge_all(spread(converted, self.snapshot.frames(self.selection)), merge)
+        result = merge_all((each for _, each in self.snapshot.scan(self.selection, counted)), merge)
         for path in self.snapshot.unreadable.keys() - self.account.refused.keys():
             self.account.refused[path] = self.snapshot.unreadable[path]
             log.warning("%s", self.account.refused[path])

@@ -13,12 +13,12 @@ import numpy as np
 
 from flowminer.batch import datasets
 from flowminer.batch.datasets import Dataset, Merger, StoredFlows, merge_all
-from flowminer.batch.threads import spread
 from flowminer.config import Config
 from flowminer.projection.catalog import Catalog
 from flowminer.projection.tally import Counts, Tally, tally_error
 from flowminer.schema.flows import Flows
 from flowminer.schema.values import Values
+from flowminer.threads import spread
 
 # Of the support. A draft takes in the items from the first share up, and is replaced once it lacks one of the second.
 _DRAFTED, _DUE = Fraction(1, 2), Fraction(3, 4)

@@ -13,7 +13,6 @@ from flowminer.alerts.model import Alert, OpenField, Span
 from flowminer.batch.datasets import Progress, StoredFlows, report
 from flowminer.batch.files import StoredFile
 from flowminer.batch.plan import Outline, Plan, Survey, Timed, Turn, timed
-from flowminer.batch.threads import spread
 from flowminer.config import Config
 from flowminer.detect.blocks import sample_of
 from flowminer.engine.engine import Engine, EngineState
@@ -23,6 +22,7 @@ from flowminer.errors import InputError
 from flowminer.formats.layout import Layout
 from flowminer.schema.flows import Flows, Measure
 from flowminer.schema.times import time_text
+from flowminer.threads import spread
 from flowminer.windows.open_panes import OpenPanes
 from flowminer.windows.panes import Pane, Source
 

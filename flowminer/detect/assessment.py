@@ -10,11 +10,12 @@ import numpy as np
 
 from flowminer.detect import model
 from flowminer.detect.comparison import Comparison, Trace
-from flowminer.detect.model import Change, Floats, Sensitivity
+from flowminer.detect.model import Change, Sensitivity
 from flowminer.detect.naming import both_ways, overlap
 from flowminer.detect.sample import Rows
 from flowminer.detect.season import Season
 from flowminer.detect.slowness import leading_host
+from flowminer.records import Floats
 from flowminer.schema.fields import SRC_IP
 from flowminer.schema.flows import Measure
 from flowminer.schema.patterns import Items

@@ -8,10 +8,10 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from flowminer.detect.model import Floats
 from flowminer.detect.sample import Rows, Sample
 from flowminer.mining.miner import mine_affordably
 from flowminer.mining.transactions import Itemsets, Transactions, count_sets
+from flowminer.records import Floats
 from flowminer.schema.patterns import Items
 
 log = logging.getLogger(__name__)

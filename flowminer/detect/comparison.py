@@ -8,9 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
-from flowminer.detect.model import Floats
 from flowminer.detect.reference import Reference
 from flowminer.detect.sample import Mask, Rows
+from flowminer.records import Floats
 from flowminer.schema.fields import Field, field_named
 from flowminer.schema.flows import Measure
 from flowminer.schema.patterns import Items

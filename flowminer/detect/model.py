@@ -13,11 +13,10 @@ from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
+from flowminer.records import Floats
 from flowminer.schema.flows import Measure
 
-Floats: TypeAlias = NDArray[np.float64]
 Change: TypeAlias = Literal["surge", "slow", "drop"]
 CHANGES: tuple[Change, ...] = ("surge", "slow", "drop")  # causes before their effects
 Level: TypeAlias = Literal["low", "normal", "high"]

@@ -14,9 +14,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from flowminer.detect.model import SLOW_GRADES, Floats
+from flowminer.detect.model import SLOW_GRADES
 from flowminer.detect.sample import Mask, Rows, Sample
 from flowminer.detect.slowness import LEAST_FACTOR, LEAST_READINGS
+from flowminer.records import Floats
 from flowminer.schema.fields import DST_IP, DST_PORT, SRC_IP, SRC_PORT, Field, field_named
 from flowminer.schema.filters import parse_range
 from flowminer.schema.patterns import Items

@@ -16,9 +16,10 @@ from flowminer.detect.assessment import Suspect
 from flowminer.detect.candidates import Candidates
 from flowminer.detect.comparison import Comparison
 from flowminer.detect.findings import Settings, explaining
-from flowminer.detect.model import CHANGES, SLOW_GRADES, Change, Floats
+from flowminer.detect.model import CHANGES, SLOW_GRADES, Change
 from flowminer.detect.naming import is_narrow, most_specific
 from flowminer.detect.sample import Rows, Sample
+from flowminer.records import Floats
 from flowminer.schema.flows import Measure
 from flowminer.schema.patterns import Items
 

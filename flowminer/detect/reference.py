@@ -10,9 +10,10 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from flowminer.detect.model import Change, Floats, dispersion, usual_slow_share
+from flowminer.detect.model import Change, dispersion, usual_slow_share
 from flowminer.detect.sample import Mask, Rows, Sample
 from flowminer.detect.slowness import UNKNOWN, Limits
+from flowminer.records import Floats
 from flowminer.schema.fields import SRC_IP
 from flowminer.schema.flows import Measure
 from flowminer.schema.patterns import Items

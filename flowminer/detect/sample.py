@@ -10,8 +10,8 @@ from numba import njit
 from numpy.typing import NDArray
 
 from flowminer.detect.blocks import MOST_COPIES, Block
-from flowminer.detect.model import Floats
 from flowminer.detect.naming import is_narrow
+from flowminer.records import Floats
 from flowminer.schema.columns import join, rtts
 from flowminer.schema.encoding import DEPTHS, Encoding
 from flowminer.schema.fields import RTT, Field, field_named

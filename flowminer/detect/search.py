@@ -16,8 +16,9 @@ from flowminer.detect import model
 from flowminer.detect.assessment import Suspect
 from flowminer.detect.candidates import Candidates
 from flowminer.detect.comparison import LEAST_REST, Comparison
-from flowminer.detect.model import Change, Floats, Sensitivity
+from flowminer.detect.model import Change, Sensitivity
 from flowminer.detect.sample import Mask, Rows
+from flowminer.records import Floats
 from flowminer.schema.encoding import Encoding
 from flowminer.schema.flows import Measure
 

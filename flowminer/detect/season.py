@@ -7,10 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from flowminer.detect.baseline import OLD_STEP
-from flowminer.detect.model import Floats
 from flowminer.detect.naming import holds, share_a_host
 from flowminer.detect.reference import Episode
 from flowminer.detect.sample import Mask, Rows, Sample
+from flowminer.records import Floats
 from flowminer.schema.flows import Measure
 from flowminer.schema.patterns import Items
 from flowminer.schema.times import DAY, MINUTE

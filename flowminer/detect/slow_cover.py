@@ -16,7 +16,7 @@ from flowminer.detect.assessment import Suspect
 from flowminer.detect.candidates import Candidates
 from flowminer.detect.choice import Choice
 from flowminer.detect.findings import Settings
-from flowminer.detect.model import SLOW_GRADES, Floats
+from flowminer.detect.model import SLOW_GRADES
 from flowminer.detect.naming import holds, most_specific, replies
 from flowminer.detect.peers import AT_TIMES, FALSE_ALARMS, PATHS, SERVERS, Peers, Standing, excess_evidence
 from flowminer.detect.ranking import shortest
@@ -25,6 +25,7 @@ from flowminer.detect.sample import Mask, Rows, Sample
 from flowminer.detect.search import Scored
 from flowminer.detect.slowness import LEAST_FACTOR, LEAST_READINGS
 from flowminer.detect.two_panes import sample_of_panes
+from flowminer.records import Floats
 from flowminer.schema.fields import DST_IP, DST_PORT, SRC_IP, SRC_PORT, Field
 from flowminer.schema.patterns import Items
 from flowminer.windows.panes import Pane

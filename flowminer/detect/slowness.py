@@ -7,8 +7,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from flowminer.detect.model import SLOW_GRADES, Floats
+from flowminer.detect.model import SLOW_GRADES
 from flowminer.detect.sample import Rows, Sample
+from flowminer.records import Floats
 from flowminer.schema.fields import DST_IP, DST_PORT, SRC_IP, SRC_PORT
 from flowminer.schema.patterns import Item
 from flowminer.schema.times import MINUTE

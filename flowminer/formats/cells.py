@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from flowminer.formats.kernels.cells import intern, mark_missing
 from flowminer.formats.kernels.decimals import plain_numbers
-from flowminer.formats.kernels.machine import Spans, Status, Text, padded
+from flowminer.formats.kernels.machine import Spans, Status, Text
 from flowminer.schema.numbers import Notation, read_number
 
 _SEED = secrets.randbits(62)  # senders choose their addresses, and must not be able to choose ones that collide
@@ -84,10 +84,3 @@ class TextCells:
     def strings(self, errors: str = "backslashreplace") -> list[str]:
         data, (starts, ends) = self.text.data, self.spans.T.tolist()
         return [self.unescape(str(data[start:end], "utf-8", errors)) for start, end in zip(starts, ends, strict=True)]
-
-
-def distinct_numbers(numbers: NDArray[np.generic], skip: Status, codes: NDArray[np.int32]) -> NDArray[np.uint32]:
-    """Like `Cells.distinct`, but gives the row at which each number first appears."""
-    edges = np.arange(len(numbers) + 1, dtype=np.uint32) * np.uint32(numbers.itemsize)
-    cells = TextCells(padded(numbers.tobytes()), np.column_stack([edges[:-1], edges[1:]]))
-    return cells.distinct(skip, codes).spans[:, 0] // np.uint32(numbers.itemsize)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from flowminer.formats.cells import Cells, distinct_numbers
+from flowminer.formats.cells import Cells
 from flowminer.formats.choices import Columns
 from flowminer.formats.hints import lookalikes
 from flowminer.formats.kernels.cells import recode
@@ -18,6 +18,7 @@ from flowminer.formats.verdicts import BAD_PORT, BAD_RTT
 from flowminer.schema.fields import DST_PORT, PROTO, RTT, Field, Type
 from flowminer.schema.flows import Flows
 from flowminer.schema.numbers import UNIT_EXPONENTS, Notation
+from flowminer.schema.table import distinct_numbers
 from flowminer.schema.values import Values, no_values, text_values
 
 _TYPE_AND_CODE = re.compile(r"(\d{1,3})\.(\d{1,3})", re.ASCII)

@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from flowminer.formats.cells import Cells, TextCells, distinct_numbers
+from flowminer.formats.cells import Cells, TextCells
 from flowminer.formats.dates import Kind
 from flowminer.formats.kernels.machine import Status, padded
 from flowminer.schema.numbers import NO_UNIT, UNIT_EXPONENTS, Notation
+from flowminer.schema.table import distinct_numbers
 
 _EXACT_DIGITS = 15  # of a float64; rounding to these undoes the error of a change of unit
 _LAST_TIME = 9_200_000_000_000  # ms; as in files, where nanosecond clocks end

@@ -8,12 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from flowminer.records import Floats
 from flowminer.schema.columns import sum_by_code
 from flowminer.schema.fields import RTT
 from flowminer.schema.flows import MEASURES, Flows, Measure
 from flowminer.schema.times import HOUR, SECOND
-
-Floats = NDArray[np.float64]
 
 # An rtt is counted in a bin that is 2% wide. The bins hold any unit from nanoseconds to seconds; the first is for 0.
 _BINS_AN_OCTAVE, _LOWEST_OCTAVE, _OCTAVES = 32, -24, 64

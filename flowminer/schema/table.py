@@ -1,4 +1,4 @@
-"""A hash table that numbers keys of three words in the order they first come."""
+"""Hash tables that number keys in the order they first come."""
 
 import secrets
 
@@ -11,6 +11,7 @@ from flowminer.schema.values import Values
 # Senders choose their addresses, so they must not be able to choose their slots. No result depends on it.
 _SALT = secrets.randbits(63)
 _AHEAD = 256
+_NO_SKIP = np.empty(0, np.uint8)
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -53,6 +54,50 @@ def _probe(
                 slot = (slot + np.uint64(1)) & mask
             codes[row] = code
     return len(keys), size
+
+
+@njit(cache=True, nogil=True)
+def _number(
+    words: NDArray[np.uint64], skip: NDArray[np.uint8], codes: NDArray[np.int32], first: int, salt: int
+) -> NDArray[np.uint32]:
+    # Half full at most. The first table fits the processor's cache, and most columns need no other.
+    bits, count, start = 15, 0, 0
+    firsts = np.empty(len(words), np.uint32)
+    while start < len(words):
+        shift, mask = np.uint64(64 - bits), np.uint64((1 << bits) - 1)
+        slots, stored = np.zeros(1 << bits, np.uint32), np.empty(1 + (1 << bits - 1), np.uint64)
+        for known in range(count):
+            stored[known + 1] = words[firsts[known]]
+            slot = _mix(stored[known + 1] + np.uint64(salt)) * _ODD >> shift
+            while slots[slot]:
+                slot = (slot + np.uint64(1)) & mask
+            slots[slot] = known + 1
+        while start < len(words) and count + 1 < len(stored):
+            row = np.uint64(start)
+            start += 1
+            if len(skip) and skip[row]:
+                codes[row] = first - 1
+                continue
+            word = words[row]
+            slot = _mix(word + np.uint64(salt)) * _ODD >> shift
+            while slots[slot] and stored[slots[slot]] != word:
+                slot = (slot + np.uint64(1)) & mask
+            if not slots[slot]:
+                firsts[np.uint64(count)] = row
+                count += 1
+                slots[slot], stored[np.uint64(count)] = count, word
+            codes[row] = np.int32(slots[slot]) + first - 1
+        bits += 2
+    return firsts[:count]
+
+
+def distinct_numbers(
+    numbers: NDArray[np.generic], skip: NDArray[np.uint8] | None, codes: NDArray[np.int32], first: int = 0
+) -> NDArray[np.uint32]:
+    """The row at which each number first appears. `codes` gets each row's place among those, counted from `first`, or
+    one less than that where the row is skipped."""
+    words = numbers.view(f"u{numbers.itemsize}").astype(np.uint64)
+    return _number(words, _NO_SKIP if skip is None else skip, codes, first, _SALT)
 
 
 @njit(cache=True, nogil=True)

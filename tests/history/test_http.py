@@ -5,7 +5,10 @@ import polars as pl
 import pytest
 
 import flowminer
-from flowminer.web.explore import answer, routes
+from flowminer.projection.catalog import Catalog
+from flowminer.schema.values import no_values
+from flowminer.store.history import reader
+from flowminer.web.explore import answer, counting, routes
 from tests.history.exploring import exploring
 from tests.history.recording import START, TEXTS, made_up, record, recount
 
@@ -53,31 +56,76 @@ def test_the_whole_view_has_levels_values_and_patterns(client):
     assert [row["count"] for row in found["patterns"]["rows"]] == [each.count for each in mined[:20]]
 
 
+def test_copies_count_once_in_totals_and_each_in_patterns(tmp_path):
+    once = made_up(2000, 600).filter(pl.col("srcPort").is_not_null() & pl.col("dstPort").is_not_null())
+    copies = pl.concat(once.with_columns(erspanip=pl.lit(f"192.0.2.{n}")) for n in range(3)).sort("time")
+    with exploring(record(tmp_path, copies)) as client:
+        found = query(client)
+    assert found["total"] == len(once) and set(counts(found["fields"]["erspanip"]).values()) == {len(once)}
+    mined = flowminer.mine(copies, 0.05, fields="+copy")
+    assert [row["count"] for row in found["patterns"]["rows"]] == [each.count for each in mined[:20]]
+
+
 def test_a_time_without_history_has_no_level(client):
     levels = query(client, since="2025-12-31T23:00Z", until="2026-01-01T01:00Z")["lines"]["flows"]["levels"]
     assert levels[:60] == [None] * 60 and all(levels[60:])
 
 
-def test_past_its_budget_a_query_is_a_marked_estimate_unless_every_row_is_asked_for(client, monkeypatch):
-    monkeypatch.setattr(answer, "_BUDGET", 30_000)
-    quick, exact = query(client, by="proto"), query(client, by="proto", every_row=1)
-    assert (quick["estimated"], exact["estimated"], exact["total"]) == (True, False, 25_000)
-    assert counts(quick) != counts(exact) == pytest.approx(counts(quick), rel=0.1)
-    assert "Count every row" in client.get("explore").text
+def test_whole_rows_are_never_sampled(client, monkeypatch):
+    exact = query(client, by="proto"), query(client, **HOUR)
+    monkeypatch.setattr(answer, "_SAMPLE", (1000, 1000))
+    assert (query(client, by="proto"), query(client, **HOUR)) == exact
 
 
-def test_too_many_groups_in_all_the_fields_together_are_sampled(client, monkeypatch):
-    monkeypatch.setattr(answer, "_MOST_GROUPS", len(LAST_HOUR) + 10)  # srcPort alone has fewer
-    assert query(client, every_row=1, **HOUR)["estimated"]
+def test_a_thinned_time_is_sampled_further_unless_every_row_is_asked_for(tmp_path, monkeypatch):
+    with exploring(record(tmp_path, made_up(100_000, 7200), at_a_time=2, seconds=600, max_size="1MB")) as client:
+        monkeypatch.setattr(answer, "_SAMPLE", (10_000, 1e9))
+        quick, slow = query(client, by="proto"), query(client, by="proto", every_row=1)
+        assert quick["estimated"] and slow["estimated"]
+        assert counts(quick) != counts(slow) == pytest.approx(counts(quick), rel=0.1)
+        assert "Count every row" in client.get("explore?since=2026-01-01").text
+
+
+def test_what_would_take_too_long_is_a_marked_estimate_or_is_refused(client, monkeypatch):
+    limits, start = iter([-1, 25, -1]), counting.Counting.__init__
+
+    def limited(*arguments):
+        monkeypatch.setattr(counting, "MOST_SECONDS", next(limits))
+        start(*arguments)
+
+    monkeypatch.setattr(counting.Counting, "__init__", limited)
+    monkeypatch.setattr(answer, "_SAMPLE", (5000, 1e9))
+    found = query(client, by="proto")
+    assert found["estimated"] and found["total"] == pytest.approx(25_000, rel=0.1)
+    refused = client.get("api/v1/query?by=proto&every_row=1")
+    assert refused.status_code == 503 and "which is the limit" in refused.json()["error"]
+
+
+@pytest.mark.parametrize(
+    "given", [{"by": "srcPort,rtt", "top": 500}, {"by": "srcIP,copy", "weight": "bytes"}, {}]
+)
+def test_groups_that_are_too_many_to_hold_are_counted_exactly(client, monkeypatch, given):
+    at_once = query(client, **given)
+    monkeypatch.setattr(reader, "_BATCH_ROWS", 1)
+    monkeypatch.setattr(counting, "_HELD_VALUES", 3000)
+    assert query(client, **given) == at_once and not at_once["estimated"]
+
+
+def test_patterns_are_exact_where_the_sample_has_missed_their_items(client, monkeypatch):
+    usual = query(client, **HOUR)["patterns"]
+    monkeypatch.setattr(counting.Counting, "_draft", lambda _, __, encoding: Catalog(no_values()[:0], encoding))
+    assert query(client, **HOUR)["patterns"] == usual
 
 
 def test_a_usual_level_from_a_thin_sample_is_marked_and_is_not_zero(client, monkeypatch):
-    monkeypatch.setattr(answer, "_SIDE_BUDGET", 1000)
+    monkeypatch.setattr(answer, "_SIDE_SAMPLE", (40, 1e9))
     found = query(client, **HOUR)
     usual = found["lines"]["flows"]["usual"]
     assert (found["estimated"], found["usual_estimated"], usual["low"]) == (False, True, 0)
     assert usual["middle"] == pytest.approx(20_000 / 7200, rel=0.5)
-    assert "usually <b>≈" in client.get("explore", params=HOUR).text
+    assert "usually <b>≈" in client.get("explore", params=HOUR).text and found["last_week_estimated"]
+    exact = query(client, every_row=1, **HOUR)
+    assert not exact["usual_estimated"] and not exact["last_week_estimated"]
 
 
 def test_each_step_has_as_many_stamped_files(tmp_path):

@@ -30,7 +30,8 @@ def test_rows_stay_the_same_when_they_are_put_together_and_split(seed):
     parts = [made_up(rng) for _ in range(rng.integers(1, 5))]
     rows = [row for part in parts for row in rows_of(part)]
     assert rows_of(concatenate(parts)) == rows_of(join(parts)) == rows
+    assert sorted(join(parts).values[:, 0]) == sorted({0, *(value for row in rows for value in row[:3])})
     starts = [0, *sorted(rng.integers(len(rows) + 1, size=3).tolist())]
     for flows, (start, stop) in zip(split(concatenate(parts), starts), pairwise([*starts, None]), strict=True):
         assert rows_of(flows) == rows[start:stop]
-        assert sorted(flows.values[:, 0]) == sorted({0, *(value for row in rows[start:stop] for value in row[:3])})
+        assert set(flows.values[:, 0]) == {0, *(value for row in rows[start:stop] for value in row[:3])}

@@ -3,6 +3,7 @@
 Addresses are numbers, since a query reads those several times as fast as text.
 """
 
+import secrets
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -13,12 +14,14 @@ from numpy.typing import NDArray
 from flowminer.schema.fields import KNOWN, Field, Type, field_named
 from flowminer.schema.filters import Filter, Range, Term
 from flowminer.schema.flows import DEFAULTS, MEASURES, Flows
-from flowminer.schema.table import KeyTable
+from flowminer.schema.table import distinct_numbers
 from flowminer.schema.values import (
     KEY_SHIFT,
     SHORT_BYTES,
     Form,
+    Values,
     form_of,
+    no_values,
     tag,
     text_values,
     value_text,
@@ -27,7 +30,7 @@ from flowminer.schema.values import (
 TIME, SERIES = "time", "series"
 NUMBERS = (*MEASURES, "duration", "sampling", "stride")
 _OTHER = "column."  # before the name of a field that is not a known one, so that it can be called anything
-_STRETCH = 1 << 14  # rows coded at a time, to stay in the processor's cache
+_SEED = secrets.randbits(62)  # of the hashes that tell values apart, so that nobody can choose two with the same
 _WORD = (1 << 64) - 1
 
 
@@ -105,41 +108,41 @@ def _tables(field: Field, flows: Flows) -> Iterator[pl.Series]:
 def flows_of(frame: pl.DataFrame, fields: Iterable[str], numbers: Sequence[str] = NUMBERS) -> Flows:
     """Of those of these fields and numbers that the frame has."""
     present = [field for field in map(field_named, fields) if set(column_names(field)) & set(frame.columns)]
-    codes, table, texts = np.zeros((len(present), len(frame)), np.int32), KeyTable(), dict[str, str]()
+    codes, parts, texts = np.zeros((len(present), len(frame)), np.int32), [no_values()], dict[str, str]()
     for field, line in zip(present, codes, strict=True):
-        if field.type in _NUMERIC:
-            _code_numbers(field, frame, table, line)
-        else:
-            texts |= _code_texts(field, frame[_name(field)], table, line)
+        if field.type not in _NUMERIC:
+            distinct = _code(frame[[_name(field)]], line, sum(map(len, parts)))
+            values, long_texts = text_values(field, distinct.to_series().to_list())
+            parts, texts = [*parts, values], texts | long_texts
+        for form, columns in _NUMERIC.get(field.type, {}).items():
+            if _name(field) + columns[0].suffix in frame.columns:
+                parts.append(_code_numbers(field, form, frame, line, sum(map(len, parts))))
     known = {name: frame[name].fill_null(DEFAULTS.get(name, 0)) for name in numbers if name in frame.columns}
     time = frame[TIME].to_physical().to_numpy(writable=True) if TIME in frame.columns else None
     arrays = {name: column.cast(pl.Int64).to_numpy(writable=True) for name, column in known.items()}
-    return Flows(tuple(present), codes, table.keys, texts, time, arrays)
+    return Flows(tuple(present), codes, np.concatenate(parts), texts, time, arrays)
 
 
-def _code_texts(field: Field, written: pl.Series, table: KeyTable, codes: NDArray[np.int32]) -> dict[str, str]:
-    """Fills `codes`, and returns the long texts."""
-    distinct = written.drop_nulls().unique(maintain_order=True)
-    values, long_texts = text_values(field, distinct.to_list())
-    places = written.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-    np.append(table.add(values), np.int32(0)).take(places, out=codes, mode="wrap")
-    return long_texts
+def _code(columns: pl.DataFrame, codes: NDArray[np.int32], first: int) -> pl.DataFrame:
+    """The distinct rows that have a value. `codes` gets their numbers there, counted from `first`."""
+    has_value = columns.to_series().is_not_null() if columns.to_series().null_count() else None
+    rows = columns if has_value is None else pl.DataFrame([column.filter(has_value) for column in columns])
+    words = rows.to_series() if rows.width == 1 and rows.dtypes[0].is_numeric() else rows.hash_rows(_SEED)
+    own = codes if has_value is None else np.empty(len(rows), np.int32)
+    firsts = distinct_numbers(words.to_numpy(), None, own, first)
+    if has_value is not None:
+        codes[has_value.to_numpy()] = own
+    return pl.DataFrame([column.gather(firsts) for column in rows])
 
 
-def _code_numbers(field: Field, frame: pl.DataFrame, table: KeyTable, codes: NDArray[np.int32]) -> None:
-    for form, columns in _NUMERIC[field.type].items():
-        if _name(field) + columns[0].suffix not in frame.columns:
-            continue
-        series = [frame[_name(field) + column.suffix] for column in columns]
-        words = [each.drop_nulls().to_numpy() for each in series]
-        keys, found = np.zeros((_STRETCH, 3), np.uint64), np.empty(len(words[0]), np.int32)
-        keys[:, 0] = tag(field, form)
-        for start in range(0, len(found), _STRETCH):
-            count = min(_STRETCH, len(found) - start)
-            for column, each in zip(columns, words, strict=True):
-                keys[:count, column.word] = (each.view(np.uint64) if form is Form.REAL else each)[start : start + count]
-            found[start : start + count] = table.add(keys[:count])
-        codes[series[0].is_not_null().to_numpy() if len(found) < len(codes) else slice(None)] = found
+def _code_numbers(field: Field, form: Form, frame: pl.DataFrame, codes: NDArray[np.int32], first: int) -> Values:
+    columns = _NUMERIC[field.type][form]
+    distinct = _code(frame[[_name(field) + column.suffix for column in columns]], codes, first)
+    values = np.zeros((len(distinct), 3), np.uint64)
+    values[:, 0] = tag(field, form)
+    for column, each in zip(columns, distinct, strict=True):
+        values[:, column.word] = each.to_numpy().view(np.uint64) if form is Form.REAL else each.to_numpy()
+    return values
 
 
 def may_match(where: Filter, columns: Collection[str]) -> pl.Expr:

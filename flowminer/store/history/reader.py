@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 import resource
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
@@ -22,10 +23,11 @@ from flowminer.store.history import segments
 from flowminer.store.history.columns import TIME, column_names, flows_of, may_match
 from flowminer.store.history.ordering import COPY, RARITY, WHOLE, scaled
 from flowminer.store.history.segments import FILE_ERRORS, Notes, Period, Segment, meet
+from flowminer.threads import Result, spread
 from flowminer.windows.copies import CONNECTION_NUMBER
 
 ALWAYS: Period = (-(1 << 62), 1 << 62)
-_BATCH_ROWS = 1_000_000
+_BATCH_ROWS = 250_000
 _LISTINGS = 20  # tries, as the daemon may replace a file between the listing and its opening
 _PROBED_FILES, _PROBED_ROWS = 8, 20_000
 _ROW, _RESOLUTION = "row", "resolution"
@@ -132,15 +134,23 @@ class Snapshot:
         return replace(selection, resolution=segments.highest_resolution(self._during(selection.period), rows))
 
     def share_selected(self, selection: Selection) -> float:
-        """Of the rows that it reads, about how many it has to decode, judged by the first rows of a few files."""
+        """About what part of the rows its filter selects, judged by the first rows of a few files."""
+        if selection.where is None:
+            return 1.0
         during = self._during(selection.period)
         some = [during[place] for place in evenly(len(during), _PROBED_FILES)]
         resolution = segments.highest_resolution(some, _PROBED_ROWS)
         frames = self._collected([(file, resolution) for file in some], replace(selection, fields=(), numbers=()))
         return sum(map(len, frames)) / max(1, sum(file.rows_at(resolution) for file in some))
 
-    def flows(self, selection: Selection) -> Iterator[Flows]:
-        return (self.converted(frame, selection) for frame in self.frames(selection))
+    def scan(self, selection: Selection, work: Callable[[Flows], Result]) -> Iterator[tuple[int, Result]]:
+        """`work` of the selected flows of each batch, done on several threads, with the rows that were read for it."""
+
+        def read(batch: Sequence[tuple[Segment, int]]) -> list[tuple[int, Result]]:
+            frames, rows = list(self._collected(batch, selection)), sum(file.rows_at(each) for file, each in batch)
+            return [(rows // len(frames), work(self.converted(frame, selection))) for frame in frames]
+
+        return chain.from_iterable(spread(read, self._batches(selection)))
 
     @staticmethod
     def converted(frame: pl.DataFrame, selection: Selection) -> Flows:
@@ -151,12 +161,15 @@ class Snapshot:
 
     def frames(self, selection: Selection) -> Iterator[pl.DataFrame]:
         """In batches of whole files. They may have some rows that the filter does not select."""
+        return chain.from_iterable(self._collected(batch, selection) for batch in self._batches(selection))
+
+    def _batches(self, selection: Selection) -> Iterator[list[tuple[Segment, int]]]:
         chosen, batch, rows = self._resolutions(selection), list[tuple[Segment, int]](), 0
         for number, (segment, resolution) in enumerate(chosen, 1):
             batch.append((segment, resolution))
             rows += segment.rows_at(resolution)
             if rows >= _BATCH_ROWS or number == len(chosen):
-                yield from self._collected(batch, selection)
+                yield batch
                 batch, rows = [], 0
 
     def _resolutions(self, selection: Selection) -> list[tuple[Segment, int]]:

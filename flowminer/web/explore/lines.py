@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from flowminer.projection.timeline import Floats, Timeline, Usual
+from flowminer.projection.timeline import Timeline, Usual
+from flowminer.records import Floats
 from flowminer.schema.flows import MEASURES
 from flowminer.schema.times import SECOND
 from flowminer.store.history.reader import Snapshot

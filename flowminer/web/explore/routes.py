@@ -20,7 +20,8 @@ from flowminer.engine.view import Health, View
 from flowminer.errors import FlowminerError, UsageError
 from flowminer.schema.times import HOUR, SECOND, time_text
 from flowminer.store.history.reader import Snapshot
-from flowminer.web.explore.answer import MOST_SECONDS, Answer, Answering, Ranking
+from flowminer.web.explore.answer import Answer, Answering
+from flowminer.web.explore.counting import MOST_SECONDS, Ranking
 from flowminer.web.explore.lines import Line, lines_of
 from flowminer.web.explore.question import LONGEST, Question
 from flowminer.web.page.explore import render_explorer
@@ -110,6 +111,7 @@ def _body(answer: Answer, lines: Mapping[str, Line], snapshot: Snapshot) -> dict
                 name: asdict(line) | {"usual": line.usual and line.usual._asdict()} for name, line in lines.items()
             },
             "usual_estimated": answer.usual_estimated,
+            "last_week_estimated": answer.last_week_estimated,
             "rtt_unit": snapshot.notes.rtt_unit,
         }
     return body

@@ -12,7 +12,8 @@ from flowminer.engine.view import Health, View
 from flowminer.schema.names import Names
 from flowminer.schema.times import SECOND, time_text
 from flowminer.store.history.reader import Snapshot
-from flowminer.web.explore.answer import SUPPORT, Answer
+from flowminer.web.explore.answer import Answer
+from flowminer.web.explore.counting import SUPPORT
 from flowminer.web.explore.lines import Line
 from flowminer.web.explore.question import MOST_CHARACTERS
 from flowminer.web.page import wording
