@@ -48,7 +48,8 @@ class _Column:
 
     @staticmethod
     def merged(parts: Sequence[_Column]) -> _Column:
-        hashes = np.unique(np.concatenate([part.hashes for part in parts]))
+        hashes = np.sort(np.concatenate([part.hashes for part in parts]))
+        hashes = hashes[np.append(True, hashes[1:] != hashes[:-1])]  # np.unique takes ten times as long
         exact = all(part.distinct == len(part.hashes) for part in parts)
         distinct = len(hashes)
         if not exact:

@@ -64,8 +64,9 @@ def level(comparison: Comparison, suspect: Suspect, steps: Mask | Rows) -> Level
     """Of all the pattern's flows, explained or not."""
     sample = comparison.sample
     figures, rows = Level(share=0.0, rate=None), sample.matching(suspect.items)
+    whole = replace(comparison, explained=()) if comparison.explained else comparison
     for measure in sample.measures:
-        trace = replace(comparison, explained=()).trace(suspect.items, measure)
+        trace = whole.trace(suspect.items, measure)
         seen, seconds = float(trace.seen[steps].sum()), float(trace.seconds[steps].sum())
         share = rounded(min(1.0, seen / max(float(trace.total[steps].sum()), 1e-9)))
         rate = seen / max(seconds, 1e-9) if comparison.has_rates else None

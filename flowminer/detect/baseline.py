@@ -56,7 +56,7 @@ class Baseline:
             return False
         self.aged = self.covered
         # The blocks that leave are whole ones, and never the last.
-        later = np.cumsum([_length(block) for block in reversed(self.present)])[::-1]
+        later = np.cumsum([block.length for block in reversed(self.present)])[::-1]
         leaving = int(np.count_nonzero(later[1:] >= min(PRESENT, age // 3)))
         if not leaving:
             return False
@@ -73,7 +73,7 @@ class Baseline:
         return int(seconds.min() * SECOND) if len(seconds) else self.covered
 
     def _age_recent(self) -> None:
-        later = np.cumsum([_length(block) for block in reversed(self.recent)])[::-1]
+        later = np.cumsum([block.length for block in reversed(self.recent)])[::-1]
         if later[0] < RECENT + _OLD_RUN or not (leaving := int(np.count_nonzero(later[1:] >= RECENT))):
             return
         self.old.append(Block.joined(self.recent[:leaving]).coarsened(OLD_STEP, _OLD_ROWS))
@@ -84,8 +84,3 @@ class Baseline:
             self.old = [block for block in self.old if now - block.at[-1] < _KEPT + DAY]
             self.in_season = len(self.old)
             vars(self).pop("days", None)
-
-
-def _length(block: Block) -> int:
-    """The milliseconds that it covers of its best covered source."""
-    return int(np.bincount(np.unique(block.covered[:, 1], return_inverse=True)[1], block.covered[:, 2]).max(initial=0))

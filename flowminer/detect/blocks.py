@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numba import njit
@@ -53,6 +54,12 @@ class Block(WrittenOnce):
             np.concatenate([getattr(block, name) for block in blocks]) for name in ("at", "end", "stride")
         )
         return Block(at, end, covered, replace(flows, numbers={**flows.numbers, "step": steps}), stride)
+
+    @cached_property
+    def length(self) -> int:
+        """The milliseconds that it covers of its best covered source."""
+        _, sources, milliseconds = self.covered.T
+        return int(np.bincount(sources - sources.min(), milliseconds).max()) if len(sources) else 0
 
     def coarsened(self, length: int, rows_a_step: float) -> Block:
         """With its steps merged into ones of `length`, and fewer connections."""

@@ -47,6 +47,7 @@ class Comparison:
     within: Items = ()  # only the flows of this pattern are judged
     new_steps: int = 0  # the last of the sample, which have not been judged before
     _totals: dict[Measure, tuple[Floats, Floats]] = field(default_factory=dict, init=False)
+    _traces: dict[tuple[Items, Measure], Trace] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         self.sample, self.learned = self.reference.sample, self.reference.learned
@@ -131,6 +132,11 @@ class Comparison:
         return self._totals[measure]
 
     def trace(self, items: Items, measure: Measure) -> Trace:
+        if (items, measure) not in self._traces:
+            self._traces[items, measure] = self._trace(items, measure)
+        return self._traces[items, measure]
+
+    def _trace(self, items: Items, measure: Measure) -> Trace:
         sample, rows = self.sample, self.rows(items)
         fields = [field_named(item.field) for item in items]
         weights, seconds = sample[measure][rows], self.seconds([*fields, field_named(measure)])

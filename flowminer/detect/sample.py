@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from itertools import compress
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -19,14 +20,14 @@ from flowminer.schema.filters import parse_range
 from flowminer.schema.flows import MEASURES, Flows, Measure
 from flowminer.schema.patterns import Item, Items, as_values, items_of
 from flowminer.schema.table import KeyTable, mixed
-from flowminer.schema.values import Form, form_of, prefix_length_of
+from flowminer.schema.values import Form, Values, form_of, prefix_length_of, tag
 
 Rows: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
 
 _MOST_REMEMBERED = 500  # patterns whose rows are kept
 VOLUMES = tuple(map(field_named, MEASURES[1:]))  # an exporter can stop filling these, as it can a field
-_PREFIXES = Encoding()
+_PREFIXES, _RTT_TAG = Encoding(), np.uint64(tag(RTT, Form.REAL))
 _LENGTHS = {int(Form.IPV4): (32, 24, 16), int(Form.IPV6): (128, 64, 48)}
 
 
@@ -113,20 +114,20 @@ class Sample:
         firsts, connection = np.flatnonzero(copies == 0), np.cumsum(copies == 0) - 1
         new = slice(self.rows, self.rows + len(firsts))
         had = self.measures if self.rows else MEASURES
-        self._make_room(new.stop)
+        columns = {
+            Column(field, depth, copy): codes
+            for field, codes in zip(flows.fields, flows.codes, strict=True)
+            if field != RTT  # it is no item here, but what `slow` measures
+            for depth in range(DEPTHS if field.prefixes else 1)
+            for copy in range(int(copies.max(initial=0)) + 1 if field.per_exporter else 1)
+        }
+        self._make_room(new.stop, columns)
         self.texts |= flows.texts
-        codes_at = [
-            self.table.add(_PREFIXES.items(flows.values, depth) if depth else _without_rtt(flows))
-            for depth in range(DEPTHS)
-        ]
-        for field, codes in zip(flows.fields, flows.codes, strict=True):
-            if field == RTT:
-                continue
-            for depth in range(DEPTHS if field.prefixes else 1):
-                self._line(Column(field, depth, 0))[new] = codes_at[depth][codes[firsts]]
-            for copy in range(1, int(copies.max(initial=0)) + 1 if field.per_exporter else 0):
-                rows = np.flatnonzero(copies == copy)
-                self._line(Column(field, 0, copy))[self.rows + connection[rows]] = codes_at[0][codes[rows]]
+        codes_at = self._codes_of(flows.values)
+        for column, codes in columns.items():
+            rows = np.flatnonzero(copies == column.copy) if column.copy else firsts
+            places = self.rows + connection[rows] if column.copy else new
+            self._items[self.columns[column], places] = codes_at[column.depth].take(codes.take(rows))
         for name in MEASURES:
             if name == "flows" or name in flows.numbers:
                 self._array(name, np.float64)[new] = (flows.number(name) * block.stride)[firsts]
@@ -139,13 +140,9 @@ class Sample:
         first_rows = np.full(len(block.at), new.stop)
         np.minimum.at(first_rows, flows.numbers["step"][firsts], np.arange(new.start, new.stop))
         self._first_rows = np.append(self._first_rows, first_rows)
-        self._add_steps(block)
-        order = np.argsort(self.sources)
-        self._array("source", np.intp)[new] = order[
-            np.searchsorted(self.sources[order], flows.numbers["source"][firsts])
-        ]
-        filled = {field for field, codes in zip(flows.fields, flows.codes, strict=True) if codes.all()}
-        filled |= {each for each in VOLUMES if flows.number(each.name).all()}
+        self._array("source", np.intp)[new] = self._add_steps(block).take(firsts)
+        filled = set(compress(flows.fields, flows.codes.all(axis=1).tolist()))
+        filled |= {each for each in VOLUMES if each.name in flows.numbers and flows.numbers[each.name].all()}
         known = {*self.fields, RTT, *(each for each in VOLUMES if each.name in self._arrays)}
         self.fields |= set(flows.fields) - {RTT}
         self.sometimes_missing |= {*known, *self.fields} - filled if len(flows) else set()
@@ -279,36 +276,44 @@ class Sample:
         )
         return found
 
-    def _add_steps(self, block: Block) -> None:
+    def _codes_of(self, values: Values) -> NDArray[np.int32]:
+        """Of each value's item at each depth."""
+        codes, places = np.zeros((DEPTHS, len(values)), np.int32), np.flatnonzero(values[:, 0] != _RTT_TAG)
+        codes[0, places] = self.table.add(values.take(places, axis=0))
+        nested = values.take(places := _PREFIXES.with_prefixes(values), axis=0)
+        codes[1:, places] = self.table.add(_PREFIXES.levels(nested)[len(nested) :]).reshape(DEPTHS - 1, -1)
+        return codes
+
+    def _places(self, sources: NDArray[np.int64]) -> Rows:
+        """Of sources by number; those that are new are added."""
+        order = np.argsort(self.sources)
+        places = order.take(np.searchsorted(self.sources, sources, sorter=order), mode="clip") if len(order) else order
+        if (len(order) and (self.sources.take(places) == sources).all()) or not len(sources):
+            return places
+        self.sources = np.concatenate([self.sources, np.setdiff1d(sources, self.sources)])
+        return self._places(sources)
+
+    def _add_steps(self, block: Block) -> Rows:
+        """Returns the place of each row's source."""
         steps, sources, milliseconds = block.covered.T
-        numbers = np.union1d(sources, block.flows.numbers["source"])
-        self.sources = np.concatenate([self.sources, np.setdiff1d(numbers, self.sources, assume_unique=True)])
+        places = self._places(np.append(sources, block.flows.numbers["source"]))
         seconds = np.zeros((len(self.at) + len(block.at), len(self.sources)))
         seconds[: len(self.at), : self.seconds.shape[1]] = self.seconds
-        order = np.argsort(self.sources)
-        seconds[steps + len(self.at), order[np.searchsorted(self.sources[order], sources)]] = milliseconds / 1000
+        seconds[steps + len(self.at), places[: len(sources)]] = milliseconds / 1000
         self.at, self.end, self.seconds = np.append(self.at, block.at), np.append(self.end, block.end), seconds
+        return places[len(sources) :]
 
-    def _make_room(self, rows: int) -> None:
-        if rows > self._items.shape[1]:
-            more = rows * 3 // 2 - self._items.shape[1]
-            self._items = np.pad(self._items, ((0, 0), (0, more)))
-            self._arrays = {name: np.pad(array, (0, more)) for name, array in self._arrays.items()}
-
-    def _line(self, column: Column) -> NDArray[np.int32]:
-        if column not in self.columns:
-            self.columns[column] = len(self.columns)
-            self._items = np.concatenate([self._items, np.zeros((1, self._items.shape[1]), np.int32)])
-        line: NDArray[np.int32] = self._items[self.columns[column]]
-        return line
+    def _make_room(self, rows: int, columns: Iterable[Column]) -> None:
+        for column in columns:
+            self.columns.setdefault(column, len(self.columns))
+        room = self._items.shape[1]
+        if rows > room or len(self.columns) > len(self._items):
+            room, old = rows * 3 // 2 if rows > room else room, self._items
+            self._items = np.zeros((len(self.columns), room), np.int32)
+            self._items[: len(old), : old.shape[1]] = old
+            self._arrays = {name: np.pad(array, (0, room - len(array))) for name, array in self._arrays.items()}
 
     def _array(self, name: str, kind: type) -> NDArray[Any]:
         if name not in self._arrays:
             self._arrays[name] = np.zeros(self._items.shape[1], kind)
         return self._arrays[name]
-
-
-def _without_rtt(flows: Flows) -> NDArray[np.uint64]:
-    """An rtt is no item here: it is what `slow` measures."""
-    values: NDArray[np.uint64] = flows.values * (flows.values[:, :1] & np.uint64(255) != Form.REAL)
-    return values

@@ -101,9 +101,7 @@ def test_what_would_take_too_long_is_a_marked_estimate_or_is_refused(client, mon
     assert refused.status_code == 503 and "which is the limit" in refused.json()["error"]
 
 
-@pytest.mark.parametrize(
-    "given", [{"by": "srcPort,rtt", "top": 500}, {"by": "srcIP,copy", "weight": "bytes"}, {}]
-)
+@pytest.mark.parametrize("given", [{"by": "srcPort,rtt", "top": 500}, {"by": "srcIP,copy", "weight": "bytes"}, {}])
 def test_groups_that_are_too_many_to_hold_are_counted_exactly(client, monkeypatch, given):
     at_once = query(client, **given)
     monkeypatch.setattr(reader, "_BATCH_ROWS", 1)
