@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from flowminer.alerts.ledger import Ledger, alert_id, draft, support_of
 from flowminer.alerts.model import Alert, Span, is_incident, rounded
@@ -48,9 +48,6 @@ def _id_and_text(items: Items) -> tuple[str, str]:
     return alert_id("frequent", _pattern(items)), pattern_text(_pattern(items))
 
 
-_fraction = lru_cache(Fraction)
-
-
 def _is_nested(items: Items, peers: Sequence[frozenset[tuple[int, ...]]]) -> bool:
     """Whether it is a subset or a superset of one of them."""
     own = _implied(items)
@@ -89,14 +86,13 @@ class FrequentAlerts:
                 if known is not None and known.firing:  # to a receiver, another severity is another alert
                     self._resolve(items, projection.counts([items])[0], window, recovered=False)
                 self._tracked[items] = Tracked(items, severity, support.as_integer_ratio())
-        counts = dict(zip(self._tracked, projection.counts(self.patterns), strict=True))
-        for items in sorted(counts, key=lambda items: (not self._tracked[items].firing, -counts[items], items)):
-            tracked, count = self._tracked[items], counts[items]
-            threshold = self.threshold(_fraction(*tracked.support), total)
+        counted = zip(self._tracked.values(), projection.counts(self.patterns), strict=True)
+        threshold_of = cache(lambda support: self.threshold(Fraction(*support), total))
+        for tracked, count in sorted(counted, key=lambda each: (not each[0].firing, -each[1], each[0].items)):
+            items, threshold = tracked.items, threshold_of(tracked.support)
             if tracked.firing:
-                tracked.slides = (
-                    tracked.slides + 1 if count < RESOLVE_BELOW * threshold or not self._wanted(items) else 0
-                )
+                is_low = count < RESOLVE_BELOW * threshold or not self._wanted(tracked)
+                tracked.slides = tracked.slides + 1 if is_low else 0
                 if tracked.slides < RESOLVE_AFTER:
                     self._update(items, count, window)
                     continue
@@ -136,12 +132,11 @@ class FrequentAlerts:
         for items in hopeful(self.config.support, "info", MOST_TRACKED):
             yield items, "info", self.config.support
 
-    def _wanted(self, items: Items) -> bool:
+    def _wanted(self, tracked: Tracked) -> bool:
         """Whether the settings, which may have been reloaded, still ask for this alert."""
-        tracked = self._tracked[items]
         supports = [self.config.support] if tracked.severity == "info" else []
         for watch in self.config.share_watches:
-            if watch.severity == tracked.severity and watch.match.covers(_pattern(items)):
+            if watch.severity == tracked.severity and watch.match.covers(_pattern(tracked.items)):
                 supports.append(watch.min_support or self.config.support)
         if supports and tracked.support not in map(Fraction.as_integer_ratio, supports):
             tracked.support = min(supports).as_integer_ratio()
@@ -167,22 +162,21 @@ class FrequentAlerts:
         self._ledger.resolve(alert, "recovered" if recovered else "accepted")
 
     def _update(self, items: Items, count: int, window: Span) -> None:
-        firing, (name, _) = self._ledger.firing, _id_and_text(items)
-        if is_incident(firing[name]):
+        firing, (name, text) = self._ledger.firing, _id_and_text(items)
+        if is_incident(known := firing[name]):
             self._ledger.update(self._draft(items, count, window))
         else:  # it has no evidence, so only its figures change
             support = support_of("frequent", count, window)
-            summary = self._summary(items, support)
-            firing[name] = firing[name] | {"count": count, "support": support, "summary": summary, "window": window}
+            summary = self._summary(text, support)
+            firing[name] = known | {"count": count, "support": support, "summary": summary, "window": window}
 
-    def _summary(self, items: Items, support: float, ended: bool = False) -> str:
-        verb = "is down to" if ended else "makes up"
-        return f"{_id_and_text(items)[1]} {verb} {percent(support)} of {self.config.weight}"
+    def _summary(self, text: str, support: float, ended: bool = False) -> str:
+        return f"{text} {'is down to' if ended else 'makes up'} {percent(support)} of {self.config.weight}"
 
     def _draft(self, items: Items, count: int, window: Span, ended: bool = False) -> Alert:
         pattern = _pattern(items)
         alert = draft("frequent", pattern, self._tracked[items].severity, count, "", window, {})
-        alert["summary"] = self._summary(items, alert["support"], ended)
+        alert["summary"] = self._summary(_id_and_text(items)[1], alert["support"], ended)
         if not is_incident(alert):
             return alert
         total = max(1, window.get("total", window["flows"]))

@@ -142,7 +142,7 @@ class Ledger:
 
     def _review(self, alerts: Iterable[Alert]) -> None:
         """An alert that outlasts its mute pages now, and one that a new mute covers stops."""
-        for alert in list(alerts):
+        for alert in list(alerts) if self._mutes else [alert for alert in alerts if "muted" in alert]:
             if (reason := self._mute(alert)) != alert.get("muted"):
                 was_heard = "muted" not in alert or "muted_later" in alert
                 self._mark(alert, muted=reason, muted_later=was_heard or None)

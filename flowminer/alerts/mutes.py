@@ -68,6 +68,9 @@ class Mutes:
             for until in [config.moment(mute.until)]
         ]
 
+    def __len__(self) -> int:
+        return len(self._entries)
+
     def reason(self, alert: Alert, time: int) -> str | None:
         return next((mute.reason for mute, _ in self._in_force(time) if covers(mute, alert)), None)
 
