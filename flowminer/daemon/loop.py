@@ -55,6 +55,7 @@ class Loop:
         self._behind_since: float | None = self._stepped_at  # input may have been waiting since then
         self._pane_closed = False  # since the last commit
         self._backlog = Backlog()
+        self._uncommitted: list[Alert] = []
 
     def files_changed(self, paths: Iterable[str]) -> bool:
         """Brings the next scan forward, from any thread. Returns whether that is news."""
@@ -176,18 +177,18 @@ class Loop:
     def _publish(self, alerts: list[Alert], catching_up: bool) -> None:
         delivery = self.publisher.delivery
         progress = self._backlog.progress(catching_up, self._pipeline.view.window)
-        queued = self.publisher.queue(alerts, time.time(), progress)
+        is_urgent = self.publisher.queue(alerts, time.time(), progress)
+        self._uncommitted += alerts
+        self._dirty |= bool(alerts)
         align = self._must_align and (delivery.is_open or self._backlog.is_over)
         if align:
             delivery.align(self._pipeline.view.firing, time.time())
             self._must_align = False
-        if queued or align or self._commit_is_due(catching_up):
+        # In a backlog nearly every step has lines about frequent patterns, and a commit for each would slow it down.
+        if is_urgent or align or (self._uncommitted and not catching_up) or self._commit_is_due(catching_up):
             self._commit()
-        else:
+        elif not self._uncommitted:
             self.publisher.acknowledge()
-        if self._on_alert is not None:
-            for alert in alerts:
-                self._on_alert(alert)
 
     def _commit_is_due(self, catching_up: bool) -> bool:
         pause = PANE_COMMIT_SECONDS if self._pane_closed and not catching_up else COMMIT_SECONDS
@@ -200,3 +201,7 @@ class Loop:
             self._history.after_commit()
         release_freed_memory()
         self._dirty, self._pane_closed, self._committed_at = False, False, time.monotonic()
+        alerts, self._uncommitted = self._uncommitted, []
+        if self._on_alert is not None:
+            for alert in alerts:
+                self._on_alert(alert)

@@ -53,10 +53,10 @@ class Publisher:
         return self._store_error or self.feed.trouble()
 
     def queue(self, alerts: Sequence[Alert], now: float, progress: Progress) -> bool:
-        """Returns whether there is anything to commit."""
+        """Returns whether any line is an incident's, or is due at a receiver."""
         self.feed.queue(alerts)
         self._unsaved.extend(filter(is_incident, alerts))
-        return self.delivery.queue(alerts, now, progress) or bool(alerts)
+        return self.delivery.queue(alerts, now, progress) or any(map(is_incident, alerts))
 
     def commit(self, tailer: Tailer, pipeline: Pipeline, last: bool = False) -> None:
         """Publishes what is queued even if it cannot be saved: a repeated page is better than none."""
