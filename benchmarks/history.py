@@ -3,6 +3,7 @@
 import argparse
 import os
 import pickle
+import re
 import shutil
 import statistics
 import subprocess
@@ -33,7 +34,8 @@ from flowminer.web.server import Server
 from flowminer.windows.panes import Pane
 
 PANE_ROWS, DISTINCT_PANES = 100_000, 20
-RUNS = 3
+RUNS = 5
+TOTAL = r'id="total">\s*<b>(.*?)</b>'  # of the page
 
 
 def distinct_panes(rate):
@@ -143,6 +145,7 @@ def main(words=None):
         "API, by dstIP": ("api/v1/query", {"by": "dstIP"}),
         "API, by two fields in bytes": ("api/v1/query", {"by": "srcIP,dstPort", "weight": "bytes"}),
         "API, one host's peers": ("api/v1/query", {"by": "dstIP", "where": f"host={host}"}),
+        "API, by srcIP and srcPort: nearly a group for each row": ("api/v1/query", {"by": "srcIP,srcPort"}),
         "Page, all flows": ("explore", {}),
         "Page, one host": ("explore", {"where": host}),
     }
@@ -162,7 +165,7 @@ def main(words=None):
                     path, params=query | {"since": time_text(until - length), "until": time_text(until)}
                 )
                 seconds.append(answer.raise_for_status().elapsed.total_seconds())
-            estimated = '"estimated": true' in answer.text or "≈" in answer.text
+            estimated = '"estimated": true' in answer.text or "≈" in "".join(re.findall(TOTAL, answer.text))
             cells.append(f"{statistics.median(seconds):.2f}{' ~' * estimated}")
         print(f"| {name} |", " | ".join(cells), "|")
     server.stop()

@@ -156,6 +156,7 @@ def report() -> None:
     columns = ("Bytes written for each byte read", "In an hour", "Peak, after each minute")
     heading("run, with state and history, in steady traffic", "Flows a second", *columns)
     steady("200", seconds_of_traffic(200))
-    steady("20,000", seconds_of_traffic(20_000))
+    steady("20,000", usual := seconds_of_traffic(20_000))
+    steady("20,000, and a history that is full at 10 MB", usual, "history: {max_size: 10MB}")
     wide = seconds_of_traffic(100_000, length=2 * SECONDS, wide=True)
     steady("100,000 with twelve fields, and a history that is full at 100 MB", wide, "history: {max_size: 100MB}")

@@ -96,7 +96,8 @@ def distinct_numbers(
 ) -> NDArray[np.uint32]:
     """The row at which each number first appears. `codes` gets each row's place among those, counted from `first`, or
     one less than that where the row is skipped."""
-    words = numbers.view(f"u{numbers.itemsize}").astype(np.uint64)
+    words = np.ascontiguousarray(numbers.view(f"u{numbers.itemsize}"), np.uint64).view()
+    words.flags.writeable = False  # as polars gives them; to the kernel, a writable array is of another type
     return _number(words, _NO_SKIP if skip is None else skip, codes, first, _SALT)
 
 

@@ -111,34 +111,40 @@ def flows_of(frame: pl.DataFrame, fields: Iterable[str], numbers: Sequence[str] 
     codes, parts, texts = np.zeros((len(present), len(frame)), np.int32), [no_values()], dict[str, str]()
     for field, line in zip(present, codes, strict=True):
         if field.type not in _NUMERIC:
-            distinct = _code(frame[[_name(field)]], line, sum(map(len, parts)))
-            values, long_texts = text_values(field, distinct.to_series().to_list())
+            (distinct,) = _code([frame[_name(field)]], line, sum(map(len, parts)))
+            values, long_texts = text_values(field, distinct.to_list())
             parts, texts = [*parts, values], texts | long_texts
         for form, columns in _NUMERIC.get(field.type, {}).items():
             if _name(field) + columns[0].suffix in frame.columns:
                 parts.append(_code_numbers(field, form, frame, line, sum(map(len, parts))))
-    known = {name: frame[name].fill_null(DEFAULTS.get(name, 0)) for name in numbers if name in frame.columns}
-    time = frame[TIME].to_physical().to_numpy(writable=True) if TIME in frame.columns else None
-    arrays = {name: column.cast(pl.Int64).to_numpy(writable=True) for name, column in known.items()}
+    arrays = {name: _numbers(frame[name], DEFAULTS.get(name, 0)) for name in numbers if name in frame.columns}
+    time = _numbers(frame[TIME].to_physical(), 0) if TIME in frame.columns else None
     return Flows(tuple(present), codes, np.concatenate(parts), texts, time, arrays)
 
 
-def _code(columns: pl.DataFrame, codes: NDArray[np.int32], first: int) -> pl.DataFrame:
+def _numbers(column: pl.Series, default: int) -> NDArray[np.int64]:
+    return (column.fill_null(default) if column.has_nulls() else column).to_numpy(writable=True)
+
+
+def _code(columns: list[pl.Series], codes: NDArray[np.int32], first: int) -> list[pl.Series]:
     """The distinct rows that have a value. `codes` gets their numbers there, counted from `first`."""
-    has_value = columns.to_series().is_not_null() if columns.to_series().null_count() else None
-    rows = columns if has_value is None else pl.DataFrame([column.filter(has_value) for column in columns])
-    words = rows.to_series() if rows.width == 1 and rows.dtypes[0].is_numeric() else rows.hash_rows(_SEED)
-    own = codes if has_value is None else np.empty(len(rows), np.int32)
-    firsts = distinct_numbers(words.to_numpy(), None, own, first)
+    has_value, own = None, codes
+    if columns[0].has_nulls():
+        has_value = columns[0].is_not_null()
+        columns = [column.filter(has_value) for column in columns]
+        own = np.empty(len(columns[0]), np.int32)
+    is_a_word = len(columns) == 1 and columns[0].dtype.is_numeric()
+    words = columns[0] if is_a_word else pl.DataFrame(columns).hash_rows(_SEED)
+    firsts = pl.Series(distinct_numbers(words.to_numpy(), None, own, first))
     if has_value is not None:
         codes[has_value.to_numpy()] = own
-    return pl.DataFrame([column.gather(firsts) for column in rows])
+    return [column[firsts] for column in columns]
 
 
 def _code_numbers(field: Field, form: Form, frame: pl.DataFrame, codes: NDArray[np.int32], first: int) -> Values:
     columns = _NUMERIC[field.type][form]
-    distinct = _code(frame[[_name(field) + column.suffix for column in columns]], codes, first)
-    values = np.zeros((len(distinct), 3), np.uint64)
+    distinct = _code([frame[_name(field) + column.suffix] for column in columns], codes, first)
+    values = np.zeros((len(distinct[0]), 3), np.uint64)
     values[:, 0] = tag(field, form)
     for column, each in zip(columns, distinct, strict=True):
         values[:, column.word] = each.to_numpy().view(np.uint64) if form is Form.REAL else each.to_numpy()
