@@ -20,7 +20,7 @@ lint: .venv/dev.installed
 	$(BIN)/lint-imports
 
 bench: .venv/bench.installed
-	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 clean:
 	rm -rf .venv benchmarks/data

@@ -62,7 +62,7 @@ def fill(recorder, rate, days):
         volumes = {"packets": packets, "bytes": packets * rng.integers(60, 1500, len(flows))}
         recorder.state.waiting.append(Pane.of(replace(flows, time=times, numbers=volumes), "flows.csv"))
         if recorder.fills_a_file(recorder.waiting_rows, 1):
-            recorder.write()
+            recorder.write(can_commit=True)
         recorder.publish()
         recorder.keeper.flow_time = start
         recorder.keeper.tidy()
@@ -70,7 +70,7 @@ def fill(recorder, rate, days):
         for day, address, *weights in sums.group_by("day", "dstIP").agg(pl.len(), pl.sum("bytes")).rows():
             for measure, weight in zip(("flows", "bytes"), weights, strict=True):
                 truth.setdefault((day, measure), Counter())[address] += weight
-    recorder.write()
+    recorder.write(can_commit=True)
     recorder.publish()
     recorder.keeper.tidy()
     return truth

@@ -1,6 +1,6 @@
 """Times flowminer beside its peers, checks that the results agree, and prints Markdown tables.
 
-python -m benchmarks.speed [SECTION...] [--flows FILE] [--baskets FOLDER] [--scale SHARE]
+python -m benchmarks.speed [SECTION...] [--flows FILE] [--baskets FOLDER] [--month FILE] [--scale SHARE]
 """
 
 import argparse
@@ -139,6 +139,9 @@ def thin(arguments) -> None:
     process("replay", flow_file("thin-start", 5000, 2, timed=True))  # compiles the kernels
     timed(350_000, 2, against=timed(350_000, 194))
     timed(2 * 28 * 86_400, 2)
+    if arguments.month:
+        seconds, megabytes = process("replay", arguments.month, "--json")
+        row(arguments.month.name, "", "", f"{seconds:.1f} s", f"{megabytes:,.0f} MB", "")
 
 
 def starting(arguments) -> None:
@@ -279,6 +282,7 @@ def main() -> None:
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
     parser.add_argument("--flows", type=Path, action="append", help="mine this six-column file instead")
     parser.add_argument("--baskets", type=Path)
+    parser.add_argument("--month", type=Path, help="`thin` also replays this file")
     parser.add_argument("--scale", type=float, default=1.0, help="the share of its flows that `thin` and `files` take")
     arguments = parser.parse_args()
     if shutil.disk_usage(DATA.parent).free < 16 << 30 and not DATA.exists():

@@ -49,7 +49,7 @@ def _sums(pane: Pane, match: Filter, per: Field | None, measure: Measure, span: 
 @dataclass
 class LimitsState:
     below: dict[str, int] = field(default_factory=dict)  # for each firing alert, the slides in a row under its limit
-    measures: list[Measure] = field(default_factory=list)  # that some window has had under a watch
+    measures: list[Measure] = field(default_factory=list)  # that some window has had
 
 
 class Limits:
@@ -61,8 +61,7 @@ class Limits:
     def observe(self, window: Window, span: Span, fields: Collection[str]) -> None:
         """`fields` are those that some file has."""
         below, seen, rates = self._state.below, set(), self._rates(window)
-        if self._watches:
-            self._state.measures = [each for each in MEASURES if each in self._state.measures or window.total(each)]
+        self._state.measures = [each for each in MEASURES if each in self._state.measures or window.total(each)]
         review_watches(dict(self._troubles(window, fields, rates)), self._ledger, span)
         for alert, threshold, part in self._near_limits(rates, span):
             if alert["id"] in below and alert["id"] not in seen:

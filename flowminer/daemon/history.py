@@ -9,7 +9,7 @@ from flowminer.engine.view import HistoryHealth
 from flowminer.store.history.recorder import Recorder
 from flowminer.store.history.segments import FOLDER_NAME
 
-_FEW_ROWS = 10_000  # take no time to speak of to write
+_FEW_ROWS = 10_000  # are written in some milliseconds
 
 
 class HistoryFeed:

@@ -65,6 +65,8 @@ class Loop:
         return not known
 
     def reconfigure(self, config: Config) -> None:
+        if config.history is None and self._history.health() is not None:
+            self._flush()  # what has closed so far still belongs in the history
         self._pipeline.reconfigure(config)
         self._history.configure(config.history)
         self._tailer.set_paths(config.paths)
@@ -187,7 +189,7 @@ class Loop:
         # In a backlog nearly every step has lines about frequent patterns, and a commit for each would slow it down.
         if is_urgent or align or (self._uncommitted and not catching_up) or self._commit_is_due(catching_up):
             self._commit()
-        elif not self._uncommitted:
+        else:
             self.publisher.acknowledge()
 
     def _commit_is_due(self, catching_up: bool) -> bool:

@@ -75,7 +75,10 @@ class Publisher:
         store = self._store
         if store is not None and store.state and not self.is_behind and self._progress() != self._saved_progress:
             self._saved_progress = self._progress()
-            self._save(store, replace(store.state, feed=self.feed.record(), delivery=self.delivery.record()), None)
+            # Lines that have come since the commit are saved only with the state that made them.
+            feed, delivery = self.feed.record(only_released=True), self.delivery.record()
+            delivery = replace(delivery, held=store.state.delivery.held)
+            self._save(store, replace(store.state, feed=feed, delivery=delivery), None)
 
     def drain(self) -> None:
         """Gives the outputs a moment to finish. What is left stays in the state for the next start."""
@@ -86,7 +89,8 @@ class Publisher:
             worker.join(self._drain_by)
 
     def _progress(self) -> list[tuple[int, int]]:
-        return [(health.delivered, health.queued) for health in (worker.health() for worker in self.workers)]
+        healths = (courier.health() for courier in self.delivery.couriers)
+        return [(self.feed.health().delivered, 0), *((health.delivered, health.queued) for health in healths)]
 
     def _save(self, store: Store, state: State, blobs: Mapping[str, Callable[[], Arrays]] | None) -> None:
         try:

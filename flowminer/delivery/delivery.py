@@ -68,7 +68,7 @@ class Delivery:
             courier.stop()
 
     def queue(self, alerts: Sequence[Alert], now: float, progress: Progress = _CAUGHT_UP) -> bool:
-        """Called on every step, since held alerts may have become due. Returns whether there is anything to commit."""
+        """Called on every step, since held alerts may have become due. Returns whether any line is due."""
         couriers = self.couriers
         lines = [line for line in alerts if self.is_open and any(each.concerns(line["kind"]) for each in couriers)]
         due = self._catch_up.due(lines, now, progress)

@@ -78,9 +78,10 @@ class FeedWriter(Worker):
             self._released = self._last
             self._guard.notify()
 
-    def record(self) -> FeedRecord:
+    def record(self, only_released: bool = False) -> FeedRecord:
         with self._guard:
-            return FeedRecord(self._mark, dict(self._lines))
+            last = self._released if only_released else self._last
+            return FeedRecord(self._mark, {number: line for number, line in self._lines.items() if number <= last})
 
     def trouble(self) -> str | None:
         since = self._writing_since

@@ -141,7 +141,7 @@ class Sample:
         np.minimum.at(first_rows, flows.numbers["step"][firsts], np.arange(new.start, new.stop))
         self._first_rows = np.append(self._first_rows, first_rows)
         self._array("source", np.intp)[new] = self._add_steps(block).take(firsts)
-        filled = set(compress(flows.fields, flows.codes.all(axis=1).tolist()))
+        filled = set(compress(flows.fields, np.asarray(flows.codes.all(axis=1)).tolist()))
         filled |= {each for each in VOLUMES if each.name in flows.numbers and flows.numbers[each.name].all()}
         known = {*self.fields, RTT, *(each for each in VOLUMES if each.name in self._arrays)}
         self.fields |= set(flows.fields) - {RTT}

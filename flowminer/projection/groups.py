@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -75,9 +75,14 @@ class Groups:
                 kept, tied = np.append(kept, tied[words < last]), tied[words == last]
             kept = np.append(kept, tied)
         order = kept[np.lexsort((*keys[kept].T[::-1], -counts[kept]))]
-        return replace(self, counts=Counts(keys[order], counts[order]))
+        keys = keys[order]
+        return Groups(Counts(keys, counts[order]), self.total, texts_of(_values_in(keys), self.texts))
 
     def largest(self, most: int | None) -> tuple[Values, list[int]]:
         """Their values, group after group, and their totals."""
         leading = self.leading(most).counts
-        return leading.keys[:, : leading.keys.shape[1] // 3 * 3].reshape(-1, 3), leading.counts.tolist()
+        return _values_in(leading.keys), leading.counts.tolist()
+
+
+def _values_in(keys: Values) -> Values:
+    return keys[:, : keys.shape[1] // 3 * 3].reshape(-1, 3)

@@ -56,7 +56,7 @@ def recorder_in(folder, state=None, **settings):
 
 def commit(recorder, panes):
     recorder.state.waiting += panes
-    recorder.write()
+    recorder.write(can_commit=True)
     recorder.publish()
 
 

@@ -41,7 +41,7 @@ def explain(tmp_path_factory):
 @pytest.mark.parametrize(
     ("where", "second", "paged", "words"),
     [
-        ("host=10.2.9.2", 720, True, "which paged at 2026-01-01T00:12"),
+        ("host=10.2.9.2", 720, True, "which first fired at 2026-01-01T00:12"),
         ("host=10.2.9.2", 600, False, "before. Later, from 2026-01-01T00:11:40Z, they were in the critical"),
         (f"dstIP={LOST.address}", 750, False, "muted (being moved)"),
         ("dstIP=10.2.9.1", 505, False, "too brief"),

@@ -87,16 +87,11 @@ def test_a_thinned_time_is_sampled_further_unless_every_row_is_asked_for(tmp_pat
 
 
 def test_what_would_take_too_long_is_a_marked_estimate_or_is_refused(client, monkeypatch):
-    limits, start = iter([-1, 25, -1]), counting.Counting.__init__
-
-    def limited(*arguments):
-        monkeypatch.setattr(counting, "MOST_SECONDS", next(limits))
-        start(*arguments)
-
-    monkeypatch.setattr(counting.Counting, "__init__", limited)
+    monkeypatch.setattr(answer, "_SAMPLING_SECONDS", answer.MOST_SECONDS)
     monkeypatch.setattr(answer, "_SAMPLE", (5000, 1e9))
     found = query(client, by="proto")
     assert found["estimated"] and found["total"] == pytest.approx(25_000, rel=0.1)
+    monkeypatch.setattr(answer, "MOST_SECONDS", 0)
     refused = client.get("api/v1/query?by=proto&every_row=1")
     assert refused.status_code == 503 and "which is the limit" in refused.json()["error"]
 

@@ -67,7 +67,7 @@ def test_a_kill_between_a_write_and_its_publication(tmp_path, committed):
     commit(recorder, PANES[:10])
     recorder.show_open(PANES[10:12])
     state.waiting += PANES[10:20]
-    recorder.write()
+    recorder.write(can_commit=True)
     assert total(tmp_path) == rows(PANES[:12])
     recorder = recorder_in(tmp_path, state if committed else Recording(written=1))
     assert total(tmp_path) == rows(PANES[: 20 if committed else 12])

@@ -106,7 +106,7 @@ def _named(member: Membership) -> str:
     """The incident, what became of it, and what it was."""
     incident, alert = member.incident, member.incident.alert
     if member.paged:
-        named = f"the {alert['severity']} incident {alert['id']}, which paged at {incident.firing['time']}"
+        named = f"the {alert['severity']} incident {alert['id']}, which first fired at {incident.firing['time']}"
     else:
         info = incident.evidence.get("info_because", "it is info")
         why = f"it was muted ({alert['muted']})" if alert["severity"] != "info" else info

@@ -62,13 +62,14 @@ class Recorder:
     def fills_a_file(self, rows: int, panes: int) -> bool:
         return 2 * rows >= most_rows(self.keeper.settings.max_size) or panes >= _MOST_PANES
 
-    def write(self, can_commit: bool = True) -> None:
+    def write(self, can_commit: bool) -> None:
         """All the panes that wait."""
         waiting, self.state.waiting = self.state.waiting, []
         panes, rows = [], 0
         for pane in waiting:
-            panes += [pane] * bool(pane.kept)
-            rows += pane.kept
+            if pane.kept:
+                panes.append(pane)
+                rows += pane.kept
             if self.fills_a_file(rows, len(panes)) or pane is waiting[-1]:
                 self._write_closed(panes, can_commit)
                 panes, rows = [], 0

@@ -3,6 +3,7 @@ anyway, and a smaller sample gives it sooner."""
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -13,13 +14,14 @@ from flowminer.schema.times import DAY, HOUR, MINUTE, SECOND, WEEK
 from flowminer.store.history.columns import SERIES, TIME
 from flowminer.store.history.reader import Selection, Snapshot
 from flowminer.store.history.segments import Period
-from flowminer.web.explore.counting import By, Counting, Ranking, TooSlowError
+from flowminer.web.explore.counting import MOST_SECONDS, By, Counting, Ranking, TooSlowError
 from flowminer.web.explore.question import Question
 
 LEADERS = 10
 # A sample has up to so many rows that the filter selects, if they are found within so many cells.
 _SAMPLE = 2e6, 150e6
 _SIDE_SAMPLE = 0.3e6, 75e6  # for each of the lines that an answer is compared with
+_SAMPLING_SECONDS = 5.0  # of the limit, are kept for a sample in case the whole rows are too many
 _PROBED_TIME, _PROBED_ROWS = 6 * HOUR, 20_000  # that tell how far apart stamped files are
 _MOST_STEPS = 120
 _STEPS = (
@@ -53,6 +55,7 @@ class Answer:
 class Answering:
     def __init__(self, snapshot: Snapshot, question: Question) -> None:
         self._snapshot, self._question = snapshot, question
+        self._deadline = time.monotonic() + MOST_SECONDS
         self._asked = Selection((question.since, question.until - 1), question.where)
 
     def answer(self, whole_view: bool) -> Answer:
@@ -64,7 +67,8 @@ class Answering:
             return self._answer(whole_view, in_haste=True)
 
     def _answer(self, whole_view: bool, in_haste: bool) -> Answer:
-        question, snapshot, counting = self._question, self._snapshot, Counting(self._snapshot)
+        question, snapshot = self._question, self._snapshot
+        counting = Counting(snapshot, self._deadline - (0 if in_haste or question.every_row else _SAMPLING_SECONDS))
         if whole_view:
             fields = tuple(sorted({*snapshot.fields, *question.by}, key=lambda each: place_of(each.name)))
             selection = replace(self._asked, fields=fields, numbers=MEASURES, times=True)
@@ -85,8 +89,8 @@ class Answering:
             earlier = min(max(number, HOUR // length), _MOST_STEPS * 3)
             answer.before = Timeline.empty(Steps(start - earlier * length, length, earlier))
             answer.last_week = Timeline.empty(steps._replace(start=start - WEEK))
-            answer.usual_estimated = self._fill(answer.before, counting)
-            answer.last_week_estimated = self._fill(answer.last_week, counting)
+            answer.usual_estimated = self._fill(answer.before)
+            answer.last_week_estimated = self._fill(answer.last_week)
         answer.unreadable = list(snapshot.unreadable.values())
         return answer
 
@@ -98,11 +102,12 @@ class Answering:
         read = min(cells / max(columns, 1), rows / max(snapshot.share_selected(selection), 1e-9))
         return snapshot.within(selection, read)
 
-    def _fill(self, timeline: Timeline, counting: Counting) -> bool:
+    def _fill(self, timeline: Timeline) -> bool:
         """Returns whether it is an estimate."""
         period = timeline.steps.start, timeline.steps.end - 1
         selection = replace(self._asked, period=period, fields=(RTT,), numbers=MEASURES, times=True)
-        counting.fill(timeline, selection := self._sampled(selection, *_SIDE_SAMPLE))
+        selection = self._sampled(selection, *_SIDE_SAMPLE)
+        Counting(self._snapshot, self._deadline).fill(timeline, selection)
         return self._snapshot.is_estimate(selection)
 
     def _steps(self) -> Steps:

@@ -29,6 +29,7 @@ MOST_SECONDS = 25.0
 SUPPORT, MOST_PATTERNS = Fraction(1, 20), 20
 _PACE_SECONDS = 2.0  # of reading, after which its pace tells whether it will end in time
 _HELD_VALUES = 3_000_000  # groups times fields, in memory at once
+_VALUES_A_TEXT = 5  # a long text takes about as much memory
 _DRAFT_ROWS = 50_000  # of the sample that tells which items may be frequent
 
 By = tuple[Field, ...]
@@ -80,12 +81,15 @@ class _Rankings:
         self._groups = dict.fromkeys(most, 0)
 
     def add(self, batch: Mapping[_Share, Groups], read: float) -> None:
-        """`read` is the part of all rows that has been."""
+        """`read` says how far the pass has come, from 0 to 1."""
         for share, held in self.counting.items():
             held.append(batch[share])
             if sum(map(len, held[1:])) > max(len(held[0]), _HELD_VALUES // 8 // len(self.counting)):
                 held[:] = [Groups.merged(held)]
-        sizes = {share: len(held[0]) * len(share.by) for share, held in self.counting.items()}
+        sizes = {
+            share: len(held[0]) * len(share.by) + _VALUES_A_TEXT * len(held[0].texts)
+            for share, held in self.counting.items()
+        }
         if sum(sizes.values()) > _HELD_VALUES:
             largest = max(sizes, key=sizes.__getitem__)
             self.counting = {share: held for share, held in self.counting.items() if share != largest}
@@ -109,10 +113,9 @@ class _Rankings:
 
 
 class Counting:
-    """All that is asked of it together must end within the limit."""
-
-    def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot, self._deadline = snapshot, time.monotonic() + MOST_SECONDS
+    def __init__(self, snapshot: Snapshot, deadline: float) -> None:
+        """Work that will not end by the `deadline` raises TooSlowError as soon as its pace shows that."""
+        self._snapshot, self._deadline = snapshot, deadline
 
     def fill(self, timeline: Timeline, selection: Selection) -> None:
         for _, flows in self._scan(selection, counted_once):
@@ -127,7 +130,10 @@ class Counting:
         draft = None if timeline is None else self._draft(selection, encoding)
 
         def groups_of(flows: Flows) -> dict[_Share, Groups]:
-            return {each: Groups.of(flows, Encoding(each.by, weight=weight), *each[1:]) for each in rankings.counting}
+            return {
+                share: Groups.of(flows, Encoding(share.by, weight=weight), share.part, share.parts)
+                for share in rankings.counting
+            }
 
         def work(flows: Flows) -> tuple[dict[_Share, Groups], Flows, tuple[Tally, Counts] | None]:
             mined = None if draft is None else (_tally(flows, encoding), draft.project(flows))
@@ -173,7 +179,7 @@ class Counting:
     def _scan(
         self, selection: Selection, work: Callable[[Flows], Result], later: int = 0
     ) -> Iterator[tuple[float, Result]]:
-        """Each batch's result, after the part of the rows that has been read. So many `later` passes must fit too."""
+        """How far the pass has come, from 0 to 1, and each batch's result. `later` passes as long are to follow."""
         all_rows, rows, first = self._snapshot.rows_read(selection), 0, None
         for more, result in self._snapshot.scan(selection, work):
             rows, now = rows + more, time.monotonic()
