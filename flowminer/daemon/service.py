@@ -22,6 +22,7 @@ def run(
         # The import is slow, and a signal that comes meanwhile must find its handler.
         from flowminer.daemon.lifecycle import Daemon
 
+        signals.reclaim_interrupt()
         daemon = Daemon(load_config, signals)
         loop = daemon.start(cleanup, on_alert)
         if on_ready is not None:

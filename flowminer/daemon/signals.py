@@ -37,6 +37,10 @@ class Signals:
             for number, handler in before.items():
                 signal.signal(number, handler)
 
+    def reclaim_interrupt(self) -> None:
+        """Importing polars adds a handler of its own, which would raise KeyboardInterrupt inside a history's write."""
+        signal.signal(signal.SIGINT, self._handle)
+
     def leave_if_stopped(self) -> None:
         if self.stop:
             raise Interrupted

@@ -73,6 +73,34 @@ def test_an_alert_does_not_wait_for_it_and_a_kill_before_its_write_loses_no_row(
     daemon.until(lambda: total(daemon) == (600 + 20) * RATE)
 
 
+INTERRUPTED_IN_POLARS = """
+import os, runpy, signal
+import flowminer.daemon.signals as signals
+def wait(self, seconds):
+    import polars as pl
+    pl.LazyFrame({"a": [1]}).map_batches(lambda frame: os.kill(os.getpid(), signal.SIGINT) or frame).sort("a").collect()
+signals.Signals.wait = wait
+runpy.run_module("flowminer", run_name="__main__")
+"""
+
+
+def test_ctrl_c_stops_it_cleanly_while_polars_is_at_work(daemon):
+    daemon.write(HEADER + flows(0, 30))
+    daemon.launch(command=[sys.executable, "-c", INTERRUPTED_IN_POLARS])
+    assert daemon.process.wait(300) == 0, daemon.log()
+
+
+def test_what_has_closed_is_kept_when_it_is_turned_off(daemon, asked):
+    daemon.write(HEADER + flows(0, 10) * 60 + flows(10, 30))
+    daemon.start()
+    daemon.until(lambda: daemon.metric("slides_total"))
+    daemon.configure(history="off")
+    daemon.reload()
+    daemon.stop()
+    lines = asked(daemon, "top", "--by", "dstIP", "--until", str(START + 10))
+    assert sum(line["count"] for line in lines) == 600 * RATE
+
+
 def test_with_no_state_folder_it_is_temporary_even_after_a_kill(daemon, tmp_path):
     (temporary := tmp_path / "temporary").mkdir()
     daemon.config.write_text(json.dumps({"paths": [str(daemon.file)], "listen": daemon.address}))

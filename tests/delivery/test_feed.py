@@ -122,6 +122,14 @@ def test_only_released_lines_are_written_and_the_rest_survive_a_restart(path):
     assert path.read_bytes() == LINES[0] + LINES[1]
 
 
+def test_a_record_can_leave_out_the_lines_that_are_not_released(path):
+    writer = FeedWriter(Feed(path=path), None)
+    writer.queue([alert(seq=1)])
+    writer.release()
+    writer.queue([alert(seq=2)])
+    assert [len(writer.record(only_released).lines) for only_released in (True, False)] == [1, 2]
+
+
 def test_the_route_chooses_lines_and_muted_ones_are_kept(path):
     writer = started(path, kinds=("surge",), min_severity="warning")
     writer.queue([alert("a", kind="drop"), alert("b", severity="info"), alert("c", muted="backup")])
