@@ -284,19 +284,14 @@ class Sample:
         codes[1:, places] = self.table.add(_PREFIXES.levels(nested)[len(nested) :]).reshape(DEPTHS - 1, -1)
         return codes
 
-    def _places(self, sources: NDArray[np.int64]) -> Rows:
-        """Of sources by number; those that are new are added."""
-        order = np.argsort(self.sources)
-        places = order.take(np.searchsorted(self.sources, sources, sorter=order), mode="clip") if len(order) else order
-        if (len(order) and (self.sources.take(places) == sources).all()) or not len(sources):
-            return places
-        self.sources = np.concatenate([self.sources, np.setdiff1d(sources, self.sources)])
-        return self._places(sources)
-
     def _add_steps(self, block: Block) -> Rows:
         """Returns the place of each row's source."""
         steps, sources, milliseconds = block.covered.T
-        places = self._places(np.append(sources, block.flows.numbers["source"]))
+        numbers = np.append(sources, block.flows.numbers["source"])
+        if new := sorted(set(numbers.tolist()).difference(self.sources.tolist())):
+            self.sources = np.append(self.sources, new)
+        order = np.argsort(self.sources)
+        places = order.take(np.searchsorted(self.sources, numbers, sorter=order))
         seconds = np.zeros((len(self.at) + len(block.at), len(self.sources)))
         seconds[: len(self.at), : self.seconds.shape[1]] = self.seconds
         seconds[steps + len(self.at), places[: len(sources)]] = milliseconds / 1000

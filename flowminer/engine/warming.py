@@ -11,7 +11,6 @@ from flowminer.detect.blocks import sampled
 from flowminer.engine.engine import Engine, EngineState
 from flowminer.formats.layout import Layout
 from flowminer.formats.reader import read_lines
-from flowminer.projection.groups import Groups
 from flowminer.schema.columns import join, sample
 from flowminer.schema.times import MINUTE
 from flowminer.windows.panes import Pane
@@ -51,5 +50,4 @@ def _use_each_kernel() -> None:
     for minute in range(1, 7):
         engine.slide(replace(Pane.of(flows, clock="stamp"), end=minute * MINUTE, at=minute * MINUTE))
     sampled(Pane.of(flows), len(flows) // 2)
-    Groups.of(flows, config.encoding)
     contents.look_into(sample(flows, len(flows) - 1), {}, config.encoding)

@@ -61,7 +61,9 @@ def _number(
     words: NDArray[np.uint64], skip: NDArray[np.uint8], codes: NDArray[np.int32], first: int, salt: int
 ) -> NDArray[np.uint32]:
     # Half full at most. The first table fits the processor's cache, and most columns need no other.
-    bits, count, start = 15, 0, 0
+    bits, count, start = 2, 0, 0
+    while bits < 15 and 1 << bits - 1 < len(words):
+        bits += 1
     firsts = np.empty(len(words), np.uint32)
     while start < len(words):
         shift, mask = np.uint64(64 - bits), np.uint64((1 << bits) - 1)

@@ -30,7 +30,7 @@ SUPPORT, MOST_PATTERNS = Fraction(1, 20), 20
 _PACE_SECONDS = 2.0  # of reading, after which its pace tells whether it will end in time
 _HELD_VALUES = 3_000_000  # groups times fields, in memory at once
 _VALUES_A_TEXT = 5  # a long text takes about as much memory
-_DRAFT_ROWS = 50_000  # of the sample that tells which items may be frequent
+_DRAFT_ROWS, _DRAFT_READ = 50_000, 1e6  # selected and read, at most, to tell which items may be frequent
 
 By = tuple[Field, ...]
 
@@ -158,10 +158,10 @@ class Counting:
 
     def _draft(self, selection: Selection, encoding: Encoding) -> Catalog:
         """The items that a sample shows to be anywhere near frequent. They nearly always spare a second pass."""
-        rows = _DRAFT_ROWS / max(self._snapshot.share_selected(selection), _DRAFT_ROWS / 1e6)
+        rows = _DRAFT_ROWS / max(self._snapshot.share_selected(selection), _DRAFT_ROWS / _DRAFT_READ)
         sample = min(selection, self._snapshot.within(selection, rows), key=self._snapshot.rows_read)
         tally = Tally.merged([each for _, each in self._scan(sample, lambda flows: _tally(flows, encoding))])
-        return Catalog(tally.candidates(max(1, needed(SUPPORT / 2, tally.total))), encoding, tally.texts)
+        return Catalog(tally.candidates(needed(SUPPORT / 2, tally.total)), encoding, tally.texts)
 
     def _patterns(self, selection: Selection, tally: Tally, catalog: Catalog, projected: list[Counts]) -> Ranking:
         if not tally.total:
